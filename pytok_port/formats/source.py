@@ -1,0 +1,101 @@
+"""The bytes of a file, and what to say when they are not what was expected."""
+
+import codecs
+import json
+import os
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytok_port.errors import LimitError, TokenizerError
+from pytok_port.limits import Limits, check_limit
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    data: bytes
+    name: str | None = None
+
+    @staticmethod
+    def read(path: PathLike, limits: Limits) -> "Source":
+        size = Path(path).stat().st_size
+        check_limit(limits, "max_file_bytes", size, f"the size of {os.fspath(path)}")
+        return Source(Path(path).read_bytes(), os.fspath(path))
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except TokenizerError as error:
+            raise (type(error)(f"{self.name}: {error}") if self.name else error) from None
+
+    def refuse_impostors(self) -> None:
+        """Name the things that people get in place of the file that they meant to download."""
+        start = self.data[:200].removeprefix(codecs.BOM_UTF8).lstrip().lower()
+        if start.startswith(b"version https://git-lfs"):
+            raise TokenizerError("this is a Git LFS pointer, not the file; run `git lfs pull`")
+        if start.startswith((b"<!doctype html", b"<html")):
+            raise TokenizerError("this is a web page (HTML), not the file; download the raw file")
+
+    def text(self) -> str:
+        self.refuse_impostors()
+        try:
+            text = self.data.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = self.data.count(b"\n", 0, error.start) + 1
+            raise not_utf8(self.data, line, cut_off=error.reason.startswith("unexpected end")) from None
+        if self.data[:8].count(0) >= 3:
+            raise not_utf8(self.data, 1)
+        return text
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line with its number. Only a newline ends one: tokens may hold other breaks."""
+        for number, line in enumerate(self.text().split("\n"), 1):
+            yield number, line.rstrip("\r")
+
+    def json(self, parse_float: Callable[[str], float] = float) -> Any:
+        text = self.text()
+        try:
+            return json.loads(text, parse_float=parse_float)
+        except RecursionError:
+            raise LimitError("the JSON is nested too deeply (max_json_depth)") from None
+        except json.JSONDecodeError as error:
+            raise TokenizerError(_json_problem(text, error)) from None
+        except ValueError as error:
+            raise TokenizerError(f"not valid JSON: {error}") from None
+
+
+def not_utf8(start: bytes, line: int, *, cut_off: bool = False) -> TokenizerError:
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or start[:8].count(0) >= 3:
+        return TokenizerError("the file is UTF-16; save it as UTF-8")
+    if cut_off:
+        return TokenizerError("the file is cut off in the middle of a character")
+    return TokenizerError(f"line {line} is not valid UTF-8")
+
+
+def _json_problem(text: str, error: json.JSONDecodeError) -> str:
+    if not text.strip():
+        return "the file is empty"
+    # What is left is at most the start of one value, such as a string or `fals`.
+    unfinished = error.msg.startswith("Unterminated") or re.fullmatch(r"[\w.+\\-]{0,6}\s*", text[error.pos :])
+    if unfinished and error.pos and error.msg != "Extra data":
+        return "the file is cut off: its JSON ends too early; download it again"
+    return f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+
+
+def write_atomically(path: PathLike, text: str) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(text.encode())
+        draft.replace(target)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None

@@ -1,0 +1,87 @@
+"""OpenAI's .tiktoken files: a token in base64 and its rank on each line."""
+
+import base64
+from pathlib import PurePath
+
+from pytok_port.byte_alphabet import spell
+from pytok_port.engine import Engine
+from pytok_port.errors import TokenizerError
+from pytok_port.formats import tokenizer_json
+from pytok_port.formats.merges import merges_of
+from pytok_port.formats.source import Source
+from pytok_port.limits import Limits
+from pytok_port.pre_tokenizers import GPT2_PATTERN
+
+# The file holds neither the pattern nor the special tokens: the encoding's name implies them.
+_ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_CL100K = (
+    rf"{_ENDING}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
+    r"|\s+\z|\s*[\r\n]|\s+(?!\S)|\s"
+)
+_O200K = (
+    rf"{_LEAD}{_UPPER}*{_LOWER}+{_ENDING}?|{_LEAD}{_UPPER}+{_LOWER}*{_ENDING}?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+_FILL_IN = ("fim_prefix", "fim_middle", "fim_suffix")
+_O200K_SPECIAL = {199999: "endoftext", 200018: "endofprompt"}
+_HARMONY = {199998: "startoftext", 200002: "return", 200003: "constrain", 200005: "channel"}
+_HARMONY |= {200006: "start", 200007: "end", 200008: "message", 200012: "call"}
+_RESERVED = [(n, f"reserved_{n}") for n in range(200000, 201088) if n not in _HARMONY]
+
+ENCODINGS: dict[str, tuple[str, list[tuple[int, str]]]] = {
+    "cl100k_base": (_CL100K, [*enumerate(("endoftext", *_FILL_IN), 100257), (100276, "endofprompt")]),
+    "o200k_base": (_O200K, [*_O200K_SPECIAL.items()]),
+    "o200k_harmony": (_O200K, [*_O200K_SPECIAL.items(), *_HARMONY.items(), *_RESERVED]),
+    "r50k_base": (GPT2_PATTERN, [(50256, "endoftext")]),
+    "gpt2": (GPT2_PATTERN, [(50256, "endoftext")]),
+    "p50k_base": (GPT2_PATTERN, [(50256, "endoftext")]),
+    "p50k_edit": (GPT2_PATTERN, [(50256, "endoftext"), *enumerate(_FILL_IN, 50281)]),
+}
+
+
+def read(source: Source, encoding: str | None, limits: Limits) -> Engine:
+    pattern, special = ENCODINGS[_encoding_name(encoding, source.name)]
+    ranks = _ranks(source)
+    # tiktoken joins whichever two neighbours make the token of lowest rank.
+    merges = merges_of(sorted(ranks, key=ranks.__getitem__), ranks)
+    split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": True}
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
+    document = {
+        "added_tokens": [{"id": n, "content": f"<|{name}|>", "special": True} for n, name in special],
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, byte_level]},
+        "decoder": byte_level,
+        "model": {"type": "BPE", "ignore_merges": True, "vocab": ranks, "merges": merges},
+    }
+    return tokenizer_json.build(document, limits, keep_ids=True)
+
+
+def _encoding_name(encoding: str | None, file_name: str | None) -> str:
+    stem = PurePath(file_name or "").stem
+    name = encoding or next((name for name in ENCODINGS if stem.endswith(name)), None)
+    if name is not None and name in ENCODINGS:
+        return name
+    problem = f"unsupported tiktoken encoding {name!r}" if name else "could not infer a tiktoken encoding"
+    raise TokenizerError(f"{problem}; set tiktoken_encoding to one of {', '.join(ENCODINGS)}")
+
+
+def _ranks(source: Source) -> dict[str, int]:
+    ranks: dict[str, int] = {}
+    seen: set[int] = set()
+    for number, line in source.lines():
+        if not line.strip():
+            continue
+        try:
+            token, digits = line.split()
+            text, rank = spell(base64.b64decode(token, validate=True)), int(digits)
+        except ValueError:
+            problem = f"expected a token in base64 and its rank, got {line[:80]!r}"
+            raise TokenizerError(f"line {number}: {problem}; is the file cut off?") from None
+        if rank in seen:
+            raise TokenizerError(f"line {number}: rank {rank} again; is the file cut off?")
+        seen.add(rank)
+        ranks[text] = rank
+    if lacking := [byte for byte in range(256) if spell(bytes([byte])) not in ranks]:
+        raise TokenizerError(f"byte {lacking[0]} has no token; is the file empty or cut off?")
+    return ranks

@@ -1,0 +1,140 @@
+"""tokenizer.json."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from pytok_port.added_tokens import AddedTokens, read_added_tokens
+from pytok_port.decoders import read_decoder
+from pytok_port.engine import Engine
+from pytok_port.errors import TokenizerError
+from pytok_port.fields import Definition, refuse
+from pytok_port.formats import floats
+from pytok_port.formats.source import Source
+from pytok_port.lengths import Padding, Truncation
+from pytok_port.limits import Limits, check_limit
+from pytok_port.models import Model, read_model, write_model
+from pytok_port.normalizers import read_normalizer
+from pytok_port.pipeline import Pipeline
+from pytok_port.post_processors import read_post_processor
+from pytok_port.pre_tokenizers import read_pre_tokenizer
+
+STAGE_READERS: dict[str, Callable[[Any], Any]] = {
+    "truncation": Truncation,
+    "padding": Padding,
+    "normalizer": read_normalizer,
+    "pre_tokenizer": read_pre_tokenizer,
+    "post_processor": read_post_processor,
+    "decoder": read_decoder,
+}
+_CONFIG_FIELDS = {"tokenizer_class", "model_max_length", "added_tokens_decoder", "do_lower_case"}
+
+
+def read(source: Source, limits: Limits) -> Engine:
+    document = source.json(floats.parse)
+    if not isinstance(document, dict) or not isinstance(document.get("model"), dict):
+        raise TokenizerError(_what_it_is(document))
+    return build(document, limits)
+
+
+def _what_it_is(document: object) -> str:
+    if isinstance(document, dict) and _CONFIG_FIELDS & document.keys():
+        return "this is a tokenizer_config.json; load the tokenizer.json beside it"
+    if isinstance(document, dict) and document and all(type(v) is int for v in document.values()):
+        return "this is a vocab.json, not a tokenizer.json; load it as a model, with its merges"
+    return "model: missing, so this is not a tokenizer.json"
+
+
+def read_stage(name: str, definition: object, limits: Limits) -> Any:
+    """Build the component that a top-level field of tokenizer.json defines, if it is not null."""
+    if definition is None:
+        return None
+    check_depth(definition, name, limits)
+    return STAGE_READERS[name](definition)
+
+
+def check_depth(value: object, name: str, limits: Limits) -> None:
+    depth, level = 1, [value]
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        check_limit(limits, "max_json_depth", depth := depth + 1, f"the nesting of {name}")
+        level = [x for item in containers for x in (item.values() if isinstance(item, dict) else item)]
+
+
+def build(document: Definition, limits: Limits, *, keep_ids: bool = False) -> Engine:
+    """Build a tokenizer. Added tokens get their ids anew, unless told to `keep_ids`."""
+    if document.get("version", "1.0") != "1.0":
+        refuse("version", '"1.0"', document["version"])
+    for name in document.keys() - {"model", "added_tokens", *STAGE_READERS}:
+        check_depth(document[name], name, limits)
+    stages = {name: read_stage(name, document.get(name), limits) for name in STAGE_READERS}
+    model = read_model(document.get("model"), limits)
+    tokens = read_added_tokens(document.get("added_tokens") or [])
+    added = AddedTokens(tokens) if keep_ids else AddedTokens().extended(tokens, model.vocabulary)
+    pipeline = Pipeline(model, added.check(limits), stages["normalizer"], stages["pre_tokenizer"], stages["decoder"])
+    return Engine(pipeline, stages["post_processor"], stages["truncation"], stages["padding"], limits)
+
+
+def stage_definition(engine: Engine, name: str) -> Any:
+    """The value of a top-level field of tokenizer.json."""
+    if name == "model":
+        return write_model(engine.pipeline.model)
+    component = getattr(engine if hasattr(engine, name) else engine.pipeline, name)
+    return component and component.definition
+
+
+def write(engine: Engine, *, pretty: bool) -> tuple[str, list[str]]:
+    """The text of a tokenizer.json, and the ways in which it would give other results."""
+    names = ("truncation", "padding", "added_tokens", *list(STAGE_READERS)[2:])
+    document = {"version": "1.0"} | {name: stage_definition(engine, name) for name in names}
+    warnings: set[str] = set()
+    document = _portable(document, warnings)
+    model = portable_model(engine.pipeline.model, warnings)
+    _pin_added_ids(engine.pipeline, model, warnings)
+    return dumps(document | {"model": model}, pretty=pretty), sorted(warnings)
+
+
+def dumps(value: object, *, pretty: bool) -> str:
+    layout: Definition = {"indent": 2} if pretty else {"separators": (",", ":")}
+    return json.dumps(value, ensure_ascii=False, **layout)
+
+
+def portable_model(model: Model, warnings: set[str]) -> Definition:
+    definition: Definition = _portable(model.definition, warnings) | model.write_tables()
+    if definition["type"] == "Unigram":
+        definition["vocab"] = [[piece, floats.spelling_of(s)] for piece, s in definition["vocab"]]
+    return definition
+
+
+def _portable(value: Any, warnings: set[str]) -> Any:
+    """Drop the fields that hold SentencePiece's own behaviour, and say what that changes."""
+    if isinstance(value, list):
+        return [_portable(item, warnings) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "sentencepiece" in value and ("type" in value or "content" in value):
+        warnings.add(_LOSSES[value.get("type", "added token")])
+        value = {name: item for name, item in value.items() if name != "sentencepiece"}
+    return {name: _portable(item, warnings) for name, item in value.items()}
+
+
+_LOSSES = {
+    "Unigram": "tokenizer.json sums Unigram scores in float64, not in SentencePiece's float32, "
+    "so near-ties may be split differently",
+    "Precompiled": "tokenizer.json applies the character map by grapheme, not by longest match, "
+    "so decomposed text may be normalized differently",
+    "added token": "tokenizer.json finds control pieces such as </s> in text, which "
+    "SentencePiece does not, and it normalizes user-defined pieces before it looks for them",
+}
+
+
+def _pin_added_ids(pipeline: Pipeline, model: Definition, warnings: set[str]) -> None:
+    """Loading renumbers the added tokens that the model lacks, so list them there if need be."""
+    tokens = sorted(pipeline.added_tokens.by_content.values(), key=lambda token: token.id)
+    reloaded = AddedTokens().extended(tokens, pipeline.model.vocabulary).by_content
+    if all(reloaded[token.content].id == token.id for token in tokens):
+        return
+    if isinstance(model["vocab"], dict):
+        model["vocab"] = {token.content: token.id for token in tokens} | model["vocab"]
+        model["vocab"] = dict(sorted(model["vocab"].items(), key=lambda entry: entry[1]))
+    else:
+        warnings.add("the added tokens will have other ids when this file is loaded")

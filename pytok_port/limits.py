@@ -1,0 +1,33 @@
+"""Bounds on what one file or call may cost."""
+
+from dataclasses import dataclass
+
+from pytok_port.errors import LimitError
+
+_MIB = 1024 * 1024
+# Positions are 32 bits wide, and the kernels use the top bit as a flag.
+_LARGEST_TEXT = 1024 * _MIB
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """The largest input to accept. Anything larger raises `LimitError`."""
+
+    max_text_bytes: int = 64 * _MIB
+    max_file_bytes: int = 256 * _MIB
+    max_json_depth: int = 64
+    max_padded_length: int = 2**20
+    max_token_id: int = 2**21 - 1
+
+    def __post_init__(self) -> None:
+        if self.max_text_bytes > _LARGEST_TEXT:
+            raise LimitError(f"max_text_bytes can be at most {_LARGEST_TEXT}")
+
+
+DEFAULT_LIMITS = Limits()
+
+
+def check_limit(limits: Limits, name: str, value: int, what: str) -> None:
+    """Refuse `value` if it is over the limit `name`."""
+    if value > (limit := getattr(limits, name)):
+        raise LimitError(f"{what} is {value}, over the limit of {limit} ({name})")

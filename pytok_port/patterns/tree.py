@@ -1,0 +1,45 @@
+"""The syntax tree of a pattern. Case, anchors and properties are already resolved in it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pytok_port.unicode.charset import CharSet
+
+
+@dataclass(frozen=True)
+class Concat:
+    items: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Either:
+    options: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    item: "Node"
+    least: int = 1
+    most: int | None = None
+    mode: Literal["greedy", "lazy", "possessive"] = "greedy"
+
+
+@dataclass(frozen=True)
+class Group:
+    """A capture, look-around or atomic group. `opener` is how `regex` writes its start."""
+
+    opener: str
+    item: "Node"
+
+
+@dataclass(frozen=True)
+class Backreference:
+    number: int
+    ignore_case: bool
+
+
+Node = CharSet | Concat | Either | Repeat | Group | Backreference
+
+
+def literal(text: str) -> Node:
+    return Concat(tuple(CharSet.of(char) for char in text))

@@ -1,0 +1,37 @@
+"""Users' text, checked once on its way in. Every later stage relies on valid UTF-8."""
+
+from pytok_port.errors import TokenizerError
+
+Text = str | bytes
+
+
+def to_str(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise TokenizerError(f"text is not valid UTF-8 at byte {error.start}") from None
+
+
+def to_utf8(text: Text) -> bytes:
+    if isinstance(text, str):
+        try:
+            return text.encode()
+        except UnicodeEncodeError as error:
+            raise TokenizerError(f"text has a lone surrogate at index {error.start}") from None
+    if not isinstance(text, bytes):
+        raise TokenizerError(f"expected text, got {type(text).__name__}")
+    if not text.isascii():
+        to_str(text)
+    return text
+
+
+def char_width(lead: int) -> int:
+    """The length of the UTF-8 character whose first byte is `lead`."""
+    return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
+
+
+def char_start(data: bytes, position: int) -> int:
+    """The start of the character that holds byte `position`."""
+    while 0 < position < len(data) and data[position] & 0xC0 == 0x80:
+        position -= 1
+    return position

@@ -1,0 +1,1 @@
+"""Unicode data and algorithms, at the versions that the reference uses."""
