@@ -1,6 +1,8 @@
 """Added tokens: their ids, and finding them in text before the model sees it."""
 
 import re
+from array import array
+from itertools import chain
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +10,11 @@ from typing import NamedTuple
 
 from pytok_port import kernels
 from pytok_port.aligned import Aligned
-from pytok_port.fields import Definition, Fields, checked
+from pytok_port.fields import Definition, Fields, checked, refuse
 from pytok_port.limits import Limits, check_limit
 from pytok_port.normalizers import Normalizer
 from pytok_port.unicode import tables
-from pytok_port.vocabulary import Vocabulary
+from pytok_port.vocabulary import END, Vocabulary
 
 
 class AddedToken(NamedTuple):
@@ -40,6 +42,14 @@ class AddedToken(NamedTuple):
             special=special,
             sentencepiece=fields.optional("sentencepiece", str),
         )
+
+
+def read_new_tokens(items: Iterable[object], *, special: bool) -> list[AddedToken]:
+    """Tokens to add, each a string or an entry of `added_tokens`."""
+    if isinstance(items, str):
+        refuse("tokens", "a list", items)
+    entries = (item if isinstance(item, dict) else {"content": item} for item in items)
+    return read_added_tokens([{"special": special} | entry for entry in entries], "tokens")
 
 
 def read_added_tokens(data: object, path: str = "added_tokens") -> list[AddedToken]:
@@ -156,9 +166,23 @@ class Finder:
                 return True
         return False
 
-    def kernel(self) -> "kernels.finding.Finder | None":
-        if not self.tokens:
-            return None
+    @cached_property
+    def strips(self) -> bool:
+        return any(token.lstrip or token.rstrip for token in self.tokens.values())
+
+    @cached_property
+    def _joined(self) -> bytes:
+        return b"".join(text.encode() + END for text in self.tokens)
+
+    def may_reach(self, left: str, right: str) -> bool:
+        """Whether a token could end at or cross the place between two texts."""
+        endings = ((left[-1] + right[0]).encode(), left.encode() + END)
+        if any(ending in self._joined for ending in endings):
+            return True
+        return any(left[-length:] in self.tokens for length in self._lengths)
+
+    def kernel(self) -> "kernels.finding.Finder":
         rows = [(t.id, t.single_word, t.lstrip, t.rstrip) for t in self.tokens.values()]
+        packed = array("I", chain.from_iterable(rows)).tobytes()
         sets = [kernels.text.CharSet(tables.chars(name).bounds) for name in ("whitespace", "word")]
-        return kernels.finding.Finder([text.encode() for text in self.tokens], rows, *sets)
+        return kernels.finding.Finder(Vocabulary.numbering(self.tokens).kernel, packed, *sets)

@@ -1,10 +1,12 @@
 """A whole tokenizer, as the Python API and the port share it."""
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from pytok_port.errors import TokenizerError
 from pytok_port.lengths import Padding, Truncation
 from pytok_port.limits import DEFAULT_LIMITS, Limits, check_limit
 from pytok_port.pipeline import Pipeline
@@ -76,6 +78,13 @@ class Engine:
         if len(data) > self.limits.max_text_bytes:
             check_limit(self.limits, "max_text_bytes", len(data), "the text's size in bytes")
         return data
+
+    def checked_input(self, item: Text | Sequence[Text]) -> list[bytes]:
+        if isinstance(item, bytes | str):
+            return [self.checked(item)]
+        if not isinstance(item, list | tuple) or len(item) != 2:
+            raise TokenizerError("input must be either a string or a pair of strings")
+        return [self.checked(item[0]), self.checked(item[1])]
 
     def kept(self, lengths: list[int], add_special_tokens: bool) -> list[int]:
         if self.truncation is None:

@@ -12,6 +12,7 @@ from pytok_port.charsmap import Charsmap
 from pytok_port.fields import Component, Fields, at_path, checked, read_children
 from pytok_port.patterns.pattern import read_pattern
 from pytok_port.unicode import forms, graphemes, tables
+from pytok_port.vocabulary import Vocabulary
 
 # What is known of the text just left and just right of a place where a stream might be cut.
 Context = tuple[str, str]
@@ -100,7 +101,7 @@ class UnicodeForm(Normalizer):
 
     def kernel_steps(self) -> "list[kernels.normalizing.Step]":
         form = self.form
-        pairs = forms.compositions() if form.composed else {}
+        pairs = forms.packed_compositions() if form.composed else {}
         classes = forms.combining_class_table()
         return [kernels.forms.Form(form.unstable_table, classes, form.decompose, pairs)]
 
@@ -255,9 +256,8 @@ class Precompiled(Normalizer):
     def kernel_steps(self) -> "list[kernels.normalizing.Step]":
         trie = self.charsmap.units.tobytes(), self.charsmap.replacements
         if self.protected is None:
-            machine = graphemes.kinds(), graphemes.transitions(), graphemes.KINDS, graphemes.START
-            return [kernels.charsmap.ByGrapheme(*trie, *machine)]
-        return [kernels.charsmap.ByLongestMatch(*trie, [text.encode() for text in self.protected])]
+            return [kernels.charsmap.ByGrapheme(*trie)]
+        return [kernels.charsmap.ByLongestMatch(*trie, Vocabulary.numbering(self.protected).kernel)]
 
     def separates(self, left: str, right: str) -> bool:
         if self.protected is None:

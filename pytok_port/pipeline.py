@@ -1,10 +1,12 @@
 """The stages that are costly to set up: everything but post-processing, truncation and padding."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pytok_port import kernels
-from pytok_port.added_tokens import AddedTokens, Finder
+from pytok_port.added_tokens import AddedToken, AddedTokens, Finder
+from pytok_port.limits import Limits
 from pytok_port.decoders import Decoder
 from pytok_port.detokenizer import Detokenizer
 from pytok_port.models.base import Model
@@ -48,18 +50,17 @@ class Pipeline:
     def _compiled_encoder(self) -> "kernels.encoder.Encoder":
         model, stages = self.model, self.stages
         # Spelling out bytes as the last stage is left to the model, for the words it must see.
-        spelled = bool(stages) and isinstance(stages[-1], Spelling)
+        spelled = model.kernel_spells and bool(stages) and isinstance(stages[-1], Spelling)
         joiners = None if spelled else model.joiners
         cut = None if joiners is None else kernels.splitting.Cut(kernels.text.CharSet(CharSet.of(joiners).bounds))
         raw, normalized = (finder.kernel() for finder in self.finders)
         return kernels.encoder.Encoder(
-            kernels.word_cache.WordCache(
-                model.kernel, spelled, model.repeatable or model.keeps_tally, model.missing_unknown
-            ),
+            kernels.word_cache.WordCache(model.kernel, spelled),
             raw=raw,
             steps=self.normalizer.kernel_steps() if self.normalizer else [],
             normalized=normalized,
             stages=[stage.kernel() for stage in (stages[:-1] if spelled else stages)],
+            spelling=stages[-1].kernel() if spelled else None,
             cut=cut,
             verbatim_id=model.verbatim_id,
         )
@@ -79,6 +80,10 @@ class Pipeline:
         if self.pre_tokenizer:
             stages["pre_tokenizer"] = self.compiled and all(s.compiles() for s in self.stages)
         return stages | {"decoder": self.detokenizer.compiled}
+
+    def with_tokens(self, tokens: Iterable[AddedToken], limits: Limits) -> "Pipeline":
+        added = self.added_tokens.extended(tokens, self.model.vocabulary)
+        return replace(self, added_tokens=added.check(limits))
 
     def token_to_id(self, token: str) -> int | None:
         added = self.added_tokens.by_content.get(token)

@@ -5,12 +5,12 @@ where the sequences and the special tokens go. A layout is worked out once per t
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Component, Fields, checked, read_children, refuse
+from pytok_port.fields import Component, Definition, Fields, checked, read_children, refuse
 from pytok_port.run import Run
 
 
@@ -238,3 +238,20 @@ def read_post_processor(data: object, path: str = "post_processor") -> PostProce
         roberta = {"trim_offsets", "add_prefix_space"} <= fields.data.keys()
         kind = fields.definition["type"] = "RobertaProcessing" if roberta else "BertProcessing"
     return _KINDS[kind](fields)
+
+
+def framing_template(
+    before: str | None, after: str | None, ids: Mapping[str, int], *, pair_type_id: int
+) -> Definition:
+    """A template that puts a token before each text, after it, or both."""
+
+    def framed(sequence: str, type_id: int) -> list[Definition]:
+        pieces = ("SpecialToken", before), ("Sequence", sequence), ("SpecialToken", after)
+        return [{kind: {"id": name, "type_id": type_id}} for kind, name in pieces if name]
+
+    return {
+        "type": "TemplateProcessing",
+        "single": framed("A", 0),
+        "pair": framed("A", 0) + framed("B", pair_type_id),
+        "special_tokens": {t: {"ids": [ids[t]], "tokens": [t]} for t in (before, after) if t},
+    }

@@ -50,8 +50,7 @@ class _ByPattern(Stage):
         return [word.slice(*piece) for piece in pieces]
 
     def kernel(self) -> "kernels.splitting.Stage":
-        behavior = BEHAVIORS.index(self.behavior.name)
-        return kernels.splitting.Split(self.pattern.kernel(), behavior, self.behavior.invert)
+        return kernels.splitting.Split(self.pattern.kernel(), self.behavior)
 
     def compiles(self) -> bool:
         return self.pattern.automaton is not None

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pytok_port.patterns.automaton import Automaton
 from pytok_port.patterns.pattern import Span
 
-# The kernel knows a behaviour by its place in this list.
 BEHAVIORS = ("Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous")
 
 
@@ -34,14 +33,14 @@ class Behavior:
         pieces: list[Span] = []
         previous = False
         for (start, stop), delimiter in stretches:
-            if pieces and self._joins(previous, delimiter):
+            if pieces and self.joins(previous, delimiter):
                 pieces[-1] = (pieces[-1][0], stop)
             elif not (delimiter and self.name == "Removed"):
                 pieces.append((start, stop))
             previous = delimiter
         return [(start, stop) for start, stop in pieces if start < stop]
 
-    def _joins(self, previous: bool, current: bool) -> bool:
+    def joins(self, previous: bool, current: bool) -> bool:
         """Whether two stretches form one piece, given which of them are delimiters."""
         match self.name:
             case "MergedWithPrevious":
@@ -62,7 +61,7 @@ class Behavior:
     def _splits(self, match_before: bool, match_after: bool) -> bool:
         if not match_before and not match_after:
             return self.invert and self.name == "Removed"
-        return not self._joins(match_before != self.invert, match_after != self.invert)
+        return not self.joins(match_before != self.invert, match_after != self.invert)
 
 
 def _may_match(always: bool, never: bool) -> list[bool]:

@@ -1,4 +1,7 @@
-"""Users' text, checked once on its way in. Every later stage relies on valid UTF-8."""
+"""Users' text and ids, checked once on their way in. Every later stage relies on valid UTF-8."""
+
+from array import array
+from collections.abc import Iterable
 
 from pytok_port.errors import TokenizerError
 
@@ -23,6 +26,17 @@ def to_utf8(text: Text) -> bytes:
     if not text.isascii():
         to_str(text)
     return text
+
+
+def checked_str(text: Text) -> str:
+    return to_utf8(text).decode()
+
+
+def pack_ids(ids: Iterable[int]) -> bytes:
+    try:
+        return array("I", ids).tobytes()
+    except (TypeError, OverflowError):
+        raise TokenizerError("ids must be integers from 0 to 4294967295") from None
 
 
 def char_width(lead: int) -> int:

@@ -28,6 +28,10 @@ class Vocabulary:
         return Vocabulary(joined, array("I", ids), limits)
 
     @staticmethod
+    def numbering(tokens: Collection[str]) -> "Vocabulary":
+        return Vocabulary.of(tokens, range(len(tokens)), Limits(max_token_id=len(tokens)))
+
+    @staticmethod
     def read(entries: dict[str, int], path: str, limits: Limits) -> "Vocabulary":
         try:
             return Vocabulary.of(entries, list(entries.values()), limits)

@@ -13,6 +13,7 @@ from pytok_port.formats.merges import merges_of
 from pytok_port.formats.source import Source
 from pytok_port.limits import Limits
 from pytok_port.models.base import MARKER
+from pytok_port.post_processors import framing_template
 
 _UNIGRAM, _BPE = 1, 2
 
@@ -129,15 +130,5 @@ def _template(pieces: list[_Piece], number: int, *, last: bool) -> Definition | 
     if not 0 <= number < len(pieces):
         return None
     name = pieces[number][0]
-
-    def framed(sequence: str, type_id: int) -> list[Definition]:
-        text = {"Sequence": {"id": sequence, "type_id": type_id}}
-        special = {"SpecialToken": {"id": name, "type_id": type_id}}
-        return [text, special] if last else [special, text]
-
-    return {
-        "type": "TemplateProcessing",
-        "single": framed("A", 0),
-        "pair": framed("A", 0) + framed("B", int(not last)),
-        "special_tokens": {name: {"id": name, "ids": [number], "tokens": [name]}},
-    }
+    before, after = (None, name) if last else (name, None)
+    return framing_template(before, after, {name: number}, pair_type_id=int(not last))

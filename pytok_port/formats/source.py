@@ -28,6 +28,11 @@ class Source:
         check_limit(limits, "max_file_bytes", size, f"the size of {os.fspath(path)}")
         return Source(Path(path).read_bytes(), os.fspath(path))
 
+    @staticmethod
+    def of(data: bytes, name: str | None, limits: Limits) -> "Source":
+        check_limit(limits, "max_file_bytes", len(data), f"the size of {name or 'the data'}")
+        return Source(data, name)
+
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
         try:
@@ -50,7 +55,7 @@ class Source:
         except UnicodeDecodeError as error:
             line = self.data.count(b"\n", 0, error.start) + 1
             raise not_utf8(self.data, line, cut_off=error.reason.startswith("unexpected end")) from None
-        if self.data[:8].count(0) >= 3:
+        if is_utf16(self.data):
             raise not_utf8(self.data, 1)
         return text
 
@@ -71,8 +76,12 @@ class Source:
             raise TokenizerError(f"not valid JSON: {error}") from None
 
 
+def is_utf16(start: bytes) -> bool:
+    return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or start[:8].count(0) >= 3
+
+
 def not_utf8(start: bytes, line: int, *, cut_off: bool = False) -> TokenizerError:
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or start[:8].count(0) >= 3:
+    if is_utf16(start):
         return TokenizerError("the file is UTF-16; save it as UTF-8")
     if cut_off:
         return TokenizerError("the file is cut off in the middle of a character")

@@ -32,6 +32,8 @@ class Model(Component, ABC):
     keeps_tally = False
     # The token whose text is whatever it covers, and not its vocabulary entry.
     verbatim_id: int | None = None
+    # Whether the kernel can take words that are not yet written in GPT-2's alphabet.
+    kernel_spells = False
     # The largest id that the kernel can hold.
     kernel_id_limit: ClassVar[int] = 2**31 - 1
 
@@ -77,16 +79,19 @@ class Model(Component, ABC):
         token = self.definition.get("unk_token")
         return None if token is None else self.vocabulary.id_of(token)
 
-    def missing_unknown(self) -> TokenizerError:
-        return TokenizerError(
+    def missing_unknown(self) -> str:
+        return (
             f"the text needs the unknown token {self.definition.get('unk_token')!r}, "
             "which is not in the vocabulary"
         )
 
     def require_unknown(self) -> int:
         if (number := self.unknown_id()) is None:
-            raise self.missing_unknown()
+            raise TokenizerError(self.missing_unknown())
         return number
+
+    def kernel_arguments(self) -> "tuple[kernels.vocabulary.Vocabulary, int | None, str]":
+        return self.vocabulary.kernel, self.unknown_id(), self.missing_unknown()
 
 
 def signed(numbers: list[int | None]) -> bytes:

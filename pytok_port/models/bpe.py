@@ -24,6 +24,7 @@ _KERNEL_MERGE_LIMIT = 2**22 - 1
 class BPE(Model):
     """`table` holds three ids for each merge, in order of rank: left, right and result."""
 
+    kernel_spells = True
     kernel_id_limit = 2**21 - 1
 
     def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
@@ -148,9 +149,8 @@ class BPE(Model):
 
     def build_kernel(self) -> "kernels.model.Model":
         return kernels.bpe.BPE(
-            self.vocabulary.kernel,
-            self.unknown_id(),
-            kernels.merging.Merger(self.table, self.dropout, random.getrandbits(63)),  # noqa: S311
+            *self.kernel_arguments(),
+            merger=kernels.merging.Merger(self.table, self.dropout, random.getrandbits(63)),  # noqa: S311
             prefix=self.prefix.encode(),
             suffix=self.suffix.encode(),
             byte_ids=signed(self.byte_ids),

@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import accumulate
 
 from pytok_port import kernels
-from pytok_port.errors import TokenizerError
 from pytok_port.fields import Definition, Fields, checked, refuse
 from pytok_port.limits import Limits
 from pytok_port.models.base import MARKER, Model, Tally, Token, signed
@@ -34,6 +33,8 @@ class Unigram(Model):
     def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
         super().__init__(fields, vocabulary, table)
         self.scores = memoryview(table).cast("d")
+        if len(self.scores) <= vocabulary.highest_id:
+            fields.refuse("vocab", "a score for each piece")
         self.verbatim_id = fields.optional("unk_id", int)
         if self.verbatim_id is not None and self.verbatim_id >= len(vocabulary):
             fields.refuse("unk_id", f"an id below the vocabulary's size, {len(vocabulary)}")
@@ -72,8 +73,8 @@ class Unigram(Model):
     def unknown_id(self) -> int | None:
         return self.verbatim_id
 
-    def missing_unknown(self) -> TokenizerError:
-        return TokenizerError("the text has an unknown character, and the model has no unk_id")
+    def missing_unknown(self) -> str:
+        return "the text has an unknown character, and the model has no unk_id"
 
     @cached_property
     def joiners(self) -> frozenset[str] | None:
@@ -135,8 +136,7 @@ class Unigram(Model):
 
     def build_kernel(self) -> "kernels.model.Model":
         return kernels.unigram.Unigram(
-            self.vocabulary.kernel,
-            self.verbatim_id,
+            *self.kernel_arguments(),
             scores=self.table,
             unknown_score=self.unknown_score,
             byte_ids=signed(self.byte_ids),

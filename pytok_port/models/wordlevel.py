@@ -16,4 +16,4 @@ class WordLevel(Model):
         return [(self.require_unknown() if number is None else number, 0, len(word.encode()))]
 
     def build_kernel(self) -> "kernels.model.Model":
-        return kernels.model.Model(self.vocabulary.kernel, self.unknown_id())
+        return kernels.model.Model(*self.kernel_arguments())

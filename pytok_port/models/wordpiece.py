@@ -31,5 +31,5 @@ class WordPiece(Model):
 
     def build_kernel(self) -> "kernels.model.Model":
         return kernels.wordpiece.WordPiece(
-            self.vocabulary.kernel, self.unknown_id(), self.prefix.encode(), self.longest_word
+            *self.kernel_arguments(), prefix=self.prefix.encode(), longest_word=self.longest_word
         )

@@ -46,6 +46,11 @@ def compositions() -> dict[str, str]:
 
 
 @cache
+def packed_compositions() -> dict[int, int]:
+    return {ord(pair[0]) << 21 | ord(pair[1]): ord(char) for pair, char in compositions().items()}
+
+
+@cache
 def combining_class_table() -> bytes:
     classes = tables.mapping("combining_class")
     return lookup_table((CharSet.of(char), ord(value)) for char, value in classes.items())

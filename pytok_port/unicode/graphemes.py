@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import IntEnum, auto
-from functools import cache
+from functools import cache, lru_cache
 
 from pytok_port.unicode import tables
 from pytok_port.unicode.charset import CharSet, lookup_table
@@ -101,6 +101,7 @@ def clusters(text: str) -> Iterator[str]:
         yield text[start:]
 
 
+@lru_cache(maxsize=4096)
 def always_break(left: str, right: str) -> bool:
     """Whether a cluster ends between two characters, whatever came before them."""
     first, second = kinds()[ord(left)], kinds()[ord(right)]

@@ -1,0 +1,33 @@
+"""Hugging Face's exact tokens, in Python and over a port for Elixir.
+
+The names in `__all__`, and the module `pytok_port.erlport`, are public. All else is internal.
+"""
+
+from pytok_port.chunking import Chunk
+from pytok_port.classic.bpe_options import BpeOptions
+from pytok_port.classic.gpt2_vocab import Gpt2Vocab
+from pytok_port.classic.naive import NaiveTokenizer
+from pytok_port.components import decode_tokens, model_from_files, normalize, pre_tokenize
+from pytok_port.encoding import Encoding
+from pytok_port.errors import LimitError, TokenizerError
+from pytok_port.limits import Limits
+from pytok_port.streams.objects import DecodeStream, EncodeStream
+from pytok_port.tokenizer import Tokenizer
+
+__all__ = [
+    "BpeOptions",
+    "Chunk",
+    "DecodeStream",
+    "EncodeStream",
+    "Encoding",
+    "Gpt2Vocab",
+    "LimitError",
+    "Limits",
+    "NaiveTokenizer",
+    "Tokenizer",
+    "TokenizerError",
+    "decode_tokens",
+    "model_from_files",
+    "normalize",
+    "pre_tokenize",
+]

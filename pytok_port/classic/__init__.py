@@ -1,0 +1,1 @@
+"""Tokenizers with the interfaces of other libraries, on the one engine."""

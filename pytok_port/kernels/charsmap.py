@@ -1,0 +1,193 @@
+"""SentencePiece's character map, applied in the two ways of `charsmap.Charsmap`."""
+
+import cython
+from cython.cimports.libc.string import strlen
+from cython.cimports.pytok_port.kernels.native import (
+    bytes_of,
+    code_at,
+    isize,
+    p_u8,
+    p_u32,
+    u8,
+    u32,
+    width_of,
+)
+from cython.cimports.pytok_port.kernels.normalizing import Step
+from cython.cimports.pytok_port.kernels.text import Text
+from cython.cimports.pytok_port.kernels.trie import Trie
+from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
+
+from pytok_port.unicode import graphemes
+
+_SHORT_GRAPHEME = cython.declare(isize, 6)
+_BREAK = cython.declare(u8, graphemes.BREAK)
+_KINDS = cython.declare(isize, graphemes.KINDS)
+_START = cython.declare(isize, graphemes.START)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _offset(unit: u32) -> u32:
+    return unit >> 10 << ((unit & 0x200) >> 6)
+
+
+@cython.cclass
+class _Mapping(Step):
+    _units: bytes
+    _replacements: bytes
+    # What the last successful `_match` found.
+    _replacement: p_u8
+
+    @cython.cfunc
+    @cython.inline
+    @cython.final
+    @cython.exceptval(check=False)
+    def _unit(self, node: u32) -> u32:
+        inside: cython.bint = node < len(self._units) // 4
+        return cython.cast(p_u32, bytes_of(self._units))[node] if inside else 1 << 31
+
+    @cython.cfunc
+    @cython.final
+    @cython.exceptval(check=False)
+    def _match(self, data: p_u8, start: isize, stop: isize, shortest: cython.bint) -> isize:
+        """Where the shortest or longest key at `start` ends, or 0."""
+        replacements = bytes_of(self._replacements)
+        node = _offset(self._unit(0))
+        end: isize = 0
+        for position in range(start, stop):
+            node ^= data[position]
+            unit = self._unit(node)
+            if data[position] == 0 or unit >> 31 or unit & 0xFF != data[position]:
+                break
+            node ^= _offset(unit)
+            if unit & 0x100 and (position + 1 == stop or data[position + 1] & 0xC0 != 0x80):
+                at = self._unit(node) << 1 >> 1
+                if at < len(self._replacements) and replacements[at] & 0xC0 != 0x80:
+                    end, self._replacement = position + 1, replacements + at
+                    if shortest:
+                        break
+        return end
+
+
+@cython.final
+@cython.cclass
+class ByGrapheme(_Mapping):
+    _kinds: bytes
+    _transitions: bytes
+    # For each ASCII character, whether it stays as it is when more ASCII follows.
+    _plain: bytes
+    # The source's bytes that have been accounted for. It lags if the text starts with a removal.
+    _used: isize
+
+    def __init__(self, units: bytes, replacements: bytes) -> None:
+        self._units, self._replacements = units, replacements
+        self._kinds, self._transitions = graphemes.kinds(), graphemes.transitions()
+        codes = bytes(range(128))
+        plain = bytearray(256)
+        for code in range(128):
+            plain[code] = code != ord("\r") and not self._match(bytes_of(codes), code, code + 1, True)
+        self._plain = bytes(plain)
+
+    @cython.cfunc
+    def apply(self, source: Text) -> Text:
+        data, size, plain = source.data, source.size, bytes_of(self._plain)
+        self.result.clear(source.tracked, source.start)
+        self._used = 0
+        position: isize = 0
+        done: isize = 0
+        while position < size:
+            while position + 1 < size and plain[data[position]] and data[position + 1] < 0x80:
+                position += 1
+            stop = self._cluster_end(data, position, size)
+            several: cython.bint = stop - position > width_of(data[position])
+            whole: cython.bint = several and stop - position < _SHORT_GRAPHEME
+            whole = whole and self._match(data, position, stop, True) > 0
+            while position < stop:
+                end = stop if whole else position + width_of(data[position])
+                if whole or self._match(data, position, end, True):
+                    self._keep(source, done, position)
+                    self._substitute(source, position, end)
+                    done = end
+                position = end
+        if not done:
+            return source
+        self._keep(source, done, size)
+        return self.result
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _cluster_end(self, data: p_u8, position: isize, size: isize) -> isize:
+        kinds, transitions = bytes_of(self._kinds), bytes_of(self._transitions)
+        state = transitions[_START * _KINDS + kinds[code_at(data + position)]] & ~_BREAK
+        while True:
+            position += width_of(data[position])
+            if position == size:
+                return position
+            state = transitions[state * _KINDS + kinds[code_at(data + position)]]
+            if state & _BREAK:
+                return position
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _keep(self, source: Text, start: isize, stop: isize) -> cython.int:
+        if self._used == start or not source.tracked:
+            self._used = stop
+            return self.result.copy(source, start, stop)
+        while start < stop:
+            width = width_of(source.data[start])
+            self.result.put(source.data + start, width, source.origin(self._used))
+            self._used += width_of(source.data[self._used])
+            start += width
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _substitute(self, source: Text, start: isize, stop: isize) -> cython.int:
+        """Pair old characters with new ones. Then insert what is left of the new."""
+        new = self._replacement
+        if not new[0] and not self.result.size:
+            return 0
+        while new[0] or start < stop:
+            if new[0]:
+                origin = source.origin(self._used - (start == stop))
+                self.result.put(new, width_of(new[0]), origin)
+                new += width_of(new[0])
+            if start < stop:
+                start += width_of(source.data[start])
+                self._used += width_of(source.data[self._used]) if source.tracked else 0
+        return 0
+
+
+@cython.final
+@cython.cclass
+class ByLongestMatch(_Mapping):
+    _protected: Trie
+
+    def __init__(self, units: bytes, replacements: bytes, protected: Vocabulary) -> None:
+        self._units, self._replacements = units, replacements
+        self._protected = Trie(protected, set(), None)
+
+    @cython.cfunc
+    def apply(self, source: Text) -> Text:
+        data, size, result, protected = source.data, source.size, self.result, self._protected
+        result.clear(source.tracked, source.start)
+        position: isize = 0
+        done: isize = 0
+        while position < size:
+            count = protected.prefixes(data, position, size, 1) if protected.longest else 0
+            end = 0 if count else self._match(data, position, size, False)
+            if count:
+                position = protected.found[count - 1].stop
+            elif end:
+                result.copy(source, done, position)
+                new_size = strlen(cython.cast(cython.p_char, self._replacement))
+                result.put(self._replacement, new_size, source.origin(position))
+                position = done = end
+            else:
+                position += width_of(data[position])
+        if not done:
+            return source
+        result.copy(source, done, size)
+        return result

@@ -1,0 +1,161 @@
+"""Text to tokens through the kernels, as `plain_encoder.PlainEncoder` defines it."""
+
+from array import array
+from typing import TypeAlias
+
+import cython
+from cython.cimports.pytok_port.kernels.buffers import Numbers, release_scratch
+from cython.cimports.pytok_port.kernels.collecting import (
+    Collector,
+    Columns,
+    Ids,
+    ResumedIds,
+    Words,
+)
+from cython.cimports.pytok_port.kernels.finding import Finder
+from cython.cimports.pytok_port.kernels.native import bytes_of, f64, i32, isize, p_Token, to_bytes
+from cython.cimports.pytok_port.kernels.normalizing import Step
+from cython.cimports.pytok_port.kernels.splitting import Stage
+from cython.cimports.pytok_port.kernels.text import Text
+from cython.cimports.pytok_port.kernels.word_cache import WordCache
+
+Packed: TypeAlias = "array[int]"
+
+# Encoders share models and scratch memory, and a callback lets another thread run.
+_lock = cython.declare(cython.pymutex)
+
+
+@cython.final
+@cython.cclass
+class Encoder:
+    """`spelling` is the last stage if the cache stands in for it."""
+
+    _cache: WordCache
+    _raw: Finder
+    _steps: list[Step]
+    _normalized: Finder
+    _stages: list[Stage]
+    _spelling: Stage | None
+    _needs_origins: cython.bint
+    _segment: Text
+    _whole: Numbers
+    _ids: Ids
+    _resumed: ResumedIds
+    _columns: Columns
+    _words: Words
+
+    def __init__(
+        self,
+        cache: WordCache,
+        *,
+        raw: Finder,
+        steps: list[Step],
+        normalized: Finder,
+        stages: list[Stage],
+        spelling: Stage | None,
+        cut: Stage | None,
+        verbatim_id: int | None,
+    ) -> None:
+        self._cache, self._raw, self._steps = cache, raw, steps
+        self._normalized, self._stages, self._spelling = normalized, stages, spelling
+        stage: Stage
+        for stage in stages:
+            self._needs_origins |= stage.needs_origins
+        self._segment, self._whole = Text(), Numbers()
+        self._ids, self._resumed = Ids(cache, cut), ResumedIds(cache, cut)
+        self._columns, self._words = Columns(cache, cut, verbatim_id), Words(cache, None)
+
+    def size(self) -> int:
+        return self._cache.size()
+
+    def encode(self, text: bytes) -> bytes:
+        with _lock:
+            try:
+                self._columns.start(bytes_of(text))
+                self._collect(text, self._columns)
+                return self._columns.run()
+            finally:
+                release_scratch()
+
+    def ids(self, text: bytes, before: bytes = b"", after: bytes = b"") -> Packed:
+        with _lock:
+            try:
+                self._ids.ids.size = 0
+                self._ids.add_packed(before)
+                self._collect(text, self._ids)
+                self._ids.add_packed(after)
+                return _to_array(self._ids.ids)
+            finally:
+                release_scratch()
+
+    def count(self, text: bytes) -> int:
+        with _lock:
+            try:
+                self._ids.ids.size = 0
+                self._collect(text, self._ids)
+                return self._ids.ids.size
+            finally:
+                release_scratch()
+
+    def resume(self, text: bytes, at_token: isize, score: f64) -> tuple[Packed, float]:
+        with _lock:
+            try:
+                self._resumed.ids.size = 0
+                self._resumed.at_token, self._resumed.score = at_token, score
+                self._collect(text, self._resumed)
+                return _to_array(self._resumed.ids), self._cache.model.tally
+            finally:
+                release_scratch()
+
+    def words(self, text: bytes) -> list[bytes]:
+        with _lock:
+            try:
+                self._collect(text, self._words)
+                return self._words.words
+            finally:
+                self._words.words = []
+                release_scratch()
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _collect(self, original: bytes, collector: Collector) -> cython.int:
+        tracked: cython.bint = self._needs_origins or collector is self._columns
+        self._cache.model.tally = 0.0
+        self._raw.split(bytes_of(original), len(original))
+        for index in range(self._raw.pieces.size // 3):
+            piece = cython.cast(p_Token, self._raw.pieces.data)[index]
+            text = self._segment
+            text.load(bytes_of(original), piece.start, piece.stop, tracked)
+            if cython.cast(i32, piece.id) >= 0:
+                collector.add_token(text, 0, text.size, piece.id)
+                continue
+            step: Step
+            for step in self._steps:
+                text = step.apply(text)
+            self._collect_normalized(text, collector)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _collect_normalized(self, normalized: Text, collector: Collector) -> cython.int:
+        self._normalized.split(normalized.data, normalized.size)
+        for index in range(self._normalized.pieces.size // 3):
+            piece = cython.cast(p_Token, self._normalized.pieces.data)[index]
+            if cython.cast(i32, piece.id) >= 0:
+                collector.add_token(normalized, piece.start, piece.stop, piece.id)
+                continue
+            text, words = normalized, self._whole
+            words.size = 0
+            words.add_pair(piece.start, piece.stop)
+            stage: Stage
+            for stage in self._stages:
+                text, words = stage.apply(text, words), stage.pieces
+            if self._spelling is not None and collector is self._words:
+                text, words = self._spelling.apply(text, words), self._spelling.pieces
+            collector.add_words(text, words)
+        return 0
+
+
+@cython.cfunc
+def _to_array(numbers: Numbers) -> Packed:
+    return array("I", to_bytes(numbers.room(0), 4 * numbers.size))

@@ -1,0 +1,29 @@
+# The look-up in the table that ranks.py builds.
+
+from pytok_port.kernels.native cimport GOLDEN, p_u16, p_u64, u32, u64
+
+cdef enum:
+    RANK_BITS = 22
+    NO_RANK = (1 << RANK_BITS) - 1
+
+cdef struct RankTable:
+    p_u64 slots
+    p_u16 shifts
+    u64 seed
+    int bucket_shift
+    int slot_shift
+
+cdef inline u64 pair_of(u32 left, u32 right) noexcept:
+    return <u64>left << 21 | right
+
+cdef inline u64 hash_pair(RankTable* table, u64 pair) noexcept:
+    return (pair + 1) * table.seed
+
+cdef inline p_u64 slot_of(RankTable* table, u64 hashed) noexcept:
+    cdef u64 multiplier = GOLDEN + 2 * table.shifts[hashed >> table.bucket_shift]
+    return table.slots + ((hashed ^ hashed >> 29) * multiplier >> table.slot_shift)
+
+cdef inline u32 rank_of(RankTable* table, u32 left, u32 right) noexcept:
+    cdef u64 pair = pair_of(left, right)
+    cdef u64 rank = slot_of(table, hash_pair(table, pair))[0] ^ pair << RANK_BITS
+    return rank if rank < NO_RANK else NO_RANK

@@ -1,0 +1,92 @@
+"""The rank of each pair of ids, in a perfect hash table. The look-up is in rank_table.pxd.
+
+Whether a pair merges can't be predicted, so a table that probes would mispredict at every
+look-up. Here each small bucket of pairs has a shift that sends them all to free slots, and a
+look-up is two loads with no branch. A slot is the pair, in 42 bits, and then its rank.
+"""
+
+import random
+
+import cython
+from cython.cimports.libc.string import memset
+from cython.cimports.pytok_port.kernels.buffers import Buffer
+from cython.cimports.pytok_port.kernels.native import (
+    bytes_of,
+    isize,
+    p_u16,
+    p_u32,
+    p_u64,
+    u32,
+    u64,
+)
+from cython.cimports.pytok_port.kernels.rank_table import RANK_BITS, hash_pair, pair_of, slot_of
+
+_FREE = cython.declare(u64, 2**64 - 1)
+
+
+@cython.cclass
+class Ranks:
+    """Takes rows of left, right and result. Of equal pairs, the last counts."""
+
+    def __init__(self, rows: bytes) -> None:
+        count = len(rows) // 12
+        bits: cython.int = max(int(count * 1.2).bit_length(), 4)
+        self.table.slot_shift, self.table.bucket_shift = 64 - bits, 66 - bits
+        self._memory = Buffer(scratch=False)
+        slots: isize = 1 << bits
+        self.table.slots = cython.cast(p_u64, self._memory.zeroed(8 * slots + slots // 2))
+        self.table.shifts = cython.cast(p_u16, self.table.slots + slots)
+        placed = False
+        while not placed:
+            memset(self.table.slots, 0xFF, 8 * slots)
+            self.table.seed = random.SystemRandom().getrandbits(64) | 1
+            placed = self._place_all(cython.cast(p_u32, bytes_of(rows)), count)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _place_all(self, rows: p_u32, count: isize) -> cython.bint:
+        buckets: isize = 1 << (64 - self.table.bucket_shift)
+        memory = Buffer(scratch=False)
+        # Each bucket is a linked list of ranks plus one.
+        heads = cython.cast(p_u32, memory.zeroed(4 * (2 * buckets + count + 1)))
+        sizes, chain = heads + buckets, heads + 2 * buckets
+        largest: u32 = 0
+        for rank in range(count - 1, -1, -1):
+            pair = pair_of(rows[3 * rank], rows[3 * rank + 1])
+            bucket = hash_pair(cython.address(self.table), pair) >> self.table.bucket_shift
+            link = heads[bucket]
+            while link and pair_of(rows[3 * link - 3], rows[3 * link - 2]) != pair:
+                link = chain[link]
+            if not link:
+                chain[rank + 1], heads[bucket] = heads[bucket], rank + 1
+                sizes[bucket] += 1
+                largest = max(largest, sizes[bucket])
+        # Large buckets go first, while most slots are free.
+        for size in range(cython.cast(isize, largest), 0, -1):
+            for index in range(buckets):
+                if sizes[index] == size and not self._place(rows, chain, heads[index], index):
+                    return False
+        return True
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _place(self, rows: p_u32, chain: p_u32, head: u32, bucket: isize) -> cython.bint:
+        table = cython.address(self.table)
+        for shift in range(1 << 16):
+            self.table.shifts[bucket] = shift
+            link = head
+            while link:
+                pair = pair_of(rows[3 * link - 3], rows[3 * link - 2])
+                slot = slot_of(table, hash_pair(table, pair))
+                if slot[0] != _FREE:
+                    break
+                slot[0] = pair << RANK_BITS | (link - 1)
+                link = chain[link]
+            if not link:
+                return True
+            undone = head
+            while undone != link:
+                pair = pair_of(rows[3 * undone - 3], rows[3 * undone - 2])
+                slot_of(table, hash_pair(table, pair))[0] = _FREE
+                undone = chain[undone]
+        return False

@@ -1,0 +1,243 @@
+"""From words to tokens, asking the model only about new words.
+
+A slot is half a cache line. It holds a word of up to 15 bytes as its key, and up to three
+tokens. A longer word's key is its hash. Whatever doesn't fit spills into a list: the word, then
+the ids, then the stops. The slot's count is then 0, and its ids say where and how many. When
+the slots or the spills reach their bound, the cache starts again from nothing.
+"""
+
+import cython
+from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
+from cython.cimports.pytok_port.kernels.model import Model
+from cython.cimports.pytok_port.kernels.native import (
+    GOLDEN,
+    Slot,
+    hash_of,
+    isize,
+    load64,
+    p_Slot,
+    p_u8,
+    p_u32,
+    prefetch,
+    u32,
+    u64,
+)
+
+_LONGEST_INLINE = cython.declare(isize, 15)
+_LONGEST_WORD = cython.declare(isize, 255)
+_FIRST_BITS = cython.declare(cython.int, 10)
+_MOST_BITS = cython.declare(cython.int, 19)
+_MOST_SPILLS = cython.declare(isize, 4 * 1024 * 1024)
+# Words that are made to collide then cost a miss each, and no more.
+_MOST_PROBES = cython.declare(isize, 16)
+
+# For each size, the masks that keep a word's bytes, and the size placed in the last byte.
+_masks = cython.declare(u64[64])
+
+
+def _fill_masks() -> None:
+    for size in range(16):
+        row = cython.cast(p_u8, _masks + 4 * size)
+        for index in range(size):
+            row[index] = 0xFF
+        row[23] = size
+
+
+_fill_masks()
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _low_key(word: p_u8, size: isize) -> u64:
+    return load64(word) & _masks[4 * size] if size <= _LONGEST_INLINE else hash_of(word, size)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _high_key(word: p_u8, size: isize) -> u64:
+    """Never 0, which marks an empty slot. For a long word, no short one's."""
+    if size > _LONGEST_INLINE:
+        return ~cython.cast(u64, size << 16)
+    return load64(word + 8) & _masks[4 * size + 1] | _masks[4 * size + 2]
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _home(low: u64, high: u64, bits: cython.int) -> u64:
+    return ((low ^ low >> 29) + high * GOLDEN + (high >> 32)) * GOLDEN >> (64 - bits)
+
+
+@cython.cclass
+class WordCache:
+    """If `spelled`, words are still to be written in GPT-2's alphabet, which hits never need."""
+
+    def __init__(self, model: Model, spelled: bool) -> None:
+        self.model, self._spelled = model, spelled
+        self._memory, self._spills = Buffer(scratch=False), Numbers(scratch=False)
+        self._allocate(_FIRST_BITS)
+
+    def size(self) -> int:
+        return self._memory.capacity + self._spills.capacity
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def tokenize(self, word: p_u8, size: isize) -> isize:
+        """Put a word's tokens in the model's `tokens`, and count them."""
+        return self._lookup(word, size, _low_key(word, size), _high_key(word, size))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def add_ids(self, data: p_u8, words: Numbers, ids: Numbers) -> cython.int:
+        """The hot loop. It fetches the slots of a batch of words before it reads any."""
+        lows = cython.declare(u64[64])
+        highs = cython.declare(u64[64])
+        for first in range(0, words.size // 2, 64):
+            bounds = cython.cast(p_u32, words.data) + 2 * first
+            batch = min(64, words.size // 2 - first)
+            slots, bits = self._slots, self._bits
+            for index in range(batch):
+                word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
+                lows[index], highs[index] = _low_key(word, size), _high_key(word, size)
+                prefetch(slots + _home(lows[index], highs[index], bits))
+            out = ids.room(4 * batch) + ids.size
+            for index in range(batch):
+                slot = slots + _home(lows[index], highs[index], bits)
+                if slot[0].low == lows[index] and slot[0].high == highs[index] and slot[0].count:
+                    memcpy(out, slot[0].ids, 12)
+                    out += slot[0].count
+                    continue
+                word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
+                count = self._lookup(word, size, lows[index], highs[index])
+                ids.size = out - cython.cast(p_u32, ids.data)
+                out = ids.room(count + 4 * batch) + ids.size
+                tokens = self.model.tokens
+                for token in range(count):
+                    out[token] = tokens[token].id
+                out += count
+                slots, bits = self._slots, self._bits
+            ids.size = out - cython.cast(p_u32, ids.data)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _lookup(self, word: p_u8, size: isize, low: u64, high: u64) -> isize:
+        slot: p_Slot = self._probe(word, size, low, high) if size <= _LONGEST_WORD else cython.NULL
+        if slot and slot[0].high:
+            count = self._recall(slot)
+            if not self.model.keeps_tally or self.model.replay(count, size):
+                return count
+        if self._spelled:
+            count = self.model.tokenize_spelled(word, size)
+        else:
+            count = self.model.tokenize(word, size)
+        if slot and not slot[0].high and self.model.repeatable and _is_regular(self.model, count):
+            self._store(slot, word, size, count)
+            slot[0].low, slot[0].high = low, high
+            self._count += 1
+            if 2 * self._count > 1 << self._bits or self._spills.size > _MOST_SPILLS:
+                self._make_room()
+        return count
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _probe(self, word: p_u8, size: isize, low: u64, high: u64) -> p_Slot:
+        """The word's slot, or an empty one, or NULL. The table has spare slots at its end."""
+        slot = self._slots + _home(low, high, self._bits)
+        spills = cython.cast(p_u32, self._spills.data)
+        for _ in range(_MOST_PROBES):
+            if not slot[0].high:
+                return slot
+            same_key: cython.bint = slot[0].low == low and slot[0].high == high
+            if same_key and (size <= _LONGEST_INLINE or not memcmp(spills + slot[0].ids[2], word, size)):
+                return slot
+            slot += 1
+        return cython.NULL
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _recall(self, slot: p_Slot) -> isize:
+        count: isize = slot[0].count
+        ids: p_u32 = slot[0].ids
+        stops: p_u8 = slot[0].stops
+        if not count:
+            count, ids = ids[1], cython.cast(p_u32, self._spills.data) + ids[0]
+            stops = cython.cast(p_u8, ids + count)
+        tokens = self.model.room(count)
+        start: u32 = 0
+        stop: u32 = 0
+        for index in range(count):
+            start = start if stops[index] == stop else stop
+            stop = stops[index]
+            tokens[index].id, tokens[index].start, tokens[index].stop = ids[index], start, stop
+        return count
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _store(self, slot: p_Slot, word: p_u8, size: isize, count: isize) -> cython.int:
+        ids: p_u32 = slot[0].ids
+        stops: p_u8 = slot[0].stops
+        # A hit has to add to the tally, so it must not look like one that the hot loop can take.
+        if 0 < count <= 3 and size <= _LONGEST_INLINE and not self.model.keeps_tally:
+            slot[0].count = count
+        else:
+            spills, key_size = self._spills, size if size > _LONGEST_INLINE else 0
+            key_units = (key_size + 3) // 4
+            units = key_units + count + (count + 3) // 4
+            record = spills.room(units) + spills.size
+            memcpy(record, word, key_size)
+            ids[0], ids[1], ids[2] = spills.size + key_units, count, spills.size
+            spills.size += units
+            ids = record + key_units
+            stops = cython.cast(p_u8, ids + count)
+        tokens = self.model.tokens
+        for index in range(count):
+            ids[index], stops[index] = tokens[index].id, tokens[index].stop
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _allocate(self, bits: cython.int) -> cython.int:
+        memory = Buffer(scratch=False)
+        data = memory.zeroed(((1 << bits) + _MOST_PROBES + 1) * cython.sizeof(Slot))
+        # Aligned, so that no slot straddles two cache lines.
+        self._slots = cython.cast(p_Slot, data + (-cython.cast(cython.size_t, data) & 31))
+        self._memory, self._bits, self._count = memory, bits, 0
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _make_room(self) -> cython.int:
+        if self._bits == _MOST_BITS or self._spills.size > _MOST_SPILLS:
+            self._allocate(self._bits)
+            self._spills.size = 0
+            return 0
+        old_memory, old, old_count = self._memory, self._slots, (1 << self._bits) + _MOST_PROBES
+        self._allocate(self._bits + 1)
+        for index in range(old_count):
+            slot = self._slots + _home(old[index].low, old[index].high, self._bits)
+            for _ in range(_MOST_PROBES if old[index].high else 0):
+                if not slot[0].high:
+                    slot[0] = old[index]
+                    self._count += 1
+                    break
+                slot += 1
+        del old_memory
+        return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _is_regular(model: Model, count: isize) -> cython.bint:
+    """Whether stops alone give the spans: each token follows the last, or shares its span."""
+    start: u32 = 0
+    stop: u32 = 0
+    for index in range(count):
+        start = start if model.tokens[index].stop == stop else stop
+        stop = model.tokens[index].stop
+        if model.tokens[index].start != start or stop > _LONGEST_WORD:
+            return False
+    return True

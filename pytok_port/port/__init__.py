@@ -1,0 +1,1 @@
+"""Serving tokenizers over frames of msgpack. docs/protocol.md describes the wire."""

@@ -1,0 +1,143 @@
+"""The tokenizers that a worker holds. All of it can be dropped, as clients send it again."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgpack
+
+from pytok_port.added_tokens import AddedTokens, read_added_tokens
+from pytok_port.engine import Engine
+from pytok_port.formats.tokenizer_json import read_stage, stage_definition
+from pytok_port.limits import Limits
+from pytok_port.models import Model, pack_model, unpack_model
+from pytok_port.pipeline import Pipeline
+
+# The parts of a tokenizer, in the order of their digests in its key.
+ROLES = ("model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder")
+_PIPELINE_ROLES = tuple(role for role in ROLES if role != "post_processor")
+
+_MOST_ENTRIES = 512
+_MOST_PINS = 65_536
+# Rough costs in bytes: of a built part for each packed byte, and of a pipeline's own tables.
+_BUILT_PER_BYTE = 4
+_PIPELINE_TABLES = 3 * 1024 * 1024
+
+# A part's digest and its msgpack.
+Part = tuple[bytes, bytes]
+
+
+class MissingPartsError(Exception):
+    def __init__(self, missing: list[bytes], needed: list[bytes]) -> None:
+        self.missing = missing
+        self.needed = needed
+
+
+@dataclass
+class _Entry:
+    """A part by its digest, a pipeline by its parts' digests, or an engine by its key."""
+
+    value: Any
+    size: int = 0
+    needs: list[Hashable] = field(default_factory=list)
+    # What a part has been built as. The same definition can serve in several roles.
+    built: dict[str, Any] = field(default_factory=dict)
+
+
+class Cache:
+    def __init__(self, limits: Limits, budget: int) -> None:
+        self.limits = limits
+        self._budget = budget
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        # The parts that each request which was told of missing ones will need, by its id.
+        self.pins: dict[int, list[bytes]] = {}
+
+    def engine(self, key: bytes) -> Engine:
+        entry = self._entries.get(key) or self._build_engine(key)
+        self._entries.move_to_end(key)
+        engine: Engine = entry.value
+        return engine
+
+    def put(self, packed: bytes, built: dict[str, Any] | None = None) -> bytes:
+        digest = hashlib.sha256(packed).digest()
+        if digest not in self._entries:
+            value = msgpack.unpackb(packed) if built is None or "model" not in built else None
+            self._entries[digest] = _Entry(value, _BUILT_PER_BYTE * len(packed), built=built or {})
+        self._entries.move_to_end(digest)
+        return digest
+
+    def export(self, role: str, component: Any) -> Part | None:
+        """A component as a client holds it. It stays here, so its first use is no miss."""
+        if component is None:
+            return None
+        is_model = isinstance(component, Model)
+        packed = pack_model(component) if is_model else msgpack.packb(component.definition)
+        return self.put(packed, {role: component}), packed
+
+    def export_engine(self, engine: Engine) -> dict[str, Any]:
+        holders = {role: engine if hasattr(engine, role) else engine.pipeline for role in ROLES}
+        parts = {role: self.export(role, getattr(holders[role], role)) for role in ROLES}
+        return parts | {name: stage_definition(engine, name) for name in ("truncation", "padding")}
+
+    def pin(self, request_id: int, digests: list[bytes]) -> None:
+        if len(self.pins) >= _MOST_PINS:
+            del self.pins[next(iter(self.pins))]
+        self.pins[request_id] = digests
+
+    def crowded(self) -> bool:
+        return len(self._entries) > _MOST_ENTRIES
+
+    def trim(self) -> None:
+        """Keep what is pinned, the last entry used, and then the most recent that fit."""
+        kept = {digest for digests in self.pins.values() for digest in digests}
+        size = 0
+        for index, key in enumerate(reversed(self._entries)):
+            wanted = [need for need in (key, *self._entries[key].needs) if need not in kept]
+            size += sum(map(self._size, wanted))
+            if index and (size > self._budget or len(kept) > _MOST_ENTRIES * 3 // 4):
+                break
+            kept.update(wanted)
+        for key in self._entries.keys() - kept:
+            del self._entries[key]
+
+    def _size(self, key: Hashable) -> int:
+        entry = self._entries[key]
+        return entry.size + (entry.value.size() if isinstance(entry.value, Pipeline) else 0)
+
+    def _build_engine(self, key: bytes) -> _Entry:
+        *listed, truncation, padding = msgpack.unpackb(key)
+        digests = dict(zip(ROLES, listed, strict=True))
+        needed = [digest for digest in dict.fromkeys(listed) if digest is not None]
+        if missing := [digest for digest in needed if digest not in self._entries]:
+            raise MissingPartsError(missing, needed)
+        pipeline_key = tuple(digests[role] for role in _PIPELINE_ROLES)
+        if pipeline_key not in self._entries:
+            pipeline = Pipeline(*(self._part(role, digests[role]) for role in _PIPELINE_ROLES))
+            parts: list[Hashable] = [digest for digest in pipeline_key if digest is not None]
+            self._entries[pipeline_key] = _Entry(pipeline, _PIPELINE_TABLES, parts)
+        engine = Engine(
+            self._entries[pipeline_key].value,
+            self._part("post_processor", digests["post_processor"]),
+            read_stage("truncation", truncation, self.limits),
+            read_stage("padding", padding, self.limits),
+            self.limits,
+        )
+        entry = self._entries[key] = _Entry(engine, needs=[pipeline_key, *needed])
+        return entry
+
+    def _part(self, role: str, digest: bytes | None) -> Any:
+        if digest is None:
+            return self._build_part(role, None)
+        entry = self._entries[digest]
+        if role not in entry.built:
+            entry.built[role] = self._build_part(role, entry.value)
+        return entry.built[role]
+
+    def _build_part(self, role: str, value: object) -> Any:
+        if role == "model":
+            return unpack_model(value, self.limits)
+        if role == "added_tokens":
+            return AddedTokens(read_added_tokens(value or [])).check(self.limits)
+        return read_stage(role, value, self.limits)

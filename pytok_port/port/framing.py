@@ -1,0 +1,77 @@
+"""Frames on file descriptors: a 4-byte big-endian size, then that many bytes."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import select
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+
+from pytok_port import kernels
+
+_PIPE_SIZE = 1024 * 1024
+_PR_SET_PDEATHSIG = 1
+
+
+class FrameError(Exception):
+    """The input can't be read any further."""
+
+
+class Channel:
+    def __init__(self, source: int, sink: int, max_frame_bytes: int) -> None:
+        self._source = os.fdopen(source, "rb", buffering=64 * 1024)
+        self._sink = sink
+        self._max_frame_bytes = max_frame_bytes
+        for descriptor in (source, sink):
+            # Only Linux has this, and only pipes allow it.
+            with contextlib.suppress(AttributeError, OSError):
+                fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+
+    def frames(self) -> Iterator[bytes]:
+        read = self._source.read
+        while header := read(4):
+            size = int.from_bytes(header)
+            if size > self._max_frame_bytes:
+                raise FrameError(f"a frame of {size} bytes is over the limit of {self._max_frame_bytes}")
+            yield _whole(read(size), size if len(header) == 4 else -1)
+
+    def send(self, frame: bytes) -> None:
+        written = os.writev(self._sink, (header := len(frame).to_bytes(4), frame))
+        if written < len(frame) + 4:
+            rest = memoryview(header + frame)[written:]
+            while rest:
+                rest = rest[os.write(self._sink, rest) :]
+
+    def exit_with_owner(self) -> None:
+        """End the process when nobody reads its output, even in the middle of a request."""
+        watch = kernels.hangup.exit_on_hangup if kernels.ENABLED else _exit_on_hangup
+        threading.Thread(target=watch, args=[self._sink], daemon=True).start()
+
+
+def _whole(frame: bytes, size: int) -> bytes:
+    if len(frame) != size:
+        raise FrameError("the input ended in the middle of a frame")
+    return frame
+
+
+def _exit_on_hangup(descriptor: int) -> None:
+    watched = select.poll()
+    watched.register(descriptor, select.POLLHUP)
+    watched.poll()
+    os._exit(0)
+
+
+def die_with_parent() -> None:
+    """On Linux, have the kernel kill this process with its parent, even if it is stopped."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def claim_stdout() -> int:
+    """Take standard output for frames alone. Whatever is printed goes to standard error."""
+    sink = os.dup(1)
+    os.dup2(2, 1)
+    return sink

@@ -1,0 +1,170 @@
+"""What a client can ask for. Each public method is an operation, and takes its arguments."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pytok_port import chunking, formats, trainers
+from pytok_port.added_tokens import read_new_tokens
+from pytok_port.classic import gpt2_vocab, naive
+from pytok_port.classic.bpe_options import BpeOptions, build_engine
+from pytok_port.engine import Engine, Part
+from pytok_port.fields import Definition
+from pytok_port.formats import model_files, tokenizer_json
+from pytok_port.formats.source import Source
+from pytok_port.models import Model, read_model, write_model
+from pytok_port.models.unigram import Unigram
+from pytok_port.port.cache import Cache
+from pytok_port.streams import Advance, decoding, encoding
+from pytok_port.text import checked_str
+
+# A file's name, if it has one, and its bytes.
+File = list[Any]
+# A text, or a list of two.
+Input = bytes | list[bytes]
+
+
+class Operations:
+    """`key` names a tokenizer, as docs/protocol.md describes."""
+
+    def __init__(self, cache: Cache, report_progress: Callable[[list[Any]], None]) -> None:
+        self._cache = cache
+        self._engine = cache.engine
+        self._limits = cache.limits
+        self._report_progress = report_progress
+
+    def encode(self, key: bytes, inputs: list[Input], add_special: bool) -> list[list[Part]]:
+        engine = self._engine(key)
+        return [engine.encode(engine.checked_input(item), add_special) for item in inputs]
+
+    def ids(self, key: bytes, inputs: list[Input], add_special: bool) -> list[bytes]:
+        engine = self._engine(key)
+        return [engine.ids(engine.checked_input(item), add_special).tobytes() for item in inputs]
+
+    def count(self, key: bytes, inputs: list[Input], add_special: bool) -> list[int]:
+        engine = self._engine(key)
+        return [engine.count(engine.checked_input(item), add_special) for item in inputs]
+
+    def decode(self, key: bytes, batch: list[bytes], skip_special: bool) -> list[str]:
+        decode = self._engine(key).pipeline.detokenizer.decode
+        return [decode(ids, skip_special=skip_special) for ids in batch]
+
+    def chunk(
+        self, key: bytes, text: bytes, max_tokens: int, overlap: int, add_special: bool
+    ) -> list[tuple[int, int, int]]:
+        engine = self._engine(key)
+        return chunking.chunk(engine, engine.checked(text), max_tokens, overlap, add_special)
+
+    def encode_stream(
+        self, key: bytes, state: bytes, add_special: bool, final: bool
+    ) -> Advance[bytes]:
+        return encoding.advance(self._engine(key), state, add_special, final)
+
+    def decode_stream(self, key: bytes, state: bytes, skip_special: bool, final: bool) -> Advance[str]:
+        return decoding.advance(self._engine(key).pipeline.detokenizer, state, skip_special, final)
+
+    def token_to_id(self, key: bytes, token: bytes) -> int | None:
+        return self._engine(key).pipeline.token_to_id(checked_str(token))
+
+    def id_to_token(self, key: bytes, number: int) -> str | None:
+        return self._engine(key).pipeline.detokenizer.token_of(number)
+
+    def vocab(self, key: bytes, with_added: bool) -> dict[str, int]:
+        return self._engine(key).pipeline.vocab(with_added_tokens=with_added)
+
+    def vocab_size(self, key: bytes, with_added: bool) -> int:
+        return self._engine(key).pipeline.vocab_size(with_added_tokens=with_added)
+
+    def unknown_id(self, key: bytes) -> int | None:
+        return self._engine(key).pipeline.model.unknown_id()
+
+    def stages(self, key: bytes) -> dict[str, bool]:
+        return self._engine(key).pipeline.compiled_stages()
+
+    def put(self, part: bytes) -> bytes:
+        return self._cache.put(part)
+
+    def load(self, file: File, form: str | None, tiktoken_encoding: str | None) -> Definition:
+        return self._export(formats.load(self._source(file), form, tiktoken_encoding, self._limits))
+
+    def build(self, document: Definition) -> Definition:
+        return self._export(tokenizer_json.build(document, self._limits))
+
+    def save(self, key: bytes, pretty: bool) -> tuple[str, list[str]]:
+        return tokenizer_json.write(self._engine(key), pretty=pretty)
+
+    def add_tokens(self, key: bytes, tokens: list[Any], special: bool) -> object:
+        new = read_new_tokens(tokens, special=special)
+        pipeline = self._engine(key).pipeline.with_tokens(new, self._limits)
+        return self._cache.export("added_tokens", pipeline.added_tokens)
+
+    def model(self, options: Definition, files: list[File]) -> Definition:
+        definition = self.read_model(options, files) if files else options
+        model = read_model(definition, self._limits)
+        return {"model": self._cache.export("model", model), "model_info": _model_info(model)}
+
+    def read_model(self, options: Definition, files: list[File]) -> Definition:
+        return model_files.read(options, list(map(self._source, files)), self._limits)
+
+    def model_definition(self, key: bytes) -> Definition:
+        return write_model(self._engine(key).pipeline.model)
+
+    def model_files(self, key: bytes) -> list[tuple[str, str]]:
+        return list(model_files.write(self._engine(key).pipeline.model).items())
+
+    def check(self, role: str, definition: Definition) -> None:
+        tokenizer_json.read_stage(role, definition, self._limits)
+
+    def normalize(self, normalizer: Definition, text: bytes) -> str:
+        stage = tokenizer_json.read_stage("normalizer", normalizer, self._limits)
+        return str(stage.normalize(checked_str(text)))
+
+    def pre_tokenize(self, pre_tokenizer: Definition, text: bytes) -> object:
+        stage = tokenizer_json.read_stage("pre_tokenizer", pre_tokenizer, self._limits)
+        return stage.pre_tokenize(checked_str(text))
+
+    def decode_tokens(self, decoder: Definition, tokens: list[bytes]) -> str:
+        stage = tokenizer_json.read_stage("decoder", decoder, self._limits)
+        return str(stage.decode(list(map(checked_str, tokens))))
+
+    def train(self, key: bytes, paths: list[str], options: Definition) -> Definition:
+        def report(stage: str, done: int, total: int | None) -> None:
+            self._report_progress([stage, done, total])
+
+        files = trainers.Files(paths, self._limits)
+        return self._export(trainers.train(self._engine(key), files, options, report))
+
+    def bpe_options(self, options: Definition, files: dict[str, File]) -> Definition:
+        sources: Definition = {name: self._source(file) for name, file in files.items()}
+        return self._export(build_engine(BpeOptions(**options, **sources), self._limits))
+
+    def gpt2_vocab(self, file: File) -> dict[str, int]:
+        return gpt2_vocab.read_values(self._source(file), self._limits)
+
+    def naive_train(self, fields: Definition, path: str, corpus_name: str) -> object:
+        trained, metrics = naive.NaiveTokenizer(**fields).train(path, corpus_name)
+        return self._export_naive(trained), metrics
+
+    def naive_load(self, file: File) -> Definition:
+        return self._export_naive(naive.read(self._source(file), self._limits))
+
+    def naive_save(self, fields: Definition) -> str:
+        return naive.write(naive.NaiveTokenizer(**fields))
+
+    def _source(self, file: File) -> Source:
+        name, data = file
+        return Source.of(data, name, self._limits)
+
+    def _export(self, engine: Engine) -> Definition:
+        return self._cache.export_engine(engine) | {"model_info": _model_info(engine.pipeline.model)}
+
+    def _export_naive(self, tokenizer: naive.NaiveTokenizer) -> Definition:
+        trained = tokenizer.unknown_token_id is not None
+        engine = self._export(naive.engine_of(tokenizer, self._limits)) if trained else None
+        names = ("string_to_id", "unknown_token_id", "corpus")
+        return {name: getattr(tokenizer, name) for name in names} | {"tokenizer": engine}
+
+
+def _model_info(model: Model) -> Definition:
+    options = {name: value for name, value in model.definition.items() if name != "sentencepiece"}
+    lowest = {"min_score": model.min_score} if isinstance(model, Unigram) else {}
+    return options | lowest | {"vocab_size": len(model.vocabulary)}

@@ -1,0 +1,110 @@
+"""The protocol, with no I/O: frames in, frames out.
+
+1. The worker speaks first, with `[0, "hello", facts]`.
+2. A request is `[id, operation, arguments]`. Requests may be pipelined.
+3. Each gets one answer, in order: `[id, "ok", value]`, `[id, "error", [kind, message]]`, or
+   `[id, "missing", digests]`. Training may send `[id, "progress", …]` before its answer.
+4. After "missing", the client `put`s those parts and repeats the request with the same id.
+   Until then, the parts that it needs are not evicted.
+5. A frame that is no request gets an error with the id 0.
+"""
+
+import gc
+import inspect
+import os
+import platform
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import msgpack
+
+from pytok_port import kernels
+from pytok_port.errors import TokenizerError
+from pytok_port.limits import Limits
+from pytok_port.port.cache import Cache, MissingPartsError
+from pytok_port.port.operations import Operations
+
+VERSION = 1
+# Word caches grow with the text that passes, so their sizes are looked at again after this much.
+_BYTES_PER_TRIM = 1024 * 1024
+# The operations that make no garbage to speak of, and hold nothing new but an engine.
+_LIGHT = {"encode", "ids", "count", "decode", "encode_stream", "decode_stream", "id_to_token", "token_to_id"}
+
+
+class Session:
+    def __init__(self, send: Callable[[bytes], None], limits: Limits, cache_bytes: int) -> None:
+        self._send = send
+        self._cache = Cache(limits, cache_bytes)
+        operations = Operations(self._cache, self._report_progress)
+        names = [name for name in vars(Operations) if not name.startswith("_")]
+        self._operations: dict[str, Callable[..., object]] = {n: getattr(operations, n) for n in names}
+        self._request_id = 0
+        self._untrimmed = 0
+
+    def greet(self) -> None:
+        facts = {
+            "protocol": VERSION,
+            "python": platform.python_version(),
+            "kernels": kernels.ENABLED,
+            "pid": os.getpid(),
+            "notice": kernels.missing_notice(),
+        }
+        self._send(msgpack.packb([0, "hello", facts]))
+
+    def refuse(self, problem: str) -> None:
+        self._send(msgpack.packb([0, "error", ["protocol", problem]]))
+
+    def handle(self, frame: bytes) -> None:
+        try:
+            request_id, name, arguments = msgpack.unpackb(frame)
+        except (ValueError, TypeError, msgpack.UnpackException):
+            request_id = name = arguments = None
+        if type(request_id) is not int or type(name) is not str or type(arguments) is not list:
+            self.refuse("expected [id, operation, arguments] in msgpack, with text as bin")
+            return
+        self._request_id = request_id
+        self._untrimmed += len(frame)
+        if self._cache.pins:
+            self._cache.pins.pop(request_id, None)
+        if name in _LIGHT:
+            self._send(self._answer(name, arguments))
+            if self._untrimmed < _BYTES_PER_TRIM and not self._cache.crowded():
+                return
+        else:
+            # Loading makes a million containers and no cycles. Collecting would double its time.
+            gc.disable()
+            self._send(self._answer(name, arguments))
+            gc.enable()
+        self._untrimmed = 0
+        self._cache.trim()
+
+    def _answer(self, name: str, arguments: list[Any]) -> bytes:
+        try:
+            reply: bytes = msgpack.packb((self._request_id, "ok", self._operations[name](*arguments)))
+        except MissingPartsError as error:
+            self._cache.pin(self._request_id, error.needed)
+            reply = msgpack.packb((self._request_id, "missing", error.missing))
+        except Exception as error:  # noqa: BLE001 - one request's failure must not end the others
+            problem = self._describe(error, name, arguments)
+            reply = msgpack.packb((self._request_id, "error", problem), unicode_errors="replace")
+        return reply
+
+    def _describe(self, error: Exception, name: str, arguments: list[Any]) -> tuple[str, str]:
+        if isinstance(error, TokenizerError):
+            return error.kind, str(error)
+        if isinstance(error, OSError) and error.filename:
+            return "file", f"{error.filename}: {error.strerror}"
+        if isinstance(error, MemoryError):
+            return "limit", "the worker ran out of memory"
+        if name not in self._operations:
+            return "protocol", f"unknown operation {name[:40]!r}"
+        expected = inspect.signature(self._operations[name]).parameters
+        if len(arguments) != len(expected):
+            return "protocol", f"{name} takes the arguments {', '.join(expected)}"
+        # The exception's own message is left out, as it may quote the user's text.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        return "internal", f"{type(error).__name__} in {name}\n{frames}"
+
+    def _report_progress(self, progress: list[Any]) -> None:
+        self._send(msgpack.packb((self._request_id, "progress", progress)))

@@ -1,0 +1,38 @@
+"""A worker's life: read the options, greet, and answer until the input ends."""
+
+import argparse
+from dataclasses import fields
+
+from pytok_port.limits import DEFAULT_LIMITS, Limits
+from pytok_port.port.framing import Channel, FrameError
+from pytok_port.port.protocol import Session
+
+_MIB = 1024 * 1024
+
+
+def serve(source: int, sink: int, arguments: list[str]) -> int:
+    """Serve on two file descriptors, and return the exit status."""
+    parser = argparse.ArgumentParser("python -m pytok_port", description="Serve tokenizers on stdio.")
+    parser.add_argument("--cache-bytes", type=int, default=512 * _MIB)
+    for limit in fields(Limits):
+        flag = "--" + limit.name.replace("_", "-")
+        parser.add_argument(flag, type=int, default=getattr(DEFAULT_LIMITS, limit.name))
+    options = vars(parser.parse_args(arguments))
+    cache_bytes = options.pop("cache_bytes")
+    limits = Limits(**options)
+
+    channel = Channel(source, sink, 2 * max(limits.max_file_bytes, limits.max_text_bytes) + 64 * _MIB)
+    channel.exit_with_owner()
+    session = Session(channel.send, limits, cache_bytes)
+    try:
+        session.greet()
+        for frame in channel.frames():
+            session.handle(frame)
+            # Or a large frame would stay in memory until the next one comes.
+            del frame
+    except FrameError as error:
+        session.refuse(str(error))
+        return 1
+    except BrokenPipeError:
+        pass
+    return 0
