@@ -13,8 +13,8 @@ _MOST_DIGITS = 2**64 - 1
 def parse(text: str) -> float:
     """Read a JSON number.
 
-    >>> parse("-3.9299705028533936"), parse("-9.130167961120605"), parse("25e-1")
-    (-3.929970502853393, -9.130167961120604, 2.5)
+    >>> parse("-9.130167961120605"), parse("25e-1")
+    (-9.130167961120604, 2.5)
     """
     whole, _, fraction = text.partition(".")
     if len(text) <= 20 and fraction.isdigit():

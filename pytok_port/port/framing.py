@@ -1,19 +1,15 @@
 """Frames on file descriptors: a 4-byte big-endian size, then that many bytes."""
 
 import contextlib
-import ctypes
 import fcntl
 import os
 import select
-import signal
-import sys
 import threading
 from collections.abc import Iterator
 
 from pytok_port import kernels
 
 _PIPE_SIZE = 1024 * 1024
-_PR_SET_PDEATHSIG = 1
 
 
 class FrameError(Exception):
@@ -62,12 +58,6 @@ def _exit_on_hangup(descriptor: int) -> None:
     watched.register(descriptor, select.POLLHUP)
     watched.poll()
     os._exit(0)
-
-
-def die_with_parent() -> None:
-    """On Linux, have the kernel kill this process with its parent, even if it is stopped."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def claim_stdout() -> int:

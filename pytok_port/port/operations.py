@@ -1,9 +1,10 @@
 """What a client can ask for. Each public method is an operation, and takes its arguments."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from pytok_port import chunking, formats, trainers
+from pytok_port import chunking, formats, kernels, trainers
 from pytok_port.added_tokens import read_new_tokens
 from pytok_port.classic import gpt2_vocab, naive
 from pytok_port.classic.bpe_options import BpeOptions, build_engine
@@ -16,6 +17,8 @@ from pytok_port.models.unigram import Unigram
 from pytok_port.port.cache import Cache
 from pytok_port.streams import Advance, decoding, encoding
 from pytok_port.text import checked_str
+
+PROTOCOL_VERSION = 1
 
 # A file's name, if it has one, and its bytes.
 File = list[Any]
@@ -79,6 +82,14 @@ class Operations:
 
     def stages(self, key: bytes) -> dict[str, bool]:
         return self._engine(key).pipeline.compiled_stages()
+
+    def info(self) -> Definition:
+        return {
+            "protocol": PROTOCOL_VERSION,
+            "python": sys.version.split()[0],
+            "kernels": kernels.ENABLED,
+            "notice": kernels.missing_notice(),
+        }
 
     def put(self, part: bytes) -> bytes:
         return self._cache.put(part)

@@ -11,21 +11,17 @@
 
 import gc
 import inspect
-import os
-import platform
 import traceback
 from collections.abc import Callable
 from typing import Any
 
 import msgpack
 
-from pytok_port import kernels
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import Limits
 from pytok_port.port.cache import Cache, MissingPartsError
 from pytok_port.port.operations import Operations
 
-VERSION = 1
 # Word caches grow with the text that passes, so their sizes are looked at again after this much.
 _BYTES_PER_TRIM = 1024 * 1024
 # The operations that make no garbage to speak of, and hold nothing new but an engine.
@@ -43,14 +39,7 @@ class Session:
         self._untrimmed = 0
 
     def greet(self) -> None:
-        facts = {
-            "protocol": VERSION,
-            "python": platform.python_version(),
-            "kernels": kernels.ENABLED,
-            "pid": os.getpid(),
-            "notice": kernels.missing_notice(),
-        }
-        self._send(msgpack.packb([0, "hello", facts]))
+        self._send(msgpack.packb([0, "hello", self._operations["info"]()]))
 
     def refuse(self, problem: str) -> None:
         self._send(msgpack.packb([0, "error", ["protocol", problem]]))
