@@ -1,0 +1,43 @@
+defmodule IREE.Tokenizers.DecodeStream do
+  @moduledoc """
+  Decodes ids that come in pieces. All the text together is that of one `decode`.
+
+  Text comes out as soon as no later id can change it, so it is always valid UTF-8. A stream is
+  used and freed as an `IREE.Tokenizers.EncodeStream` is.
+  """
+
+  alias IREE.Tokenizers.Tokenizer
+  alias Pytok.{Result, Stream}
+
+  @derive {Inspect, only: []}
+  defstruct [:resource]
+
+  @type t :: %__MODULE__{}
+
+  @doc "Starts a stream, with the options of `IREE.Tokenizers.Tokenizer.decode/3`."
+  @spec new(Tokenizer.t(), keyword()) :: {:ok, t()}
+  def new(%Tokenizer{resource: tokenizer}, opts \\ []) do
+    options =
+      Pytok.Options.read!(opts, skip_special_tokens: {:boolean, true}, timeout: {:timeout, nil})
+
+    {:ok,
+     %__MODULE__{
+       resource:
+         Stream.new(tokenizer, :decode_stream, options.skip_special_tokens, options.timeout)
+     }}
+  end
+
+  @doc "Adds ids, and gives the text that is now settled."
+  @spec feed(t(), [non_neg_integer()]) :: Tokenizer.result(String.t())
+  def feed(%__MODULE__{resource: stream}, ids) when is_list(ids),
+    do:
+      Result.iree(
+        with({:ok, packed} <- Pytok.Batch.pack_ids(ids), do: Stream.feed(stream, packed))
+      )
+
+  def feed(%__MODULE__{}, _ids), do: {:error, {:invalid_argument, "expected a list of token ids"}}
+
+  @doc "Ends the stream, and gives the remaining text."
+  @spec finalize(t()) :: Tokenizer.result(String.t())
+  def finalize(%__MODULE__{resource: stream}), do: stream |> Stream.finalize() |> Result.iree()
+end

@@ -1,0 +1,51 @@
+defmodule IREE.Tokenizers.EncodeStream do
+  @moduledoc """
+  Encodes text that comes in pieces, cut anywhere. All the ids together are those of one `encode`.
+
+  Ids come out as soon as no later text can change them. With truncation, left padding or
+  dropout, they all come at the end.
+
+  A stream is mutable and outlives any worker. Feed it from one process at a time, on the node
+  that made it. It is freed with its last reference, except that pending input over 8 KiB is kept
+  until `finalize/1`, or until the processes that fed it have exited.
+  """
+
+  alias IREE.Tokenizers.Tokenizer
+  alias Pytok.{Batch, Options, Result, Stream}
+
+  @derive {Inspect, only: []}
+  defstruct [:resource]
+
+  @type t :: %__MODULE__{}
+
+  @doc "Starts a stream, with `:add_special_tokens` and `:timeout`. `:max_chunk_bytes` is ignored."
+  @spec new(Tokenizer.t(), keyword()) :: {:ok, t()}
+  def new(%Tokenizer{resource: tokenizer}, opts \\ []) do
+    schema = [
+      add_special_tokens: {:boolean, true},
+      max_chunk_bytes: {:count, 65_536},
+      timeout: {:timeout, nil}
+    ]
+
+    options = Options.read!(opts, schema)
+
+    {:ok,
+     %__MODULE__{
+       resource:
+         Stream.new(tokenizer, :encode_stream, options.add_special_tokens, options.timeout)
+     }}
+  end
+
+  @doc "Adds bytes, and gives the ids that are now settled. After an error they are not added."
+  @spec feed(t(), binary()) :: Tokenizer.result([non_neg_integer()])
+  def feed(%__MODULE__{resource: stream}, chunk) when is_binary(chunk),
+    do: stream |> Stream.feed(chunk) |> ids()
+
+  def feed(%__MODULE__{}, _chunk), do: {:error, {:invalid_argument, "expected a binary chunk"}}
+
+  @doc "Ends the stream, and gives the remaining ids."
+  @spec finalize(t()) :: Tokenizer.result([non_neg_integer()])
+  def finalize(%__MODULE__{resource: stream}), do: stream |> Stream.finalize() |> ids()
+
+  defp ids(result), do: result |> Result.map(&Batch.unpack_ids/1) |> Result.iree()
+end

@@ -1,0 +1,121 @@
+defmodule IREE.Tokenizers.Encoding do
+  @moduledoc """
+  The result of encoding, as lists with one item for each token.
+
+  `offsets` are bytes of the original text, and `nil` without `track_offsets: true`.
+  `special_tokens_mask` also marks special tokens that the text itself holds. Words and overflow
+  are not kept: `Tokenizers.Encoding` has those.
+  """
+
+  alias Pytok.Encoding.Assembly
+  alias Pytok.Options
+
+  defstruct ids: [],
+            type_ids: [],
+            offsets: nil,
+            attention_mask: [],
+            special_tokens_mask: [],
+            tokens: []
+
+  @type t :: %__MODULE__{
+          ids: [non_neg_integer()],
+          type_ids: [non_neg_integer()],
+          offsets: [Tokenizers.Encoding.span()] | nil,
+          attention_mask: [0 | 1],
+          special_tokens_mask: [0 | 1],
+          tokens: [String.t()]
+        }
+
+  @doc "The number of tokens."
+  @spec get_length(t()) :: non_neg_integer()
+  def get_length(%__MODULE__{} = encoding), do: length(encoding.ids)
+
+  @doc "The same as `get_length/1`."
+  @spec n_tokens(t()) :: non_neg_integer()
+  def n_tokens(encoding), do: get_length(encoding)
+
+  @doc "The number of sequences that the type ids tell apart, or 0 if there are no tokens."
+  @spec get_n_sequences(t()) :: non_neg_integer()
+  def get_n_sequences(%__MODULE__{} = encoding) do
+    distinct = for id <- get_sequence_ids(encoding), id != nil, uniq: true, do: id
+    max(length(distinct), min(get_length(encoding), 1))
+  end
+
+  for column <- [:ids, :type_ids, :attention_mask, :special_tokens_mask] do
+    @doc "The field `#{column}`."
+    @spec unquote(:"get_#{column}")(t()) :: [non_neg_integer()]
+    def unquote(:"get_#{column}")(%__MODULE__{unquote(column) => values}), do: values
+
+    @doc "The field `#{column}`, as little-endian unsigned 32-bit numbers."
+    @spec unquote(:"get_u32_#{column}")(t()) :: binary()
+    def unquote(:"get_u32_#{column}")(%__MODULE__{unquote(column) => values}),
+      do: for(value <- values, into: <<>>, do: <<value::little-32>>)
+  end
+
+  @doc "Each token's text."
+  @spec get_tokens(t()) :: [String.t()]
+  def get_tokens(%__MODULE__{} = encoding), do: encoding.tokens
+
+  @doc "`nil` for each token."
+  @spec get_word_ids(t()) :: [nil]
+  def get_word_ids(%__MODULE__{} = encoding), do: Enum.map(encoding.ids, fn _ -> nil end)
+
+  @doc "Each token's type id, or `nil` for a special token."
+  @spec get_sequence_ids(t()) :: [non_neg_integer() | nil]
+  def get_sequence_ids(%__MODULE__{} = encoding),
+    do: Enum.zip_with(encoding.type_ids, encoding.special_tokens_mask, &if(&2 == 0, do: &1))
+
+  @doc "The offsets, or `[]` if they were not tracked."
+  @spec get_offsets(t()) :: [Tokenizers.Encoding.span()]
+  def get_offsets(%__MODULE__{} = encoding), do: encoding.offsets || []
+
+  @doc "Always `[]`."
+  @spec get_overflowing(t()) :: []
+  def get_overflowing(%__MODULE__{}), do: []
+
+  @doc "Gives every token this type id."
+  @spec set_sequence_id(t(), non_neg_integer()) :: t()
+  def set_sequence_id(%__MODULE__{} = encoding, id) when is_integer(id) and id >= 0,
+    do: %{encoding | type_ids: Enum.map(encoding.ids, fn _ -> id end)}
+
+  @doc "Pads to at least `target_length`, with the options of `Tokenizers.Encoding.pad/3`."
+  @spec pad(t(), non_neg_integer(), keyword()) :: t()
+  def pad(%__MODULE__{} = encoding, target_length, opts \\ []) do
+    options = Options.read!(opts, Assembly.padding_schema())
+    count = max(target_length - get_length(encoding), 0)
+    item = %{ids: options.pad_id, type_ids: options.pad_type_id, tokens: options.pad_token}
+    item = Map.merge(item, %{offsets: {0, 0}, attention_mask: 0, special_tokens_mask: 1})
+
+    map_columns(encoding, fn name, values ->
+      filler = List.duplicate(item[name], count)
+      if options.direction == :left, do: filler ++ values, else: values ++ filler
+    end)
+  end
+
+  @doc "Cuts to at most `max_length` tokens, on the `:right` unless `direction: :left`."
+  @spec truncate(t(), non_neg_integer(), keyword()) :: t()
+  def truncate(%__MODULE__{} = encoding, max_length, opts \\ []) when max_length >= 0 do
+    options =
+      Options.read!(opts, stride: {:count, 0}, direction: {{:in, [:left, :right]}, :right})
+
+    amount = if options.direction == :left, do: -max_length, else: max_length
+    map_columns(encoding, fn _name, values -> Enum.take(values, amount) end)
+  end
+
+  @doc "Applies each `IREE.Tokenizers.Encoding.Transformation` in turn."
+  @spec transform(t(), [IREE.Tokenizers.Encoding.Transformation.t()]) :: t()
+  def transform(%__MODULE__{} = encoding, transformations),
+    do: Assembly.transform(encoding, transformations, __MODULE__)
+
+  defp map_columns(encoding, fun) do
+    for {name, values} when is_list(values) <- Map.from_struct(encoding), reduce: encoding do
+      encoding -> %{encoding | name => fun.(name, values)}
+    end
+  end
+
+  defimpl Inspect do
+    def inspect(encoding, opts),
+      do:
+        Pytok.Inspection.doc(encoding, [n_tokens: length(encoding.ids), ids: encoding.ids], opts)
+  end
+end

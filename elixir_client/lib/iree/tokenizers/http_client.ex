@@ -1,0 +1,13 @@
+defmodule IREE.Tokenizers.HTTPClient do
+  @moduledoc "The default client of `IREE.Tokenizers.Tokenizer.from_pretrained/2`."
+
+  @type response :: Tokenizers.HTTPClient.response()
+
+  @doc "See `Tokenizers.HTTPClient.request/1`. Other options are ignored."
+  @spec request(keyword()) :: {:ok, response()} | {:error, String.t()}
+  def request(opts),
+    do:
+      opts
+      |> Keyword.take([:base_url, :url, :method, :headers])
+      |> Tokenizers.HTTPClient.request()
+end

@@ -1,0 +1,39 @@
+defmodule IREE.Tokenizers.Model.BPE do
+  @moduledoc "Byte-pair encoding, with the options of `Tokenizers.Model.BPE`."
+
+  alias IREE.Tokenizers.Model
+  alias Pytok.{ModelOptions, Options}
+
+  @type options :: keyword()
+
+  @doc "Makes a model from tokens' ids and `{left, right}` merges. Raises for an unknown option."
+  @spec init(%{String.t() => non_neg_integer()}, [{String.t(), String.t()}], options()) ::
+          {:ok, Model.t()}
+  def init(vocab, merges, opts \\ []) when is_map(vocab) and is_list(merges) do
+    {dropout, options} = opts |> Options.read!(ModelOptions.bpe()) |> Map.pop!(:dropout)
+    tables = %{"vocab" => vocab, "merges" => ModelOptions.rows(merges)}
+    tables = if dropout, do: Map.put(tables, "dropout", dropout), else: tables
+    {:ok, Model.new("BPE", Map.delete(options, :cache_capacity), tables)}
+  end
+
+  @doc "A model with no tokens."
+  @spec empty() :: {:ok, Model.t()}
+  def empty, do: init(%{}, [])
+
+  @doc "Reads vocab.json and merges.txt. It never raises: a bad option is an error too."
+  @spec from_file(Path.t(), Path.t(), options()) :: {:ok, Model.t()} | Model.file_error()
+  def from_file(vocab_path, merges_path, opts \\ []) do
+    Options.check!(
+      [vocab_path, merges_path],
+      {:list, {:or, [:string, {:list, :any}]}},
+      "the paths"
+    )
+
+    options = opts |> Options.read!(ModelOptions.bpe()) |> Map.put(:type, "BPE")
+
+    with {:ok, read} <- Model.read_files(options, [vocab_path, merges_path]),
+         do: init(read["vocab"], read["merges"], opts)
+  rescue
+    error in ArgumentError -> {:error, error}
+  end
+end

@@ -1,0 +1,25 @@
+defmodule IREE.Tokenizers.Model.WordPiece do
+  @moduledoc "BERT's model, with the options of `Tokenizers.Model.WordPiece`."
+
+  alias IREE.Tokenizers.Model
+
+  @type options :: keyword()
+
+  @doc "Makes a model from a map of tokens to ids."
+  @spec init(%{String.t() => non_neg_integer()}, options()) :: {:ok, Model.t()}
+  def init(vocab, options \\ []) when is_map(vocab) do
+    options = Pytok.Options.read!(options, Pytok.ModelOptions.word_piece())
+    {:ok, Model.new("WordPiece", options, %{"vocab" => vocab})}
+  end
+
+  @doc "A model with no tokens."
+  @spec empty() :: {:ok, Model.t()}
+  def empty, do: init(%{})
+
+  @doc "Reads vocab.txt, which has a token on each line."
+  @spec from_file(Path.t(), options()) :: {:ok, Model.t()} | Model.file_error()
+  def from_file(vocab_path, options \\ []) do
+    with {:ok, read} <- Model.read_files(%{type: "WordPiece"}, [vocab_path]),
+         do: init(read["vocab"], options)
+  end
+end

@@ -1,0 +1,258 @@
+defmodule IREE.Tokenizers.Tokenizer do
+  @moduledoc """
+  Loading and using tokenizers. Like a `Tokenizers.Tokenizer`, each is a plain value.
+
+  An error's kind is `:invalid_argument`, `:not_found`, `:permission_denied`,
+  `:resource_exhausted` (a limit), `:unavailable`, `:internal`, `:timeout`, `:overloaded` or
+  `:worker_crashed`.
+  """
+
+  alias IREE.Tokenizers.{Encoding, HTTPClient, Model}
+  alias Pytok.{Batch, Client, Loader, Options, Parts, Result, Tiktoken, Value}
+  alias Pytok.Encoding.Assembly
+  alias Tokenizers.Encoding, as: Packed
+  alias Tokenizers.Tokenizer, as: Engine
+
+  defstruct [:resource, :model, :special_ids]
+
+  @type t :: %__MODULE__{}
+  @type load_format :: :huggingface_json | :tiktoken | :sentencepiece_model
+  @type encode_input :: Engine.encode_input()
+  @type result(value) :: {:ok, value} | {:error, {atom(), String.t()}}
+
+  # Diffusion models keep their tokenizers in these.
+  @subfolders ["", "tokenizer", "tokenizer_2", "text_encoder"]
+
+  @encode_schema [
+    add_special_tokens: {:boolean, true},
+    track_offsets: {:boolean, false},
+    encoding_transformations: {{:list, :any}, []},
+    timeout: {:timeout, nil}
+  ]
+
+  @doc "Loads a file's contents, with the options of `from_file/2`."
+  @spec from_buffer(binary(), keyword()) :: result(t())
+  def from_buffer(buffer, opts \\ []) do
+    if is_binary(buffer),
+      do: buffer |> Loader.from_buffer(Options.read!(opts, Loader.schema())) |> wrap(),
+      else: invalid("expected a binary tokenizer buffer")
+  end
+
+  @doc """
+  Loads a file. It takes `:format`, `:tiktoken_encoding`, `:pool` and `:timeout`, as
+  `Tokenizers.Tokenizer.from_file/2` does.
+  """
+  @spec from_file(String.t(), keyword()) :: result(t())
+  def from_file(path, opts \\ []) do
+    if is_binary(path),
+      do: path |> Loader.from_file(Options.read!(opts, Loader.schema())) |> wrap(),
+      else: invalid("expected a file path")
+  end
+
+  @doc """
+  Downloads a tokenizer, as `Tokenizers.Tokenizer.from_pretrained/2` does.
+
+  Without a `:subfolder`, it also looks in those of diffusion models. With `format: :tiktoken`,
+  the name of an OpenAI model or encoding is fetched from OpenAI.
+  """
+  @spec from_pretrained(String.t(), keyword()) :: result(t())
+  def from_pretrained(repo_id, opts \\ []) do
+    options = Options.read!(opts, Loader.hub_schema("iree_tokenizers", HTTPClient))
+
+    if is_binary(repo_id),
+      do: repo_id |> Loader.from_pretrained(options, @subfolders) |> wrap(),
+      else: invalid("expected a Hugging Face repo id")
+  end
+
+  @doc "The names that `:tiktoken_encoding` takes."
+  @spec supported_tiktoken_encodings() :: [String.t()]
+  def supported_tiktoken_encodings, do: Tiktoken.encodings()
+
+  @doc "The encoding of an OpenAI model, or `nil`."
+  @spec tiktoken_encoding_for_model(term()) :: String.t() | nil
+  def tiktoken_encoding_for_model(model), do: if(is_binary(model), do: Tiktoken.infer(model))
+
+  @doc """
+  Makes a tokenizer from a model.
+
+  WordPiece gets a Whitespace pre-tokenizer and its decoder, and Unigram gets Metaspace as both.
+  """
+  @spec init(Model.t()) :: result(t())
+  def init(%Model{type: type, spec: spec} = model) when type in ~w(BPE WordPiece Unigram) do
+    spec = if spec["vocab"] == [], do: Map.delete(spec, "unk_id"), else: spec
+    document = Map.put(stages(type, spec), :model, Map.put(spec, "type", type))
+
+    Pytok.Pool
+    |> Client.call(:build, [document])
+    |> Result.map(&Value.from_wire(&1, Pytok.Pool))
+    |> wrap(model)
+  end
+
+  def init(%Model{type: type}),
+    do: {:error, {:unimplemented, "unsupported model type #{inspect(type)}"}}
+
+  def init(_other), do: invalid("expected a model")
+
+  defp stages("BPE", _spec), do: %{}
+
+  defp stages("WordPiece", spec) do
+    decoder = %{type: "WordPiece", prefix: spec["continuing_subword_prefix"], cleanup: false}
+    %{pre_tokenizer: %{type: "Whitespace"}, decoder: decoder}
+  end
+
+  defp stages("Unigram", _spec),
+    do: Map.new([:pre_tokenizer, :decoder], &{&1, %{type: "Metaspace", replacement: "▁"}})
+
+  defp wrap(loaded, model \\ nil) do
+    loaded
+    |> Result.map(fn engine ->
+      special =
+        for %{"special" => true, "id" => id} <- Parts.unpack(engine.parts.added_tokens), do: id
+
+      %__MODULE__{resource: engine, model: model, special_ids: MapSet.new(special)}
+    end)
+    |> Result.iree()
+  end
+
+  @doc """
+  Encodes a string, or a pair of them.
+
+  ## Options
+
+    * `:add_special_tokens` - defaults to `true`.
+    * `:track_offsets` - defaults to `false`.
+    * `:encoding_transformations` - a list of `IREE.Tokenizers.Encoding.Transformation`s to apply.
+    * `:timeout`
+  """
+  @spec encode(t(), encode_input(), keyword()) :: result(Encoding.t())
+  def encode(tokenizer, input, opts \\ []),
+    do: with({:ok, [encoding]} <- encode_batch(tokenizer, [input], opts), do: {:ok, encoding})
+
+  @doc "Encodes many inputs, with the options of `encode/3`."
+  @spec encode_batch(t(), [encode_input()], keyword()) :: result([Encoding.t()])
+  def encode_batch(%__MODULE__{} = tokenizer, inputs, opts \\ []) do
+    options = Options.read!(opts, @encode_schema)
+
+    tokenizer.resource
+    |> Assembly.encode(inputs, options.add_special_tokens, options.timeout)
+    |> Result.map(fn batch -> Enum.map(batch, &unpack(&1, tokenizer.special_ids, options)) end)
+    |> Result.iree()
+  end
+
+  defp unpack(packed, special_ids, options) do
+    ids = Packed.get_ids(packed)
+
+    mask =
+      Enum.zip_with(
+        ids,
+        Packed.get_special_tokens_mask(packed),
+        &if(MapSet.member?(special_ids, &1), do: 1, else: &2)
+      )
+
+    %Encoding{
+      ids: ids,
+      type_ids: Packed.get_type_ids(packed),
+      offsets: if(options.track_offsets, do: Packed.get_offsets(packed)),
+      attention_mask: Packed.get_attention_mask(packed),
+      special_tokens_mask: mask,
+      tokens: Packed.get_tokens(packed)
+    }
+    |> Encoding.transform(options.encoding_transformations)
+  end
+
+  @doc "Turns ids into text. It takes `:skip_special_tokens`, by default `true`, and `:timeout`."
+  @spec decode(t(), [non_neg_integer()], keyword()) :: result(String.t())
+  def decode(tokenizer, ids, opts \\ []) do
+    if is_list(ids),
+      do: with({:ok, [text]} <- decode_batch(tokenizer, [ids], opts), do: {:ok, text}),
+      else: invalid("expected a list of token ids")
+  end
+
+  @doc "Decodes lists of ids, or binaries of packed ones, with the options of `decode/3`."
+  @spec decode_batch(t(), [[non_neg_integer()] | binary()], keyword()) :: result([String.t()])
+  def decode_batch(%__MODULE__{resource: engine}, batch, opts \\ []) do
+    options = Options.read!(opts, skip_special_tokens: {:boolean, true}, timeout: {:timeout, nil})
+    engine |> Batch.decode(batch, options.skip_special_tokens, options.timeout) |> Result.iree()
+  end
+
+  @doc "The number of tokens, added ones included."
+  @spec vocab_size(t()) :: non_neg_integer()
+  def vocab_size(tokenizer), do: get_vocab_size(tokenizer)
+
+  @doc "See `Tokenizers.Tokenizer.get_vocab/2`."
+  @spec get_vocab(t(), keyword()) :: %{String.t() => non_neg_integer()}
+  def get_vocab(%__MODULE__{resource: engine}, opts \\ []), do: Engine.get_vocab(engine, opts)
+
+  @doc "See `Tokenizers.Tokenizer.get_vocab_size/2`."
+  @spec get_vocab_size(t(), keyword()) :: non_neg_integer()
+  def get_vocab_size(%__MODULE__{resource: engine}, opts \\ []),
+    do: Engine.get_vocab_size(engine, opts)
+
+  @doc "The model that `init/1` was given, or else that of the file, which `init/1` accepts too."
+  @spec get_model(t()) :: Model.t()
+  def get_model(%__MODULE__{model: %Model{} = model}), do: model
+
+  def get_model(%__MODULE__{resource: engine} = tokenizer) do
+    spec = Value.call!(engine, :model_definition, [])
+
+    %Model{
+      type: model_type(tokenizer),
+      spec: Map.delete(spec, "type"),
+      info: %{"model_type" => model_type(tokenizer)}
+    }
+  end
+
+  @doc "A new tokenizer from the model, as `init/1` makes it, on the same pool. Raises if that fails."
+  @spec set_model(t(), Model.t()) :: t()
+  def set_model(%__MODULE__{resource: engine}, %Model{} = model) do
+    case init(model) do
+      {:ok, tokenizer} -> Pytok.on_pool(tokenizer, engine.pool)
+      {:error, {kind, message}} -> raise "#{kind}: #{message}"
+    end
+  end
+
+  @doc ~S(`"BPE"`, `"WordPiece"`, `"Unigram"` or `"WordLevel"`.)
+  @spec model_type(t()) :: String.t()
+  def model_type(%__MODULE__{resource: engine}), do: engine.model_info["type"]
+
+  @doc "The id of this token, or `nil`."
+  @spec token_to_id(t(), term()) :: non_neg_integer() | nil
+  def token_to_id(%__MODULE__{resource: engine}, token),
+    do: if(is_binary(token), do: Engine.token_to_id(engine, token))
+
+  @doc "The token that has this id, or `nil`."
+  @spec id_to_token(t(), term()) :: String.t() | nil
+  def id_to_token(%__MODULE__{resource: engine}, id),
+    do: if(is_integer(id), do: Engine.id_to_token(engine, id))
+
+  @doc "The id of the model's unknown token, or `nil`."
+  @spec unk_token_id(t()) :: non_neg_integer() | nil
+  def unk_token_id(%__MODULE__{resource: engine}), do: Value.call!(engine, :unknown_id, [])
+
+  # A tokenizer.json doesn't say what its special tokens are for, so they are known by name.
+  for {role, names} <- [
+        bos: ~w(<bos> <s> <|begin_of_text|> <|startoftext|> [BOS]),
+        eos: ~w(<eos> </s> <|end_of_text|> <|endoftext|> [EOS]),
+        pad: ~w([PAD] <pad> <|pad|>),
+        sep: ~w([SEP] <sep>),
+        cls: ~w([CLS] <cls>),
+        mask: ~w([MASK] <mask>)
+      ] do
+    @doc "The id of the first of `#{Enum.join(names, "`, `")}` that is a token, or `nil`."
+    @spec unquote(:"#{role}_token_id")(t()) :: non_neg_integer() | nil
+    def unquote(:"#{role}_token_id")(tokenizer),
+      do: Enum.find_value(unquote(names), &token_to_id(tokenizer, &1))
+  end
+
+  defp invalid(message), do: {:error, {:invalid_argument, message}}
+
+  defimpl Inspect do
+    def inspect(%{resource: %{model_info: info}} = tokenizer, opts),
+      do:
+        Pytok.Inspection.doc(
+          tokenizer,
+          [vocab_size: info["vocab_size"], model_type: info["type"]],
+          opts
+        )
+  end
+end

@@ -1,0 +1,173 @@
+defmodule Pytok do
+  @moduledoc """
+  Counting, chunking and pools, for tokenizers of both `Tokenizers` and `IREE.Tokenizers`.
+
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("openai-community/gpt2")
+      iex> Pytok.count(tokenizer, "Hello world")
+      {:ok, 2}
+      iex> {:ok, chunks} = Pytok.chunk(tokenizer, "One, two. Three, four.", max_tokens: 5)
+      iex> Enum.map(chunks, & &1.text)
+      ["One, two. ", "Three, four."]
+
+  `count/3`, `ids/3` and `chunk/3` take `:add_special_tokens`, which defaults to `true`, and
+  `:timeout`.
+  """
+
+  alias Pytok.{Batch, Client, Options, Result, Value}
+  alias Pytok.Encoding.Assembly
+  alias Pytok.Pool.{Config, Directory}
+  alias Tokenizers.Tokenizer
+
+  @type tokenizer :: Tokenizer.t() | IREE.Tokenizers.Tokenizer.t()
+  @type pool :: Pytok.Pool.name() | {:cluster, Pytok.Pool.name()}
+  @type inputs :: Tokenizer.encode_input() | [Tokenizer.encode_input()]
+  @type result(value) :: {:ok, value} | {:error, Pytok.Error.reason()}
+
+  @typedoc "`start` and `stop` are byte positions in the text."
+  @type chunk :: %{
+          text: String.t(),
+          start: non_neg_integer(),
+          stop: non_neg_integer(),
+          tokens: non_neg_integer()
+        }
+
+  @schema [add_special_tokens: {:boolean, true}, timeout: {:timeout, nil}]
+  @stages [:added_tokens, :normalizer, :pre_tokenizer, :model, :decoder]
+
+  @doc "The number of tokens of a text or of each in a list, without truncation or padding."
+  @spec count(tokenizer(), inputs(), keyword()) :: result(non_neg_integer() | [non_neg_integer()])
+  def count(tokenizer, inputs, opts \\ []), do: each(tokenizer, :count, inputs, opts, &{:ok, &1})
+
+  @doc """
+  The ids of `Tokenizers.Tokenizer.encode/3`, packed for `Nx.from_binary(ids, :u32)`.
+
+  A list gives a list, padded as a batch if the tokenizer pads.
+  """
+  @spec ids(tokenizer(), inputs(), keyword()) :: result(binary() | [binary()])
+  def ids(tokenizer, inputs, opts \\ []) do
+    each(tokenizer, :ids, inputs, opts, fn batch ->
+      Assembly.pad_batch(engine(tokenizer), batch, &div(byte_size(&1), 4), &pad_ids/3)
+    end)
+  end
+
+  defp pad_ids(ids, length, options) do
+    filler = :binary.copy(<<options.pad_id::native-32>>, max(length - div(byte_size(ids), 4), 0))
+    if options.direction == :left, do: filler <> ids, else: ids <> filler
+  end
+
+  defp each(tokenizer, operation, inputs, opts, finish) do
+    options = Options.read!(opts, @schema)
+    batch = if is_list(inputs), do: inputs, else: [inputs]
+
+    with {:ok, answers} <-
+           Batch.texts(
+             engine(tokenizer),
+             operation,
+             batch,
+             options.add_special_tokens,
+             options.timeout
+           ),
+         {:ok, results} <- finish.(answers) do
+      {:ok, if(is_list(inputs), do: results, else: hd(results))}
+    end
+    |> Result.plain()
+  end
+
+  @doc """
+  Cuts a text into chunks whose `count/3` is at most `:max_tokens`.
+
+  It cuts at a paragraph, else at a line or sentence, else at a word, and looks for the first two
+  only where the chunk is at least half full. It cuts a word or a grapheme only if that is too
+  long for a chunk of its own.
+
+  ## Options
+
+    * `:max_tokens` - required. Special tokens count.
+    * `:overlap` - each chunk starts with up to this many tokens of the one before, from the start
+      of a word where there is one. Defaults to `0`, with which the chunks join into the text.
+  """
+  @spec chunk(tokenizer(), String.t(), keyword()) :: result([chunk()])
+  def chunk(tokenizer, text, opts) do
+    options = Options.read!(opts, [max_tokens: {:any, nil}, overlap: {:any, 0}] ++ @schema)
+    tokenizer = engine(tokenizer)
+    arguments = [{:bin, text}, options.max_tokens, options.overlap, options.add_special_tokens]
+
+    with :ok <- check_chunking(text, options),
+         :ok <-
+           Config.check_limit(
+             Directory.config(tokenizer.pool),
+             :max_text_bytes,
+             byte_size(text),
+             "the text's size in bytes"
+           ),
+         {:ok, spans} <- Value.call(tokenizer, :chunk, arguments, options.timeout) do
+      {:ok,
+       for [start, stop, tokens] <- spans do
+         %{text: binary_part(text, start, stop - start), start: start, stop: stop, tokens: tokens}
+       end}
+    end
+    |> Result.plain()
+  end
+
+  defp check_chunking(text, options) do
+    cond do
+      not is_binary(text) ->
+        Result.invalid("the text must be a string")
+
+      options.max_tokens not in 1..0xFFFFFFFF ->
+        Result.invalid("max_tokens must be a positive integer")
+
+      options.overlap not in 0..0xFFFFFFFF ->
+        Result.invalid("overlap must be an integer from 0 up")
+
+      true ->
+        :ok
+    end
+  end
+
+  @doc """
+  Gives a tokenizer that uses a `Pytok.Pool` of this name.
+
+  With `{:cluster, name}`, it uses the pools of that name on all connected nodes.
+  """
+  @spec on_pool(tokenizer, pool()) :: tokenizer when tokenizer: tokenizer()
+  def on_pool(%IREE.Tokenizers.Tokenizer{} = tokenizer, pool),
+    do: %{tokenizer | resource: on_pool(tokenizer.resource, pool)}
+
+  def on_pool(%Tokenizer{} = tokenizer, pool) do
+    {type, _default} = Pytok.Loader.schema()[:pool]
+    %{tokenizer | pool: Options.check!(pool, type, "the pool")}
+  end
+
+  @doc "Whether the default pool runs compiled `:kernels`, its `:python` version and `:protocol`."
+  @spec info() :: %{kernels: boolean(), python: String.t(), protocol: pos_integer()}
+  def info, do: pool_info(Pytok.Pool)
+
+  @doc "As `info/0` for the tokenizer's pool, with whether each of its `:stages` runs compiled."
+  @spec info(tokenizer()) :: %{
+          kernels: boolean(),
+          python: String.t(),
+          protocol: pos_integer(),
+          stages: %{atom() => boolean()}
+        }
+  def info(tokenizer) do
+    tokenizer = engine(tokenizer)
+    compiled = Value.call!(tokenizer, :stages, [])
+
+    stages =
+      for stage <- @stages,
+          is_map_key(compiled, "#{stage}"),
+          into: %{},
+          do: {stage, compiled["#{stage}"]}
+
+    Map.put(pool_info(tokenizer.pool), :stages, stages)
+  end
+
+  defp pool_info(pool) do
+    facts = pool |> Client.call(:info, []) |> Result.unwrap!()
+    %{kernels: facts["kernels"], python: facts["python"], protocol: facts["protocol"]}
+  end
+
+  defp engine(%IREE.Tokenizers.Tokenizer{resource: tokenizer}), do: tokenizer
+  defp engine(%Tokenizer{} = tokenizer), do: tokenizer
+end

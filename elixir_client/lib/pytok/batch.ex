@@ -1,0 +1,107 @@
+defmodule Pytok.Batch do
+  @moduledoc false
+  # Sends a list of inputs as one request, or in slices over the workers if it is large.
+
+  alias Pytok.{Client, Result, Value}
+  alias Pytok.Pool.{Config, Directory}
+  alias Tokenizers.Tokenizer
+
+  @smallest_slice 32 * 1024
+  @largest_slice 256 * 1024
+  # An input costs about as much as this many bytes of its text.
+  @bytes_per_input 64
+
+  @doc "For operations on texts and pairs."
+  @spec texts(Tokenizer.t(), atom(), term(), boolean(), timeout() | nil) :: Result.t(list())
+  def texts(tokenizer, operation, inputs, add_special_tokens, timeout) do
+    config = Directory.config(tokenizer.pool)
+
+    with {:ok, items, bytes} <- text_items(inputs, [], 0),
+         :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the text's size in bytes") do
+      run(tokenizer, operation, items, bytes, add_special_tokens, timeout || config.timeout)
+    end
+  end
+
+  defp text_items([], items, bytes), do: {:ok, :lists.reverse(items), bytes}
+
+  defp text_items([text | rest], items, bytes) when is_binary(text),
+    do: text_items(rest, [{:bin, text} | items], bytes + byte_size(text))
+
+  defp text_items([{a, b} | rest], items, bytes) when is_binary(a) and is_binary(b),
+    do: text_items(rest, [[{:bin, a}, {:bin, b}] | items], bytes + byte_size(a) + byte_size(b))
+
+  defp text_items([_other | _], _items, _bytes),
+    do: Result.invalid("input must be either a string or a tuple of two strings")
+
+  defp text_items(_other, _items, _bytes), do: Result.invalid("expected a list of inputs")
+
+  @doc "Decodes lists of ids, or binaries of packed ones."
+  @spec decode(Tokenizer.t(), term(), boolean(), timeout() | nil) :: Result.t([String.t()])
+  def decode(tokenizer, batch, skip_special_tokens, timeout) when is_list(batch) do
+    config = Directory.config(tokenizer.pool)
+
+    with {:ok, packed} <- Result.collect(batch, &pack_ids/1),
+         bytes = :erlang.iolist_size(packed),
+         :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the ids' size in bytes") do
+      items = Enum.map(packed, &{:bin, &1})
+      run(tokenizer, :decode, items, bytes, skip_special_tokens, timeout || config.timeout)
+    end
+  end
+
+  def decode(_tokenizer, _other, _skip, _timeout),
+    do: Result.invalid("expected a list of id lists")
+
+  @spec pack_ids(term()) :: Result.t(binary())
+  def pack_ids(packed) when is_binary(packed) and rem(byte_size(packed), 4) == 0,
+    do: {:ok, packed}
+
+  def pack_ids(ids), do: pack_ids(ids, <<>>)
+
+  defp pack_ids([], packed), do: {:ok, packed}
+
+  defp pack_ids([id | rest], packed) when id in 0..0xFFFFFFFF,
+    do: pack_ids(rest, <<packed::binary, id::native-32>>)
+
+  defp pack_ids(_other, _packed),
+    do: Result.invalid("expected a list of token ids, each from 0 to 4294967295")
+
+  @spec unpack_ids(binary()) :: [non_neg_integer()]
+  def unpack_ids(packed), do: for(<<id::native-32 <- packed>>, do: id)
+
+  defp run(tokenizer, operation, items, bytes, flag, timeout) do
+    cost = bytes + @bytes_per_input * length(items)
+
+    if cost < 2 * @smallest_slice or match?([_], items),
+      do: Value.call(tokenizer, operation, [items, flag], timeout),
+      else: spread(tokenizer, items, cost, Client.deadline(timeout), {operation, flag})
+  end
+
+  defp spread(tokenizer, items, cost, deadline, {operation, flag}) do
+    workers = worker_count(tokenizer.pool)
+    size = cost |> div(workers) |> max(@smallest_slice) |> min(@largest_slice)
+    call = &Value.call(tokenizer, operation, [&1, flag], Client.time_left(deadline))
+
+    items
+    |> slices(size, 0, [])
+    # Two for each worker, so that its next slice is in the pipe when it finishes one.
+    |> Task.async_stream(call, max_concurrency: 2 * workers, timeout: :infinity)
+    |> Result.collect(fn {:ok, result} -> result end)
+    |> Result.map(&:lists.append/1)
+  end
+
+  defp worker_count({:cluster, name}),
+    do: Directory.config(name).size * max(length(Directory.routers(name)), 1)
+
+  defp worker_count(name), do: Directory.config(name).size
+
+  defp slices([], _size, _filled, slice), do: [:lists.reverse(slice)]
+
+  defp slices(items, size, filled, slice) when filled >= size,
+    do: [:lists.reverse(slice) | slices(items, size, 0, [])]
+
+  defp slices([item | rest], size, filled, slice),
+    do: slices(rest, size, filled + @bytes_per_input + item_size(item), [item | slice])
+
+  defp item_size({:bin, data}), do: byte_size(data)
+  defp item_size([first, second]), do: item_size(first) + item_size(second)
+end

@@ -1,0 +1,52 @@
+defmodule Pytok.Files do
+  @moduledoc false
+  # Files are read and written here, not by workers, which may be on another machine.
+
+  alias Pytok.Pool.{Config, Directory}
+  alias Pytok.Result
+
+  @doc "A file as a request carries it: its name and its bytes."
+  @spec read(Path.t(), Pytok.pool()) :: Result.t(list())
+  def read(path, pool \\ Pytok.Pool) do
+    name = IO.chardata_to_string(path)
+
+    with {:ok, %{size: size}} <- posix(File.stat(name), "read", name),
+         :ok <- check_size(size, name, pool),
+         {:ok, data} <- posix(File.read(name), "read", name),
+         do: wrap(data, name, pool)
+  end
+
+  @spec wrap(binary(), String.t() | nil, Pytok.pool()) :: Result.t(list())
+  def wrap(data, name, pool) do
+    with :ok <- check_size(byte_size(data), name || "the data", pool),
+         do: {:ok, [name && printable(name), {:bin, data}]}
+  end
+
+  defp check_size(size, name, pool),
+    do: Config.check_limit(Directory.config(pool), :max_file_bytes, size, "the size of #{name}")
+
+  defp printable(name),
+    do: if(String.valid?(name), do: name, else: inspect(name, binaries: :as_strings))
+
+  @doc "A reader sees the old file or the new one, never a part."
+  @spec write(Path.t(), iodata()) :: Result.t(String.t())
+  def write(path, data) do
+    name = IO.chardata_to_string(path)
+
+    draft =
+      Path.join(Path.dirname(name), ".draft-" <> Base.encode16(:crypto.strong_rand_bytes(8)))
+
+    with :ok <- File.write(draft, data, [:sync]), :ok <- File.rename(draft, name) do
+      {:ok, name}
+    else
+      error ->
+        File.rm(draft)
+        posix(error, "write", name)
+    end
+  end
+
+  defp posix({:error, reason}, action, name),
+    do: {:error, {{:file, reason}, "could not #{action} #{name}: #{:file.format_error(reason)}"}}
+
+  defp posix(ok, _action, _name), do: ok
+end

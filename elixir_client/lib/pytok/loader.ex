@@ -1,0 +1,112 @@
+defmodule Pytok.Loader do
+  @moduledoc false
+  # Loading a tokenizer from a file, a buffer or the Hub, for both namespaces.
+
+  alias Pytok.{Client, Files, Hub, Result, Telemetry, Tiktoken, Value}
+  alias Tokenizers.Tokenizer
+
+  @by_extension %{".tiktoken" => :tiktoken, ".model" => :sentencepiece_model}
+
+  @doc "The options of all loaders, for `Pytok.Options`. Bad formats are errors, not exceptions."
+  @spec schema() :: Pytok.Options.schema()
+  def schema do
+    [
+      format: {:any, nil},
+      tiktoken_encoding: {:any, nil},
+      pool: {{:or, [:atom, {:pair, {:in, [:cluster]}, :atom}]}, Pytok.Pool},
+      timeout: {:timeout, nil}
+    ]
+  end
+
+  @spec hub_schema(String.t(), module()) :: Pytok.Options.schema()
+  def hub_schema(cache_name, http_client) do
+    [
+      revision: {:string, "main"},
+      use_cache: {:boolean, true},
+      cache_dir: {:any, :filename.basedir(:user_cache, cache_name)},
+      http_client: {{:pair, :atom, {:list, :any}}, {http_client, []}},
+      token: {:string, nil},
+      filename: {:string, nil},
+      subfolder: {:string, nil}
+    ] ++ schema()
+  end
+
+  @spec from_file(Path.t(), map()) :: Result.t(Tokenizer.t())
+  def from_file(path, options) do
+    name = IO.chardata_to_string(path)
+
+    span(:file, options, fn ->
+      with {:ok, options} <- settle(options, name, name),
+           {:ok, file} <- Files.read(name, options.pool),
+           do: load(file, options)
+    end)
+  end
+
+  @spec from_buffer(binary(), map()) :: Result.t(Tokenizer.t())
+  def from_buffer(data, options) do
+    span(:buffer, options, fn ->
+      with {:ok, options} <- settle(options, "", ""), do: load(data, nil, options)
+    end)
+  end
+
+  @doc "Tries each of `subfolders` for a tokenizer.json, unless the options name one."
+  @spec from_pretrained(String.t(), map(), [String.t()]) :: Result.t(Tokenizer.t())
+  def from_pretrained(repo, options, subfolders) do
+    span(:hub, options, fn ->
+      with {:ok, options} <- settle(options, options.filename || "", repo) do
+        repo
+        |> sources(options, subfolders)
+        |> Hub.fetch_first(options, &load(&1, &2, options))
+      end
+    end)
+  end
+
+  defp span(source, options, fun),
+    do: Telemetry.span(:load, %{source: source, pool: options.pool}, fun)
+
+  defp load(data, name, options),
+    do: with({:ok, file} <- Files.wrap(data, name, options.pool), do: load(file, options))
+
+  defp load(file, options) do
+    arguments = [file, options.format, options.tiktoken_encoding]
+
+    options.pool
+    |> Client.call(:load, arguments, timeout: options.timeout)
+    |> Result.map(&Value.from_wire(&1, options.pool))
+  end
+
+  defp settle(options, file_name, model_name) do
+    case options.format || Map.get(@by_extension, Path.extname(file_name), :huggingface_json) do
+      :tiktoken ->
+        with {:ok, encoding} <-
+               Tiktoken.settle(options.tiktoken_encoding, [file_name, model_name]),
+             do: {:ok, %{options | format: :tiktoken, tiktoken_encoding: encoding}}
+
+      format when format in [:huggingface_json, :sentencepiece_model] ->
+        {:ok, %{options | format: format, tiktoken_encoding: nil}}
+
+      other ->
+        Result.invalid("unsupported tokenizer format: #{inspect(other)}")
+    end
+  end
+
+  defp sources(repo, %{format: :tiktoken, tiktoken_encoding: encoding} = options, _subfolders) do
+    openai? = String.starts_with?(repo, "openai/") or not String.contains?(repo, "/")
+
+    if openai? and options.filename == nil,
+      do: [Tiktoken.source(encoding)],
+      else: hub_sources(repo, options, [""], ["#{encoding}.tiktoken"])
+  end
+
+  defp sources(repo, %{format: :sentencepiece_model} = options, _subfolders),
+    do: hub_sources(repo, options, [""], ~w(tokenizer.model spiece.model sentencepiece.bpe.model))
+
+  defp sources(repo, options, subfolders),
+    do: hub_sources(repo, options, subfolders, ["tokenizer.json"])
+
+  defp hub_sources(repo, options, subfolders, names) do
+    for folder <- if(options.subfolder, do: [options.subfolder], else: subfolders),
+        name <- if(options.filename, do: [options.filename], else: names),
+        do: Hub.source(repo, options.revision, "#{folder}/#{name}")
+  end
+end

@@ -1,0 +1,113 @@
+defmodule Pytok.Msgpack do
+  @moduledoc false
+  # All of msgpack but its extension types. Decoding makes no atoms.
+
+  @doc "A binary is a `str` if it is UTF-8. `{:bin, data}` is always a `bin`, and is not scanned."
+  @spec encode(term()) :: iodata()
+  def encode(nil), do: <<0xC0>>
+  def encode(false), do: <<0xC2>>
+  def encode(true), do: <<0xC3>>
+  def encode(atom) when is_atom(atom), do: encode(Atom.to_string(atom))
+  def encode(n) when n in -32..127, do: <<n>>
+  def encode(n) when n in 0..0xFFFFFFFF, do: <<0xCE, n::32>>
+  def encode(n) when n in 0..0xFFFFFFFFFFFFFFFF, do: <<0xCF, n::64>>
+  def encode(n) when n in -0x8000000000000000..0, do: <<0xD3, n::64>>
+  def encode(x) when is_float(x), do: <<0xCB, x::float>>
+  def encode({:bin, data}) when is_binary(data), do: [<<0xC6, byte_size(data)::32>>, data]
+
+  def encode(text) when is_binary(text) do
+    if String.valid?(text),
+      do: [header(byte_size(text), 32, 0xA0, 0xDB), text],
+      else: encode({:bin, text})
+  end
+
+  def encode(list) when is_list(list),
+    do: [header(length(list), 16, 0x90, 0xDD) | Enum.map(list, &encode/1)]
+
+  def encode(map) when is_map(map) and not is_struct(map) do
+    pairs = for {key, value} <- map, do: [encode(key), encode(value)]
+    [header(map_size(map), 16, 0x80, 0xDF) | pairs]
+  end
+
+  def encode(other), do: raise(ArgumentError, "can't send #{inspect(other)} to a tokenizer")
+
+  @spec pack(term()) :: binary()
+  def pack(term), do: term |> encode() |> IO.iodata_to_binary()
+
+  defp header(size, small, base, _long) when size < small, do: <<base + size>>
+  defp header(size, _small, _base, long), do: <<long, size::32>>
+
+  @spec decode(binary()) :: {:ok, term()} | :error
+  def decode(data) do
+    case take(data) do
+      {value, <<>>} -> {:ok, value}
+      _ -> :error
+    end
+  catch
+    :malformed -> :error
+  end
+
+  @spec decode!(binary()) :: term()
+  def decode!(data) do
+    case decode(data) do
+      {:ok, value} -> value
+      :error -> raise ArgumentError, "not msgpack"
+    end
+  end
+
+  @doc "The id and status of an answer, and its payload, which is left for the caller to decode."
+  @spec open_answer(binary()) :: {term(), term(), binary()} | :error
+  def open_answer(<<0x93, rest::binary>>) do
+    {id, rest} = take(rest)
+    {status, payload} = take(rest)
+    {id, status, payload}
+  catch
+    :malformed -> :error
+  end
+
+  def open_answer(_other), do: :error
+
+  defp take(<<0::1, n::7, rest::binary>>), do: {n, rest}
+  defp take(<<0b1001::4, size::4, rest::binary>>), do: items(rest, size, [])
+  defp take(<<0b1000::4, size::4, rest::binary>>), do: pairs(rest, size, [])
+  defp take(<<0b101::3, size::5, text::binary-size(size), rest::binary>>), do: {text, rest}
+  defp take(<<0b111::3, n::5, rest::binary>>), do: {n - 32, rest}
+  defp take(<<0xC0, rest::binary>>), do: {nil, rest}
+  defp take(<<0xC2, rest::binary>>), do: {false, rest}
+  defp take(<<0xC3, rest::binary>>), do: {true, rest}
+  defp take(<<0xCA, x::float-32, rest::binary>>), do: {x, rest}
+  defp take(<<0xCB, x::float-64, rest::binary>>), do: {x, rest}
+
+  for {tags, bits} <- [{[0xC4, 0xD9], 8}, {[0xC5, 0xDA], 16}, {[0xC6, 0xDB], 32}], tag <- tags do
+    defp take(<<unquote(tag), size::unquote(bits), data::binary-size(size), rest::binary>>),
+      do: {data, rest}
+  end
+
+  for {bits, step} <- Enum.with_index([8, 16, 32, 64]) do
+    defp take(<<unquote(0xCC + step), n::unquote(bits), rest::binary>>), do: {n, rest}
+
+    defp take(<<unquote(0xD0 + step), n::signed-size(unquote(bits)), rest::binary>>),
+      do: {n, rest}
+  end
+
+  defp take(<<0xDC, size::16, rest::binary>>), do: items(rest, size, [])
+  defp take(<<0xDD, size::32, rest::binary>>), do: items(rest, size, [])
+  defp take(<<0xDE, size::16, rest::binary>>), do: pairs(rest, size, [])
+  defp take(<<0xDF, size::32, rest::binary>>), do: pairs(rest, size, [])
+  defp take(_other), do: throw(:malformed)
+
+  defp items(rest, 0, done), do: {:lists.reverse(done), rest}
+
+  defp items(data, left, done) do
+    {item, rest} = take(data)
+    items(rest, left - 1, [item | done])
+  end
+
+  defp pairs(rest, 0, done), do: {done |> :lists.reverse() |> :maps.from_list(), rest}
+
+  defp pairs(data, left, done) do
+    {key, rest} = take(data)
+    {value, rest} = take(rest)
+    pairs(rest, left - 1, [{key, value} | done])
+  end
+end

@@ -1,0 +1,86 @@
+defmodule Pytok.Pool do
+  @moduledoc """
+  A supervised pool of Python workers.
+
+  One starts with the app. Set it with `config :tokenizers, pool: [size: 2]`, or turn it off with
+  `pool: false`; calls then go to another pool on the node. To run your own:
+
+      children = [{Pytok.Pool, name: MyApp.Tokenizers, size: 4}]
+      tokenizer = Pytok.on_pool(tokenizer, MyApp.Tokenizers)
+
+  Workers start in the background, and calls wait for them.
+
+  ## Options
+
+    * `:name` - an atom. Defaults to `Pytok.Pool`.
+    * `:size` - the number of workers. Defaults to that of schedulers, up to 4.
+    * `:timeout` - the deadline of a call that names none, in ms. Defaults to `30_000`.
+    * `:stuck_after` - how long one request may run before its worker is replaced, in ms.
+      Defaults to `60_000`.
+    * `:start_timeout` - how long a worker may take to start, in ms. Defaults to `30_000`.
+    * `:max_waiting` - how many requests may be unanswered before more get
+      `{:error, :overloaded}`. Defaults to `10_000`.
+    * `:python` - the interpreter, if not that of `config :tokenizers, :python`.
+    * `:cache_bytes` - roughly the memory that a worker keeps tokenizers in. Defaults to 512 MiB.
+    * `:max_text_bytes` - the text of one call, up to 1 GiB. Defaults to 64 MiB.
+    * `:max_file_bytes` - a tokenizer's file, up to 1 GiB. Defaults to 256 MiB.
+    * `:max_json_depth` - the nesting of a file's JSON. Defaults to `64`.
+    * `:max_padded_length` - the length that a tokenizer may pad to. Defaults to `1_048_576`.
+    * `:max_token_id` - the highest id in a vocabulary. Defaults to `2_097_151`.
+  """
+
+  use Supervisor
+
+  alias Pytok.Pool.{Config, Directory, Loads, Router}
+
+  @type name :: atom()
+
+  @type worker :: %{
+          pid: pid(),
+          os_pid: pos_integer() | nil,
+          load: non_neg_integer(),
+          status: :starting | :ready | :down
+        }
+
+  @doc "A child spec whose id is the pool's name."
+  @spec child_spec(keyword()) :: Supervisor.child_spec()
+  def child_spec(options) do
+    id = Keyword.get(options, :name, __MODULE__)
+    %{id: id, start: {__MODULE__, :start_link, [options]}, type: :supervisor}
+  end
+
+  @doc "Starts a pool. Raises `ArgumentError` for a bad option."
+  @spec start_link(keyword()) :: Supervisor.on_start()
+  def start_link(options \\ []) do
+    config = Config.new(options)
+    Directory.running?() or Pytok.Application.ensure_started()
+    Supervisor.start_link(__MODULE__, config, name: config.name)
+  end
+
+  @doc "Lists a pool's workers. `:load` is the number of unanswered requests."
+  @spec workers(name()) :: [worker()]
+  def workers(name \\ __MODULE__) do
+    %{workers: workers} = name |> Directory.fetch() |> Pytok.Result.unwrap!()
+    workers |> Tuple.to_list() |> Enum.map(&Pytok.Worker.describe/1)
+  end
+
+  @impl true
+  def init(config) do
+    loads = Loads.new(config.size)
+    names = for index <- 1..config.size, do: :"#{config.name}.Worker#{index}"
+
+    workers =
+      for {name, index} <- Enum.with_index(names, 1) do
+        options = [name: name, config: config, loads: loads, index: index]
+        Supervisor.child_spec({Pytok.Worker, options}, id: name)
+      end
+
+    router = {Router, %{config: config, loads: loads, workers: List.to_tuple(names)}}
+    # A worker restarts its own Python, so a restart here means that someone killed the worker.
+    Supervisor.init(workers ++ [router],
+      strategy: :one_for_one,
+      max_restarts: 1000,
+      max_seconds: 1
+    )
+  end
+end

@@ -1,0 +1,64 @@
+defmodule Pytok.Pool.Config do
+  @moduledoc false
+  # A pool's options, as `Pytok.Pool` documents them.
+
+  @mib 1024 * 1024
+
+  @worker_flags [
+    cache_bytes: {:positive, 512 * @mib},
+    max_text_bytes: {:positive, 64 * @mib},
+    max_file_bytes: {:positive, 256 * @mib},
+    max_json_depth: {:positive, 64},
+    max_padded_length: {:positive, 1_048_576},
+    max_token_id: {:positive, 2_097_151}
+  ]
+
+  @schema [
+            name: {:atom, Pytok.Pool},
+            size: {:positive, :default},
+            timeout: {:timeout, 30_000},
+            stuck_after: {{:or, [:positive, {:in, [:infinity]}]}, 60_000},
+            start_timeout: {:positive, 30_000},
+            max_waiting: {:positive, 10_000},
+            python: {:string, nil}
+          ] ++ @worker_flags
+
+  @type t :: %{atom() => term()}
+
+  @spec new(keyword()) :: t()
+  def new(options) do
+    config = Pytok.Options.read!(options, @schema)
+
+    # Frames and offsets have 32 bits.
+    for name <- [:max_text_bytes, :max_file_bytes], config[name] > 1024 * @mib do
+      raise ArgumentError, "expected #{inspect(name)} to be at most 1 GiB, got: #{config[name]}"
+    end
+
+    Map.update!(
+      config,
+      :size,
+      &if(&1 == :default, do: min(System.schedulers_online(), 4), else: &1)
+    )
+  end
+
+  @spec flags(t()) :: [String.t()]
+  def flags(config) do
+    for {name, _} <- @worker_flags, do: "--#{String.replace("#{name}", "_", "-")}=#{config[name]}"
+  end
+
+  @doc "The largest frame that a worker reads."
+  @spec max_frame_bytes(t()) :: pos_integer()
+  def max_frame_bytes(config),
+    do: 2 * max(config.max_text_bytes, config.max_file_bytes) + 64 * @mib
+
+  @spec check_limit(t(), atom(), non_neg_integer(), String.t()) :: :ok | Pytok.Result.error()
+  def check_limit(config, name, value, what) do
+    case config do
+      %{^name => limit} when value <= limit ->
+        :ok
+
+      %{^name => limit} ->
+        {:error, {:limit, "#{what} is #{value}, over the limit of #{limit} (#{name})"}}
+    end
+  end
+end

@@ -1,0 +1,54 @@
+defmodule Pytok.Pool.Loads do
+  @moduledoc false
+  # Counters that a pool's callers and workers share, so that no process has to hand out work.
+  #
+  # Each worker has three: the weight of its unanswered requests, a handicap for not being ready,
+  # and the number of those requests.
+
+  @type t :: {:atomics.atomics_ref(), pos_integer()}
+
+  @handicaps %{ready: 0, starting: 1_000, down: 1_000_000_000}
+
+  @spec new(pos_integer()) :: t()
+  def new(size), do: {:atomics.new(3 * size, []), size}
+
+  @doc "Adds `weight` to the least busy worker, and gives its index. Ties keep the first warm."
+  @spec claim(t(), pos_integer()) :: pos_integer()
+  def claim({counters, size}, weight) do
+    index = least_busy(counters, size, size, size, :infinity)
+    :atomics.add(counters, index, weight)
+    index
+  end
+
+  defp least_busy(_counters, _size, 0, best, _least), do: best
+
+  defp least_busy(counters, size, index, best, least) do
+    case :atomics.get(counters, index) + :atomics.get(counters, size + index) do
+      load when load <= least -> least_busy(counters, size, index - 1, index, load)
+      _ -> least_busy(counters, size, index - 1, best, least)
+    end
+  end
+
+  @spec release(t(), pos_integer(), pos_integer()) :: :ok
+  def release({counters, _size}, index, weight), do: :atomics.sub(counters, index, weight)
+
+  @doc "For an idle worker: forgets the claims of callers that died before they sent a request."
+  @spec reset(t(), pos_integer()) :: :ok
+  def reset({counters, _size}, index), do: :atomics.put(counters, index, 0)
+
+  @spec put_status(t(), pos_integer(), :ready | :starting | :down) :: :ok
+  def put_status({counters, size}, index, status),
+    do: :atomics.put(counters, size + index, Map.fetch!(@handicaps, status))
+
+  @spec put_waiting(t(), pos_integer(), non_neg_integer()) :: :ok
+  def put_waiting({counters, size}, index, count),
+    do: :atomics.put(counters, 2 * size + index, count)
+
+  @spec waiting(t()) :: non_neg_integer()
+  def waiting({counters, size}), do: sum(counters, 2 * size, size, 0)
+
+  defp sum(_counters, _base, 0, total), do: total
+
+  defp sum(counters, base, index, total),
+    do: sum(counters, base, index - 1, total + :atomics.get(counters, base + index))
+end

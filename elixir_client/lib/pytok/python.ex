@@ -1,0 +1,59 @@
+defmodule Pytok.Python do
+  @moduledoc false
+  # Finding the interpreter, and starting and ending its process.
+
+  alias Pytok.Pool.Config
+
+  @remedy "Install Python 3.11 or later, of the minor version that ran `mix compile`, or name " <>
+            "an interpreter that has pytok_port: config :tokenizers, python: PATH"
+
+  @spec configured() :: String.t() | nil
+  def configured, do: Application.get_env(:tokenizers, :python) || System.get_env("PYTOK_PYTHON")
+
+  @spec with_remedy(String.t()) :: String.t()
+  def with_remedy(problem),
+    do: "the tokenizer's Python worker can't start: #{String.trim_trailing(problem)} #{@remedy}"
+
+  @spec open(Config.t()) :: {:ok, port()} | {:error, String.t()}
+  def open(config) do
+    priv = Application.app_dir(:tokenizers, "priv")
+    named = config.python || configured()
+    candidates = if named, do: [named], else: built_with(priv) ++ ["python3"]
+
+    case Enum.find_value(candidates, &System.find_executable/1) do
+      nil -> {:error, "#{Enum.join(candidates, " or ")} was not found."}
+      python -> spawn_port(python, [Path.join(priv, "launch.py") | Config.flags(config)])
+    end
+  end
+
+  # A release may run where the same version of Python is in another place.
+  defp built_with(priv) do
+    with {:ok, path} <- File.read(Path.join(priv, "interpreter")),
+         {:ok, names} <- File.ls(priv) do
+      [path | Enum.filter(names, &String.starts_with?(&1, "python3."))]
+    else
+      _ -> []
+    end
+  end
+
+  defp spawn_port(python, args) do
+    # -I keeps PYTHONPATH, PYTHONHOME and the working directory from shadowing our imports.
+    options = [:binary, :exit_status, :nouse_stdio, packet: 4, busy_limits_port: :disabled]
+    {:ok, Port.open({:spawn_executable, python}, [args: ["-I" | args]] ++ options)}
+  rescue
+    error -> {:error, "#{python} can't be run: #{Exception.message(error)}."}
+  end
+
+  @spec os_pid(port() | nil) :: pos_integer() | nil
+  def os_pid(port) do
+    with {:os_pid, pid} <- port && Port.info(port, :os_pid), do: pid
+  end
+
+  @doc "Ends the process and its group. Closing the port alone would not end a stopped one."
+  @spec kill(port()) :: :ok
+  def kill(port) do
+    if pid = os_pid(port), do: :os.cmd(~c"kill -9 -#{pid} #{pid}")
+    Process.exit(port, :kill)
+    :ok
+  end
+end

@@ -1,0 +1,31 @@
+defmodule Pytok.Telemetry do
+  @moduledoc false
+  # If `:telemetry` has a handler, it is loaded. So checking that costs no trip to the code server.
+
+  @compile {:no_warn_undefined, :telemetry}
+
+  @spec span(atom(), map(), (() -> result)) :: result when result: var
+  def span(name, metadata, fun) do
+    if function_exported?(:telemetry, :span, 3) do
+      :telemetry.span([:pytok, name], metadata, fn ->
+        result = fun.()
+        {result, Map.put(metadata, :error, error(result))}
+      end)
+    else
+      fun.()
+    end
+  end
+
+  @spec event([atom()], map(), map()) :: :ok
+  def event(name, measurements, metadata) do
+    if function_exported?(:telemetry, :execute, 3),
+      do: :telemetry.execute([:pytok | name], measurements, metadata)
+
+    :ok
+  end
+
+  # Only the kind, as a message may quote the user's data.
+  defp error({:error, {kind, _message}}), do: kind
+  defp error({:error, reason}), do: reason
+  defp error(_ok), do: nil
+end

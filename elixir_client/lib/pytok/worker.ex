@@ -1,0 +1,227 @@
+defmodule Pytok.Worker do
+  @moduledoc false
+  # Owns one Python process, and starts another when it ends. It never blocks on the port.
+  #
+  # :starting  Python has not said hello yet. Requests wait.
+  # :ready     Requests flow. If Python ends, callers are told to retry, and it starts at once.
+  # :down      Python could not start. Requests are refused until the back-off is over.
+
+  use GenServer
+
+  require Logger
+
+  alias Pytok.{Msgpack, Python, Request, Telemetry, Traffic}
+  alias Pytok.Pool.Loads
+
+  @protocol 1
+  @first_back_off 100
+  @longest_back_off 10_000
+
+  defstruct [:config, :loads, :index, :port, :status, :problem, :since, :traffic, back_off: 0]
+
+  @spec start_link(keyword()) :: GenServer.on_start()
+  def start_link(options), do: GenServer.start_link(__MODULE__, options, name: options[:name])
+
+  @doc "Starts a worker outside any pool, which ends when the caller does."
+  @spec start_own(Pytok.Pool.Config.t()) :: GenServer.on_start()
+  def start_own(config) do
+    options = [config: config, loads: Loads.new(1), index: 1, owner: self()]
+    GenServer.start(__MODULE__, options)
+  end
+
+  @spec describe(GenServer.server()) :: Pytok.Pool.worker()
+  def describe(worker), do: GenServer.call(worker, :describe)
+
+  @impl true
+  def init(options) do
+    Process.flag(:trap_exit, true)
+    if owner = options[:owner], do: Process.monitor(owner)
+    state = struct(%__MODULE__{traffic: Traffic.new()}, options)
+    Loads.put_waiting(state.loads, state.index, 0)
+    schedule_check(state)
+    {:ok, enter(state, :starting), {:continue, :start}}
+  end
+
+  @impl true
+  def handle_continue(:start, state), do: {:noreply, start(state)}
+
+  @impl true
+  def handle_call(:describe, _from, state) do
+    load = Traffic.count(state.traffic)
+
+    {:reply, %{pid: self(), os_pid: Python.os_pid(state.port), load: load, status: state.status},
+     state}
+  end
+
+  @impl true
+  def handle_info(%Request{} = request, state) do
+    cond do
+      state.status == :down ->
+        finish(state, request, {:refused, {:unavailable, state.problem}})
+        {:noreply, state}
+
+      Loads.waiting(state.loads) >= state.config.max_waiting ->
+        finish(state, request, {:refused, :overloaded})
+        {:noreply, state}
+
+      true ->
+        {:noreply, flush(state, Traffic.add(state.traffic, request, now()))}
+    end
+  end
+
+  def handle_info({port, {:data, frame}}, %{port: port} = state),
+    do: {:noreply, handle_frame(Msgpack.open_answer(frame), state)}
+
+  def handle_info({:parts, parts}, state),
+    do: {:noreply, flush(state, Traffic.supply(state.traffic, parts))}
+
+  def handle_info({port, {:exit_status, status}}, %{port: port} = state) do
+    Process.exit(port, :kill)
+    {:noreply, ended(%{state | port: nil}, {:exit_status, status})}
+  end
+
+  def handle_info({:EXIT, port, reason}, %{port: port} = state),
+    do: {:noreply, ended(%{state | port: nil}, reason)}
+
+  def handle_info(:start, state), do: {:noreply, start(state)}
+
+  def handle_info(:check, state) do
+    schedule_check(state)
+    {:noreply, check(state)}
+  end
+
+  def handle_info({:DOWN, _monitor, :process, _owner, _reason}, state),
+    do: {:stop, :normal, state}
+
+  def handle_info(_from_an_earlier_port, state), do: {:noreply, state}
+
+  @impl true
+  def terminate(_reason, state), do: if(state.port, do: Python.kill(state.port))
+
+  defp start(state) do
+    case Python.open(state.config) do
+      {:ok, port} -> enter(%{state | port: port}, :starting)
+      {:error, problem} -> go_down(state, problem)
+    end
+  end
+
+  defp handle_frame({0, status, payload}, %{status: :starting} = state) do
+    case {status, Msgpack.decode(payload)} do
+      {"hello", {:ok, %{"protocol" => @protocol} = facts}} ->
+        warn_once(facts["notice"])
+        %{state | back_off: 0} |> enter(:ready) |> flush(state.traffic)
+
+      {"hello", {:ok, %{"protocol" => other}}} ->
+        go_down(state, "its pytok_port speaks protocol #{inspect(other)}, not #{@protocol}.")
+
+      {"fatal", {:ok, problem}} when is_binary(problem) ->
+        go_down(state, problem)
+
+      _ ->
+        ended(state, :bad_frame)
+    end
+  end
+
+  defp handle_frame({id, status, payload}, %{status: :ready} = state) do
+    case Traffic.answer(state.traffic, id, status, payload, now()) do
+      {:done, request, reply, traffic} ->
+        finish(state, request, reply)
+        flush(state, traffic)
+
+      {:pending, traffic} ->
+        flush(state, traffic)
+
+      :error ->
+        ended(state, :bad_frame)
+    end
+  end
+
+  defp handle_frame(_unreadable, state), do: ended(state, :bad_frame)
+
+  defp flush(%{status: :ready} = state, traffic) do
+    {frames, expired, traffic} = Traffic.take_frames(traffic, now())
+    # Unlike `Port.command/2`, a message can't raise if Python has just ended.
+    for frame <- frames, do: send(state.port, {self(), {:command, frame}})
+    for request <- expired, do: finish(state, request, {:refused, :timeout})
+    put_traffic(state, traffic)
+  end
+
+  defp flush(state, traffic), do: put_traffic(state, traffic)
+
+  defp put_traffic(state, traffic) do
+    Loads.put_waiting(state.loads, state.index, Traffic.count(traffic))
+    %{state | traffic: traffic}
+  end
+
+  defp finish(state, request, reply) do
+    Loads.release(state.loads, state.index, request.weight)
+    Request.reply(request, reply)
+  end
+
+  defp schedule_check(%{config: config}) do
+    shortest = Enum.min([config.stuck_after, config.start_timeout, 4000])
+    Process.send_after(self(), :check, div(shortest, 4) + 1)
+  end
+
+  defp check(%{status: :starting} = state) do
+    if now() - state.since > state.config.start_timeout,
+      do: go_down(state, "it didn't answer within #{state.config.start_timeout} ms."),
+      else: state
+  end
+
+  defp check(state) do
+    if Traffic.count(state.traffic) == 0, do: Loads.reset(state.loads, state.index)
+
+    if Traffic.running_for(state.traffic, now()) > state.config.stuck_after,
+      do: ended(state, :stuck),
+      else: flush(state, Traffic.ask_again(state.traffic, now()))
+  end
+
+  # Something that kills workers may hit one that is starting. That is no reason to give up.
+  defp ended(%{status: :starting, back_off: 0} = state, {:exit_status, status}) when status > 128,
+    do: start(%{state | back_off: 1})
+
+  defp ended(%{status: :starting} = state, reason),
+    do: go_down(state, "it ended before its handshake, with #{inspect(reason)}.")
+
+  defp ended(state, reason) do
+    Logger.warning("a Python worker of #{inspect(state.config.name)} ended: #{inspect(reason)}")
+    {running, others} = Traffic.requests(state.traffic)
+    state = state |> close(reason) |> enter(:starting)
+    for request <- running, do: finish(state, request, :crashed)
+    for request <- others, do: finish(state, request, :retry)
+    start(state)
+  end
+
+  defp go_down(state, problem) do
+    problem = Python.with_remedy(problem)
+    if problem != state.problem and state.index == 1, do: Logger.error(problem)
+    {[], requests} = Traffic.requests(state.traffic)
+    state = state |> close(:start_failed) |> enter(:down)
+    for request <- requests, do: finish(state, request, {:refused, {:unavailable, problem}})
+    back_off = min(max(2 * state.back_off, @first_back_off), @longest_back_off)
+    Process.send_after(self(), :start, back_off)
+    %{state | problem: problem, back_off: back_off}
+  end
+
+  defp close(state, reason) do
+    if state.port, do: Python.kill(state.port)
+    measurements = %{requests: Traffic.count(state.traffic)}
+    Telemetry.event([:worker, :exit], measurements, %{pool: state.config.name, reason: reason})
+    put_traffic(%{state | port: nil}, Traffic.new())
+  end
+
+  defp enter(state, status) do
+    Loads.put_status(state.loads, state.index, status)
+    %{state | status: status, since: now()}
+  end
+
+  defp warn_once(notice) do
+    if notice && not :persistent_term.get({__MODULE__, :warned}, false) do
+      :persistent_term.put({__MODULE__, :warned}, true)
+      Logger.warning(notice)
+    end
+  end
+
+  defp now, do: :erlang.monotonic_time(:millisecond)
+end

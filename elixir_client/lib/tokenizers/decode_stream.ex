@@ -1,0 +1,63 @@
+defmodule Tokenizers.DecodeStream do
+  @moduledoc """
+  Decodes one id at a time, as a model generates them.
+
+  A stream is mutable, and is freed with its last reference. Step it from one process at a time,
+  on the node that made it.
+  """
+
+  alias Pytok.{Batch, Result}
+  alias Pytok.Stream.Cell
+
+  defstruct [:cell, :skip_special_tokens]
+
+  @type t :: %__MODULE__{}
+
+  @doc "Starts a stream. `:skip_special_tokens` defaults to `false`."
+  @spec new(keyword()) :: t()
+  def new(opts \\ []) do
+    options = Pytok.Options.read!(opts, skip_special_tokens: {:boolean, false})
+
+    %__MODULE__{
+      cell: Cell.new(pack(0, "", <<>>)),
+      skip_special_tokens: options.skip_special_tokens
+    }
+  end
+
+  @doc "The text that `id` adds, or `:out_of_range` while there is none, as inside a character."
+  @spec step(t(), Tokenizers.Tokenizer.t(), non_neg_integer()) ::
+          {:ok, String.t() | :out_of_range} | {:error, Pytok.Error.reason()}
+  def step(%__MODULE__{cell: cell} = stream, %Tokenizers.Tokenizer{} = tokenizer, id) do
+    # The ids start with those of the last output, whose text is `prefix`.
+    with {:ok, new} <- Batch.pack_ids([id]),
+         {:ok, <<used::32, size::32, prefix::binary-size(size), ids::binary>>} <- Cell.read(cell),
+         fresh = binary_part(ids, used, byte_size(ids) - used) <> new,
+         {:ok, [text, next_prefix]} <-
+           Batch.decode(tokenizer, [ids <> new, fresh], stream.skip_special_tokens, nil) do
+      cond do
+        byte_size(text) <= size or String.ends_with?(text, "\uFFFD") ->
+          Cell.append(cell, new)
+          {:ok, :out_of_range}
+
+        String.starts_with?(text, prefix) ->
+          Cell.write(cell, pack(byte_size(fresh), next_prefix, fresh))
+          {:ok, binary_part(text, size, byte_size(text) - size)}
+
+        true ->
+          Result.invalid("the id #{id} changes text that the stream has already given")
+      end
+    end
+    |> Result.plain()
+  end
+
+  @doc "The stream's option, with a string key."
+  @spec info(t()) :: map()
+  def info(%__MODULE__{skip_special_tokens: skip}), do: %{"skip_special_tokens" => skip}
+
+  defp pack(used, prefix, ids),
+    do: <<used::32, byte_size(prefix)::32, prefix::binary, ids::binary>>
+
+  defimpl Inspect do
+    def inspect(stream, opts), do: Pytok.Inspection.doc(stream, @for.info(stream), opts)
+  end
+end

@@ -1,0 +1,204 @@
+defmodule Tokenizers.Encoding do
+  @moduledoc """
+  The result of encoding: tokens, and what is known about them.
+
+  It is a plain value, and no function here calls a worker. Offsets and positions are bytes of
+  the original text and lie between characters, so they are safe for `binary_part/3`. The
+  `get_u32_*` functions give native-endian binaries for `Nx.from_binary(binary, :u32)`.
+  """
+
+  alias Pytok.Encoding.{Assembly, Stretch}
+  alias Pytok.Options
+
+  defstruct stretches: [], length: 0, ranges: %{}, overflow: {:list, []}
+
+  @type t :: %__MODULE__{}
+  @type span :: {non_neg_integer(), non_neg_integer()}
+
+  @type padding_opts :: [
+          pad_id: non_neg_integer(),
+          pad_type_id: non_neg_integer(),
+          pad_token: String.t(),
+          direction: :left | :right
+        ]
+
+  @type truncation_opts :: [stride: non_neg_integer(), direction: :left | :right]
+
+  @direction {{:in, [:left, :right]}, :right}
+
+  @doc "The number of tokens."
+  @spec get_length(t()) :: non_neg_integer()
+  def get_length(%__MODULE__{length: length}), do: length
+
+  @doc "The same as `get_length/1`."
+  @spec n_tokens(t()) :: non_neg_integer()
+  def n_tokens(encoding), do: get_length(encoding)
+
+  @doc "The number of input sequences: 2 for a pair."
+  @spec get_n_sequences(t()) :: pos_integer()
+  def get_n_sequences(%__MODULE__{ranges: ranges}), do: max(map_size(ranges), 1)
+
+  @doc "Counts every token as part of the sequence `id`."
+  @spec set_sequence_id(t(), non_neg_integer()) :: t()
+  def set_sequence_id(%__MODULE__{} = encoding, id) when is_integer(id) and id >= 0,
+    do: %{encoding | ranges: Map.put(encoding.ranges, id, {0, encoding.length})}
+
+  for {column, meaning} <- [
+        ids: "Each token's id",
+        type_ids: "Each token's type id",
+        attention_mask: "0 for padding and 1 for other tokens",
+        special_tokens_mask: "1 for padding and the post-processor's tokens, and 0 for others"
+      ] do
+    @doc "#{meaning}."
+    @spec unquote(:"get_#{column}")(t()) :: [non_neg_integer()]
+    def unquote(:"get_#{column}")(encoding),
+      do: encoding |> packed(unquote(column)) |> Pytok.Batch.unpack_ids()
+
+    @doc "#{meaning}, packed."
+    @spec unquote(:"get_u32_#{column}")(t()) :: binary()
+    def unquote(:"get_u32_#{column}")(encoding), do: packed(encoding, unquote(column))
+  end
+
+  defp packed(%__MODULE__{stretches: stretches}, column),
+    do: stretches |> Enum.map(&Stretch.packed(&1, column)) |> IO.iodata_to_binary()
+
+  defp listed(%__MODULE__{stretches: stretches}, read),
+    do: stretches |> Enum.map(read) |> :lists.append()
+
+  @doc "Each token's text."
+  @spec get_tokens(t()) :: [String.t()]
+  def get_tokens(encoding), do: listed(encoding, &Stretch.tokens/1)
+
+  @doc "The word that each token is part of, or `nil` for a special token."
+  @spec get_word_ids(t()) :: [non_neg_integer() | nil]
+  def get_word_ids(encoding), do: listed(encoding, &Stretch.word_ids/1)
+
+  @doc "The bytes of its input that each token covers."
+  @spec get_offsets(t()) :: [span()]
+  def get_offsets(encoding), do: listed(encoding, &Stretch.offsets/1)
+
+  @doc "The input that each token came from, or `nil` for a special token."
+  @spec get_sequence_ids(t()) :: [non_neg_integer() | nil]
+  def get_sequence_ids(%__MODULE__{length: length} = encoding) do
+    Enum.reduce(0..(get_n_sequences(encoding) - 1), List.duplicate(nil, length), fn id, ids ->
+      {start, stop} = range(encoding, id)
+      Enum.take(ids, start) ++ List.duplicate(id, stop - start) ++ Enum.drop(ids, stop)
+    end)
+  end
+
+  @doc "The windows of what truncation cut off. They are built by this call."
+  @spec get_overflowing(t()) :: [t()]
+  def get_overflowing(%__MODULE__{overflow: overflow}), do: Assembly.overflowing(overflow)
+
+  @doc "The first token of a word, and the one after its last."
+  @spec word_to_tokens(t(), non_neg_integer(), non_neg_integer()) :: span() | nil
+  def word_to_tokens(encoding, word, sequence_id) when is_integer(word) do
+    case for {^word, token} <- in_sequence(encoding, sequence_id, &get_word_ids/1), do: token do
+      [] -> nil
+      tokens -> {hd(tokens), List.last(tokens) + 1}
+    end
+  end
+
+  @doc "The bytes that a word covers."
+  @spec word_to_chars(t(), non_neg_integer(), non_neg_integer()) :: span() | nil
+  def word_to_chars(encoding, word, sequence_id) do
+    with {first, stop} <- word_to_tokens(encoding, word, sequence_id),
+         do:
+           {elem(at(encoding, first, &Stretch.offsets/1), 0),
+            elem(at(encoding, stop - 1, &Stretch.offsets/1), 1)}
+  end
+
+  @doc "The input that a token came from."
+  @spec token_to_sequence(t(), non_neg_integer()) :: non_neg_integer() | nil
+  def token_to_sequence(%__MODULE__{ranges: ranges, length: length}, token) when ranges == %{},
+    do: if(token in 0..length, do: 0)
+
+  def token_to_sequence(%__MODULE__{ranges: ranges}, token),
+    do:
+      Enum.find_value(ranges, fn {id, {start, stop}} ->
+        if start <= token and token < stop, do: id
+      end)
+
+  @doc "A token's sequence, and the bytes that it covers there."
+  @spec token_to_chars(t(), non_neg_integer()) :: {non_neg_integer(), span()} | nil
+  def token_to_chars(encoding, token), do: with_sequence(encoding, token, &Stretch.offsets/1)
+
+  @doc "A token's sequence, and its word there."
+  @spec token_to_word(t(), non_neg_integer()) :: {non_neg_integer(), non_neg_integer()} | nil
+  def token_to_word(encoding, token), do: with_sequence(encoding, token, &Stretch.word_ids/1)
+
+  @doc "The token that covers a byte position."
+  @spec char_to_token(t(), non_neg_integer(), non_neg_integer()) :: non_neg_integer() | nil
+  def char_to_token(encoding, position, sequence_id) do
+    encoding
+    |> in_sequence(sequence_id, &get_offsets/1)
+    |> Enum.find_value(fn {{start, stop}, token} ->
+      if start <= position and position < stop, do: token
+    end)
+  end
+
+  @doc "The word that covers a byte position."
+  @spec char_to_word(t(), non_neg_integer(), non_neg_integer()) :: non_neg_integer() | nil
+  def char_to_word(encoding, position, sequence_id) do
+    token = char_to_token(encoding, position, sequence_id)
+    with {_sequence, word} <- token && token_to_word(encoding, token), do: word
+  end
+
+  defp range(encoding, id), do: Map.get(encoding.ranges, id, {0, encoding.length})
+
+  defp in_sequence(encoding, id, column) do
+    {start, stop} = range(encoding, id)
+    encoding |> column.() |> Enum.slice(start, stop - start) |> Enum.with_index(start)
+  end
+
+  defp with_sequence(encoding, token, read) do
+    sequence = token_to_sequence(encoding, token)
+    value = sequence && at(encoding, token, read)
+    value && {sequence, value}
+  end
+
+  defp at(encoding, token, read),
+    do:
+      encoding.stretches
+      |> Stretch.slice({token, token + 1})
+      |> Enum.flat_map(read)
+      |> List.first()
+
+  @doc """
+  Pads to at least `target_length`, and each overflow window too.
+
+  By default on the `:right`, with the id 0, the type id 0 and the token `"[PAD]"`.
+  """
+  @spec pad(t(), non_neg_integer(), padding_opts()) :: t()
+  def pad(%__MODULE__{} = encoding, target_length, opts \\ []) do
+    options = Options.native!(opts, Assembly.padding_schema())
+    Assembly.pad(encoding, Options.check!(target_length, :count, "the length"), options)
+  end
+
+  @doc """
+  Cuts to at most `max_length` tokens, by default on the `:right`.
+
+  What is cut off becomes the overflow, in windows that overlap by `:stride` tokens.
+  """
+  @spec truncate(t(), non_neg_integer(), truncation_opts()) :: t()
+  def truncate(%__MODULE__{} = encoding, max_length, opts \\ [])
+      when is_integer(max_length) and max_length >= 0 do
+    options = Options.native!(opts, stride: {:count, 0}, direction: @direction)
+    Assembly.truncate(encoding, max_length, options.stride, options.direction == :left)
+  end
+
+  @doc "Applies each `Tokenizers.Encoding.Transformation` in turn."
+  @spec transform(t(), [Tokenizers.Encoding.Transformation.t()]) :: t()
+  def transform(%__MODULE__{} = encoding, transformations),
+    do: Assembly.transform(encoding, transformations, __MODULE__)
+
+  defimpl Inspect do
+    def inspect(encoding, opts),
+      do:
+        Pytok.Inspection.doc(
+          encoding,
+          [length: encoding.length, ids: @for.get_ids(encoding)],
+          opts
+        )
+  end
+end

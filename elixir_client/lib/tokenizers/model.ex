@@ -1,0 +1,52 @@
+defmodule Tokenizers.Model do
+  @moduledoc """
+  A model splits words into tokens. Make one with `Tokenizers.Model.BPE`,
+  `Tokenizers.Model.WordPiece`, `Tokenizers.Model.WordLevel` or `Tokenizers.Model.Unigram`.
+  """
+
+  alias Pytok.{Client, Files, Options, Parts, Result, Value}
+
+  defstruct [:part, :info]
+
+  @type t :: %__MODULE__{}
+  @type result :: {:ok, t()} | {:error, Pytok.Error.reason()}
+
+  @doc "The model's `\"model_type\"` and options, with string keys."
+  @spec info(t()) :: map()
+  def info(%__MODULE__{info: info}) do
+    info
+    |> Map.drop(["type", "vocab_size", "ignore_merges", "unk_id"])
+    |> Map.put("model_type", String.downcase(info["type"]))
+  end
+
+  @doc """
+  Writes the model's own files, such as vocab.json and merges.txt, and gives their paths.
+
+  With `prefix: "my"`, their names start with `my-`.
+  """
+  @spec save(t(), Path.t(), keyword()) :: {:ok, [String.t()]} | {:error, Pytok.Error.reason()}
+  def save(%__MODULE__{} = model, directory, opts \\ []) do
+    %{prefix: prefix} = Options.native!(opts, prefix: {:string, nil})
+
+    with {:ok, files} <- model |> Value.of_model() |> Value.call(:model_files, []) do
+      Result.collect(files, fn [name, text] ->
+        Files.write(Path.join(directory, if(prefix, do: "#{prefix}-#{name}", else: name)), text)
+      end)
+    end
+    |> Result.plain()
+  end
+
+  @doc false
+  @spec build(String.t(), map(), [Path.t()]) :: result()
+  def build(type, fields, paths \\ []) do
+    with {:ok, files} <- Result.collect(paths, &Files.read/1),
+         {:ok, reply} <- Client.call(Pytok.Pool, :model, [Map.put(fields, :type, type), files]) do
+      {:ok, %__MODULE__{part: Parts.part_from_wire(reply["model"]), info: reply["model_info"]}}
+    end
+    |> Result.plain()
+  end
+
+  defimpl Inspect do
+    def inspect(model, opts), do: Pytok.Inspection.doc(model, @for.info(model), opts)
+  end
+end

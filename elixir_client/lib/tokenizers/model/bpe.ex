@@ -1,0 +1,41 @@
+defmodule Tokenizers.Model.BPE do
+  @moduledoc """
+  Byte-pair encoding: starts from characters, and applies merges in their order.
+
+  ## Options
+
+    * `:dropout` - the chance, from 0 to 1, of skipping each merge.
+    * `:unk_token` - stands for unknown characters, which are dropped without it.
+    * `:fuse_unk` - makes one token of unknown neighbours. Defaults to `false`.
+    * `:byte_fallback` - writes unknown characters as tokens like `<0x61>`. Defaults to `false`.
+    * `:continuing_subword_prefix` - starts each token that doesn't start a word.
+    * `:end_of_word_suffix` - ends each token that ends a word.
+    * `:cache_capacity` - has no effect, as the word cache is bounded in bytes.
+  """
+
+  alias Pytok.{ModelOptions, Options}
+  alias Tokenizers.Model
+
+  @type options :: keyword()
+
+  @doc "Makes a model from a map of tokens to ids, and a list of `{left, right}` merges."
+  @spec init(%{String.t() => non_neg_integer()}, [{String.t(), String.t()}], options()) ::
+          Model.result()
+  def init(vocab, merges, options \\ []) when is_map(vocab) and is_list(merges),
+    do:
+      Model.build(
+        "BPE",
+        Map.merge(read(options), %{vocab: vocab, merges: ModelOptions.rows(merges)})
+      )
+
+  @doc "A model with no tokens, to be trained."
+  @spec empty() :: Model.result()
+  def empty, do: init(%{}, [])
+
+  @doc "Reads vocab.json and merges.txt."
+  @spec from_file(Path.t(), Path.t(), options()) :: Model.result()
+  def from_file(vocab_path, merges_path, options \\ []),
+    do: Model.build("BPE", read(options), [vocab_path, merges_path])
+
+  defp read(options), do: Options.native!(options, ModelOptions.bpe())
+end

@@ -1,0 +1,27 @@
+defmodule Tokenizers.Model.Unigram do
+  @moduledoc """
+  Splits a word into the pieces whose scores have the highest sum.
+
+  ## Options
+
+    * `:unk_id` - the piece that stands for unknown characters, which are an error without it.
+    * `:byte_fallback` - writes unknown characters as pieces like `<0x61>`. Defaults to `false`.
+  """
+
+  alias Tokenizers.Model
+
+  @type options :: [unk_id: non_neg_integer(), byte_fallback: boolean()]
+
+  @doc "Makes a model from `{piece, score}` pairs. A piece's id is its place in the list."
+  @spec init([{String.t(), number()}], options()) :: Model.result()
+  def init(vocab, options \\ []) when is_list(vocab) do
+    options =
+      Pytok.Options.native!(options, unk_id: {:count, nil}, byte_fallback: {:boolean, false})
+
+    Model.build("Unigram", Map.put(options, :vocab, Pytok.ModelOptions.rows(vocab)))
+  end
+
+  @doc "A model with only the unknown piece, to be trained."
+  @spec empty() :: Model.result()
+  def empty, do: init([{"<unk>", 0.0}], unk_id: 0)
+end

@@ -1,0 +1,107 @@
+defmodule Tokenizers.Normalizer do
+  @moduledoc """
+  Normalizers rewrite text before it is split. Offsets still point into the original.
+
+      iex> normalizer = Tokenizers.Normalizer.bert_normalizer()
+      iex> Tokenizers.Normalizer.normalize(normalizer, "Héllo")
+      {:ok, "hello"}
+  """
+
+  alias Pytok.{Component, Options, Result}
+
+  defstruct [:definition]
+
+  @type t :: %__MODULE__{}
+
+  @doc "Runs the normalizer alone."
+  @spec normalize(t(), String.t()) :: {:ok, String.t()} | {:error, Pytok.Error.reason()}
+  def normalize(%__MODULE__{} = normalizer, text) when is_binary(text),
+    do: Component.run(normalizer, :normalize, {:bin, text})
+
+  @doc """
+  BERT's normalizer.
+
+  ## Options
+
+    * `:clean_text` - drops control characters and makes all whitespace a space. Defaults to `true`.
+    * `:handle_chinese_chars` - puts spaces around them. Defaults to `true`.
+    * `:lowercase` - defaults to `true`.
+    * `:strip_accents` - defaults to the value of `:lowercase`.
+  """
+  @spec bert_normalizer(keyword()) :: t()
+  def bert_normalizer(opts \\ []) do
+    on =
+      for name <- [:clean_text, :handle_chinese_chars, :lowercase], do: {name, {:boolean, true}}
+
+    new("BertNormalizer", Options.native!(opts, [strip_accents: {:boolean, nil}] ++ on))
+  end
+
+  @doc "Removes whitespace on the `:left` and the `:right`, unless that option is `false`."
+  @spec strip(keyword()) :: t()
+  def strip(opts \\ []) do
+    options = Options.native!(opts, left: {:boolean, true}, right: {:boolean, true})
+    new("Strip", strip_left: options.left, strip_right: options.right)
+  end
+
+  for {name, type, doc} <- [
+        {:nfc, "NFC", "Unicode's canonical composition."},
+        {:nfd, "NFD", "Unicode's canonical decomposition."},
+        {:nfkc, "NFKC", "Unicode's compatibility composition."},
+        {:nfkd, "NFKD", "Unicode's compatibility decomposition."},
+        {:strip_accents, "StripAccents", "Removes combining marks. Put `nfd/0` before it."},
+        {:lowercase, "Lowercase", "Lowercases each character."},
+        {:nmt, "Nmt", "Cleans up control characters and spaces as SentencePiece does."},
+        {:byte_level, "ByteLevel", "Writes each byte as a character of `byte_level_alphabet/0`."}
+      ] do
+    @doc doc
+    @spec unquote(name)() :: t()
+    def unquote(name)(), do: new(unquote(type), [])
+  end
+
+  @doc "Runs several normalizers in turn."
+  @spec sequence([t()]) :: t()
+  def sequence(normalizers), do: Component.sequence(__MODULE__, :normalizers, normalizers)
+
+  @doc "Applies a SentencePiece character map, given as a binary or a list of bytes."
+  @spec precompiled(iodata()) :: {:ok, t()} | {:error, Pytok.Error.reason()}
+  def precompiled(data) do
+    "Precompiled"
+    |> new(precompiled_charsmap: data |> IO.iodata_to_binary() |> Base.encode64())
+    |> Component.check(:normalizer)
+    |> Result.plain()
+  end
+
+  @doc "Replaces each `search` with `content`."
+  @spec replace(String.t(), String.t()) :: t()
+  def replace(search, content), do: replacing("String", search, content)
+
+  @doc "Replaces each match of an Oniguruma pattern. Raises `ArgumentError` for a bad one."
+  @spec replace_regex(String.t(), String.t()) :: t()
+  def replace_regex(pattern, content),
+    do: "Regex" |> replacing(pattern, content) |> Component.check!(:normalizer)
+
+  @doc "Puts `prefix` before text that is not empty."
+  @spec prepend(String.t()) :: t()
+  def prepend(prefix), do: new("Prepend", prepend: Component.string!(prefix))
+
+  @doc "The 256 characters that stand for bytes, as strings."
+  @spec byte_level_alphabet() :: [String.t()]
+  def byte_level_alphabet,
+    do: for(char <- Tokenizers.PreTokenizer.byte_level_alphabet(), do: <<char::utf8>>)
+
+  defp replacing(kind, pattern, content),
+    do:
+      new("Replace",
+        pattern: %{kind => Component.string!(pattern)},
+        content: Component.string!(content)
+      )
+
+  defp new(type, fields), do: Component.new(__MODULE__, type, fields)
+
+  defimpl Inspect do
+    def inspect(%{definition: %{"type" => type}} = normalizer, opts) do
+      name = if type == "Strip", do: "StripNormalizer", else: type
+      Pytok.Inspection.doc(normalizer, [normalizer_type: name], opts)
+    end
+  end
+end

@@ -1,0 +1,79 @@
+defmodule Tokenizers.PostProcessor do
+  @moduledoc "Post-processors put special tokens around the sequences, and set their type ids."
+
+  alias Pytok.{Component, Options}
+
+  defstruct [:definition]
+
+  @type t :: %__MODULE__{}
+  @type token :: {String.t(), non_neg_integer()}
+
+  @token {:pair, :string, :count}
+
+  @doc "BERT's `cls A sep B sep`."
+  @spec bert(token(), token()) :: t()
+  def bert(sep, cls), do: new("BertProcessing", tokens(sep, cls))
+
+  @doc """
+  RoBERTa's `cls A sep sep B sep`.
+
+  ## Options
+
+    * `:trim_offsets` - leaves spaces out of offsets. Defaults to `true`.
+    * `:add_prefix_space` - whether the pre-tokenizer adds one. Defaults to `true`.
+  """
+  @spec roberta(token(), token(), keyword()) :: t()
+  def roberta(sep, cls, opts \\ []) do
+    options =
+      Options.native!(opts, trim_offsets: {:boolean, true}, add_prefix_space: {:boolean, true})
+
+    new("RobertaProcessing", Map.merge(options, tokens(sep, cls)))
+  end
+
+  @doc "Leaves spaces out of the offsets of byte-level tokens, unless `trim_offsets: false`."
+  @spec byte_level(keyword()) :: t()
+  def byte_level(opts \\ []),
+    do: new("ByteLevel", Options.native!(opts, trim_offsets: {:boolean, true}))
+
+  @doc """
+  Follows a template, such as `"[CLS] $A [SEP] $B:1 [SEP]:1"`.
+
+  `$A` and `$B` are the sequences, and `:1` sets a type id. `$` is `$A`, and `$1` is `$A:1`.
+  Raises `ArgumentError` for a bad template.
+
+  ## Options
+
+    * `:single` - the template for one text. Defaults to `"$A"`.
+    * `:pair` - the template for a pair. Defaults to `"$A $B:1"`.
+    * `:special_tokens` - the `{token, id}` of each token that the templates name.
+  """
+  @spec template(keyword()) :: t()
+  def template(opts \\ []) do
+    schema = [
+      single: {:string, "$A"},
+      pair: {:string, "$A $B:1"},
+      special_tokens: {{:list, @token}, []}
+    ]
+
+    new("TemplateProcessing", opts |> Options.native!(schema) |> Pytok.Template.fields())
+  end
+
+  @doc "Runs several post-processors in turn."
+  @spec sequence([t()]) :: t()
+  def sequence(post_processors), do: Component.sequence(__MODULE__, :processors, post_processors)
+
+  defp tokens(sep, cls) do
+    Map.new([sep: sep, cls: cls], fn {name, token} ->
+      {name, token |> Options.check!(@token, "#{name}") |> Tuple.to_list()}
+    end)
+  end
+
+  defp new(type, fields), do: Component.new(__MODULE__, type, fields)
+
+  defimpl Inspect do
+    def inspect(%{definition: %{"type" => type}} = processor, opts) do
+      name = type |> String.replace("Processing", "") |> Macro.underscore()
+      Pytok.Inspection.doc(processor, [post_processor_type: name], opts)
+    end
+  end
+end

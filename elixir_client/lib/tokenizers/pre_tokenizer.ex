@@ -1,0 +1,122 @@
+defmodule Tokenizers.PreTokenizer do
+  @moduledoc """
+  Pre-tokenizers split text into the words that the model then works on.
+
+      iex> pre_tokenizer = Tokenizers.PreTokenizer.whitespace()
+      iex> Tokenizers.PreTokenizer.pre_tokenize(pre_tokenizer, "Hi you!")
+      {:ok, [{"Hi", {0, 2}}, {"you", {3, 6}}, {"!", {6, 7}}]}
+  """
+
+  alias Pytok.{Component, Options}
+
+  defstruct [:definition]
+
+  @type t :: %__MODULE__{}
+
+  @typedoc "What becomes of a delimiter: it is dropped, stands alone, or joins a neighbour."
+  @type split_delimiter_behaviour ::
+          :removed | :isolated | :merged_with_previous | :merged_with_next | :contiguous
+
+  @behaviours [:removed, :isolated, :merged_with_previous, :merged_with_next, :contiguous]
+
+  @doc "Runs the pre-tokenizer alone. These spans count code points, not bytes."
+  @spec pre_tokenize(t(), String.t()) ::
+          {:ok, [{String.t(), Tokenizers.Encoding.span()}]} | {:error, Pytok.Error.reason()}
+  def pre_tokenize(%__MODULE__{} = pre_tokenizer, text) when is_binary(text) do
+    with {:ok, words} <- Component.run(pre_tokenizer, :pre_tokenize, {:bin, text}),
+         do: {:ok, for([word, [start, stop]] <- words, do: {word, {start, stop}})}
+  end
+
+  @doc """
+  GPT-2's pre-tokenizer, which writes each byte as a character of `byte_level_alphabet/0`.
+
+  ## Options
+
+    * `:add_prefix_space` - treats the first word as if a space came before it. Defaults to `true`.
+    * `:use_regex` - splits with GPT-2's pattern. Defaults to `true`.
+  """
+  @spec byte_level(keyword()) :: t()
+  def byte_level(opts \\ []) do
+    options =
+      Options.native!(opts, add_prefix_space: {:boolean, true}, use_regex: {:boolean, true})
+
+    new("ByteLevel", options)
+  end
+
+  @doc "The 256 characters that stand for bytes, as code points."
+  @spec byte_level_alphabet() :: charlist()
+  def byte_level_alphabet, do: Enum.concat([0x21..0x7E, 0xA1..0xAC, 0xAE..0x143])
+
+  @doc "Keeps runs of word characters and runs of other visible characters."
+  @spec whitespace() :: t()
+  def whitespace, do: new("Whitespace", [])
+
+  @doc "Splits at whitespace."
+  @spec whitespace_split() :: t()
+  def whitespace_split, do: new("WhitespaceSplit", [])
+
+  @doc "Splits at whitespace, and makes each punctuation character a word."
+  @spec bert_pre_tokenizer() :: t()
+  def bert_pre_tokenizer, do: new("BertPreTokenizer", [])
+
+  @doc """
+  Writes spaces as a marker, and splits before each.
+
+  ## Options
+
+    * `:replacement` - the marker. Defaults to `?▁`.
+    * `:prepend_scheme` - which pieces of text start with one: `:always` (default), the `:first`,
+      or `:never`.
+  """
+  @spec metaspace(keyword()) :: t()
+  def metaspace(opts \\ []), do: Component.metaspace(__MODULE__, opts)
+
+  @doc "Splits at a code point, and drops it."
+  @spec char_delimiter_split(char()) :: t()
+  def char_delimiter_split(delimiter),
+    do: new("CharDelimiterSplit", delimiter: Component.char!(delimiter))
+
+  @doc "Splits at a string. With `invert: true`, everything else is the delimiter."
+  @spec split(String.t(), split_delimiter_behaviour(), keyword()) :: t()
+  def split(pattern, behavior, opts \\ []), do: splitting("String", pattern, behavior, opts)
+
+  @doc "As `split/3`, with an Oniguruma pattern. Raises `ArgumentError` for a bad one."
+  @spec split_regex(String.t(), split_delimiter_behaviour(), keyword()) :: t()
+  def split_regex(pattern, behavior, opts \\ []),
+    do: "Regex" |> splitting(pattern, behavior, opts) |> Component.check!(:pre_tokenizer)
+
+  @doc "Splits at punctuation."
+  @spec punctuation(split_delimiter_behaviour()) :: t()
+  def punctuation(behavior), do: new("Punctuation", behavior: behavior!(behavior))
+
+  @doc "Runs several pre-tokenizers in turn."
+  @spec sequence([t()]) :: t()
+  def sequence(pre_tokenizers), do: Component.sequence(__MODULE__, :pretokenizers, pre_tokenizers)
+
+  @doc "Splits numbers off, and with `individual_digits: true` each digit."
+  @spec digits(keyword()) :: t()
+  def digits(opts \\ []),
+    do: new("Digits", Options.native!(opts, individual_digits: {:boolean, false}))
+
+  defp splitting(kind, pattern, behavior, opts) do
+    %{invert: invert} = Options.native!(opts, invert: {:boolean, false})
+
+    new("Split",
+      pattern: %{kind => Component.string!(pattern)},
+      behavior: behavior!(behavior),
+      invert: invert
+    )
+  end
+
+  defp behavior!(atom),
+    do: atom |> Options.check!({:in, @behaviours}, "the behaviour") |> Component.variant()
+
+  defp new(type, fields), do: Component.new(__MODULE__, type, fields)
+
+  defimpl Inspect do
+    def inspect(%{definition: %{"type" => type}} = pre_tokenizer, opts) do
+      name = if type == "CharDelimiterSplit", do: "Delimiter", else: type
+      Pytok.Inspection.doc(pre_tokenizer, [pre_tokenizer_type: name], opts)
+    end
+  end
+end

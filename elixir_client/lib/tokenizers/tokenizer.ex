@@ -1,0 +1,362 @@
+defmodule Tokenizers.Tokenizer do
+  @moduledoc """
+  Loading, changing and using tokenizers.
+
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("openai-community/gpt2")
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "Hello world")
+      iex> Tokenizers.Encoding.get_ids(encoding)
+      [15496, 995]
+      iex> Tokenizers.Tokenizer.decode(tokenizer, [15496, 995])
+      {:ok, "Hello world"}
+
+  A tokenizer is a plain value that carries its whole definition. It outlives every worker and
+  its file, can be stored or sent to another node, and needs no freeing. Setters return a new one
+  and call no worker.
+
+  Functions that return `{:error, reason}` give a `t:Pytok.Error.reason/0`. The others raise
+  `Pytok.Error` if no worker can answer. `:timeout` overrides the pool's deadline.
+  """
+
+  require Logger
+
+  alias Pytok.{Batch, Client, Component, Files, Loader, Options, Parts, Result, Value}
+  alias Pytok.Encoding.Assembly
+  alias Tokenizers.{AddedToken, Decoder, Encoding, Model, Normalizer, PostProcessor, PreTokenizer}
+
+  defstruct [:key, :parts, :truncation, :padding, :model_info, :pool]
+
+  @type t :: %__MODULE__{}
+  @type encode_input :: String.t() | {String.t(), String.t()}
+  @type result(value) :: {:ok, value} | {:error, Pytok.Error.reason() | :not_found}
+
+  @timeout {:timeout, nil}
+  @direction {{:in, [:left, :right]}, :right}
+  @after_load [
+    additional_special_tokens: {{:list, :any}, []},
+    padding: {:atom, nil},
+    truncation: {:atom, nil}
+  ]
+
+  @doc """
+  Loads a tokenizer from the Hugging Face Hub, or from the cache if the Hub can't be reached.
+
+  It honours `HF_TOKEN`, `HF_ENDPOINT` and `HF_HUB_OFFLINE`. A missing file is
+  `{:error, :not_found}`.
+
+  ## Options
+
+  Those of `from_file/2`, and:
+
+    * `:revision` - a branch, tag or commit. Defaults to `"main"`.
+    * `:filename`, `:subfolder` - where the file is, if not in its format's usual place.
+    * `:token` - in place of `HF_TOKEN`.
+    * `:use_cache` - `false` downloads the file again. Defaults to `true`.
+    * `:cache_dir` - defaults to `tokenizers_elixir` in the user's cache folder.
+    * `:http_client` - `{module, options}`. Defaults to `{Tokenizers.HTTPClient, []}`.
+  """
+  @spec from_pretrained(String.t(), keyword()) :: result(t())
+  def from_pretrained(identifier, opts \\ []) when is_binary(identifier) do
+    schema = Loader.hub_schema("tokenizers_elixir", Tokenizers.HTTPClient)
+    options = Options.read!(opts, @after_load ++ schema)
+
+    case Loader.from_pretrained(identifier, options, [""]) do
+      {:error, {:not_found, "resource not found"}} -> {:error, :not_found}
+      result -> after_load(result, options)
+    end
+  end
+
+  @doc """
+  Loads a file.
+
+  ## Options
+
+    * `:format` - `:tiktoken` or `:sentencepiece_model`, which the extensions `.tiktoken` and
+      `.model` imply, or else `:huggingface_json`.
+    * `:tiktoken_encoding` - such as `"cl100k_base"`, if the file's name doesn't tell.
+    * `:padding`, `:truncation` - `:none` turns off the file's setting.
+    * `:additional_special_tokens` - as `add_special_tokens/2`.
+    * `:pool` - as `Pytok.on_pool/2`.
+    * `:timeout`
+  """
+  @spec from_file(Path.t(), keyword()) :: result(t())
+  def from_file(path, opts \\ []) do
+    options = Options.native!(opts, @after_load ++ Loader.schema())
+    path |> Loader.from_file(options) |> after_load(options)
+  end
+
+  @doc "Loads a file's contents, with the options of `from_file/2`."
+  @spec from_buffer(binary(), keyword()) :: result(t())
+  def from_buffer(data, opts \\ []) when is_binary(data) do
+    options = Options.native!(opts, @after_load ++ Loader.schema())
+    data |> Loader.from_buffer(options) |> after_load(options)
+  end
+
+  defp after_load({:ok, tokenizer}, options) do
+    [:padding, :truncation]
+    |> Enum.filter(&options[&1])
+    |> Enum.reduce(tokenizer, &Value.put_setting(&2, &1, nil))
+    |> Value.add_tokens(options.additional_special_tokens, true)
+    |> Result.plain()
+  end
+
+  defp after_load(error, _options), do: Result.plain(error)
+
+  @doc """
+  Writes a tokenizer.json atomically, indented if `pretty: true`, and gives its path.
+
+  It logs a warning if the file would tokenize differently, as one from a `.model` file may.
+  """
+  @spec save(t(), Path.t(), keyword()) :: result(String.t())
+  def save(tokenizer, path, opts \\ []) do
+    options = Options.native!(opts, pretty: {:boolean, false}, timeout: @timeout)
+
+    with {:ok, [json, warnings]} <-
+           Value.call(tokenizer, :save, [options.pretty], options.timeout) do
+      for warning <- warnings, do: Logger.warning("#{path}: #{warning}")
+      Files.write(path, json)
+    end
+    |> Result.plain()
+  end
+
+  @doc "Makes a tokenizer that has only a model."
+  @spec init(Model.t()) :: {:ok, t()}
+  def init(%Model{} = model), do: {:ok, Value.of_model(model)}
+
+  @doc "The model."
+  @spec get_model(t()) :: Model.t()
+  def get_model(%__MODULE__{} = tokenizer),
+    do: %Model{part: tokenizer.parts.model, info: tokenizer.model_info}
+
+  @doc "Sets the model. Added tokens keep their ids."
+  @spec set_model(t(), Model.t()) :: t()
+  def set_model(%__MODULE__{} = tokenizer, %Model{part: part, info: info}),
+    do: Value.put_part(%{tokenizer | model_info: info}, :model, part)
+
+  for {role, module} <- [
+        normalizer: Normalizer,
+        pre_tokenizer: PreTokenizer,
+        post_processor: PostProcessor,
+        decoder: Decoder
+      ] do
+    @doc "The `#{inspect(module)}`, if there is one."
+    @spec unquote(:"get_#{role}")(t()) :: unquote(module).t() | nil
+    def unquote(:"get_#{role}")(%__MODULE__{parts: %{unquote(role) => part}}),
+      do: part && %unquote(module){definition: Parts.unpack(part)}
+
+    @doc "Sets the `#{inspect(module)}`, or removes it if given `nil`."
+    @spec unquote(:"set_#{role}")(t(), unquote(module).t() | nil) :: t()
+    def unquote(:"set_#{role}")(tokenizer, nil), do: Value.put_part(tokenizer, unquote(role), nil)
+
+    def unquote(:"set_#{role}")(tokenizer, %unquote(module){definition: definition}),
+      do: Value.put_part(tokenizer, unquote(role), Parts.pack(definition))
+  end
+
+  @doc "Each token's id, with added tokens unless `with_added_tokens: false`."
+  @spec get_vocab(t(), keyword()) :: %{String.t() => non_neg_integer()}
+  def get_vocab(tokenizer, opts \\ []), do: about_vocab(tokenizer, :vocab, opts)
+
+  @doc "The number of tokens, with added tokens unless `with_added_tokens: false`."
+  @spec get_vocab_size(t(), keyword()) :: non_neg_integer()
+  def get_vocab_size(tokenizer, opts \\ []), do: about_vocab(tokenizer, :vocab_size, opts)
+
+  defp about_vocab(tokenizer, operation, opts) do
+    options = Options.read!(opts, with_added_tokens: {:boolean, true}, timeout: @timeout)
+    Value.call!(tokenizer, operation, [options.with_added_tokens], options.timeout)
+  end
+
+  @doc "Adds tokens that are never split. Those that the model lacks get the next ids."
+  @spec add_tokens(t(), [String.t() | AddedToken.t()]) :: t()
+  def add_tokens(tokenizer, tokens),
+    do: tokenizer |> Value.add_tokens(tokens, false) |> Result.unwrap!()
+
+  @doc "As `add_tokens/2`, but strings become special tokens, which decoding can skip."
+  @spec add_special_tokens(t(), [String.t() | AddedToken.t()]) :: t()
+  def add_special_tokens(tokenizer, tokens),
+    do: tokenizer |> Value.add_tokens(tokens, true) |> Result.unwrap!()
+
+  @doc """
+  Makes encodings at most `:max_length` long, special tokens included.
+
+  ## Options
+
+    * `:max_length` - defaults to `512`.
+    * `:stride` - how many tokens overflow windows share. Defaults to `0`.
+    * `:strategy` - which of a pair to cut: `:longest_first` (default), `:only_first` or
+      `:only_second`.
+    * `:direction` - the end to cut, `:right` (default) or `:left`.
+  """
+  @spec set_truncation(t(), keyword()) :: t()
+  def set_truncation(tokenizer, opts \\ []) do
+    strategy = {{:in, [:longest_first, :only_first, :only_second]}, :longest_first}
+
+    schema = [
+      max_length: {:count, 512},
+      stride: {:count, 0},
+      strategy: strategy,
+      direction: @direction
+    ]
+
+    Value.put_setting(tokenizer, :truncation, setting(opts, schema))
+  end
+
+  @doc "Turns truncation off."
+  @spec disable_truncation(t()) :: t()
+  def disable_truncation(tokenizer), do: Value.put_setting(tokenizer, :truncation, nil)
+
+  @doc """
+  Pads encodings.
+
+  ## Options
+
+  Those of `Tokenizers.Encoding.pad/3`, and:
+
+    * `:strategy` - `:batch_longest` (default) or `{:fixed, length}`.
+    * `:pad_to_multiple_of` - rounds the length up.
+  """
+  @spec set_padding(t(), keyword()) :: t()
+  def set_padding(tokenizer, opts) do
+    strategy =
+      {{:or, [{:in, [:batch_longest]}, {:pair, {:in, [:fixed]}, :count}]}, :batch_longest}
+
+    schema = [strategy: strategy, pad_to_multiple_of: {:count, nil}] ++ Assembly.padding_schema()
+    Value.put_setting(tokenizer, :padding, setting(opts, schema))
+  end
+
+  @doc "Turns padding off."
+  @spec disable_padding(t()) :: t()
+  def disable_padding(tokenizer), do: Value.put_setting(tokenizer, :padding, nil)
+
+  defp setting(opts, schema) do
+    Map.new(Options.native!(opts, schema), fn
+      {:strategy, {:fixed, length}} -> {"strategy", %{"Fixed" => length}}
+      {name, value} when name in [:strategy, :direction] -> {"#{name}", Component.variant(value)}
+      {name, value} -> {"#{name}", value}
+    end)
+  end
+
+  @doc """
+  Encodes a string, or a pair of them.
+
+  ## Options
+
+    * `:add_special_tokens` - defaults to `true`. A bare boolean may stand for the options.
+    * `:encoding_transformations` - a list of `Tokenizers.Encoding.Transformation`s to apply.
+    * `:timeout`
+  """
+  @spec encode(t(), encode_input(), keyword() | boolean()) :: result(Encoding.t())
+  def encode(tokenizer, input, opts \\ []),
+    do: with({:ok, [encoding]} <- encode_batch(tokenizer, [input], opts), do: {:ok, encoding})
+
+  @doc "Encodes many inputs, with the options of `encode/3`. A large batch spreads over workers."
+  @spec encode_batch(t(), [encode_input()], keyword() | boolean()) :: result([Encoding.t()])
+  def encode_batch(%__MODULE__{} = tokenizer, inputs, opts \\ []) do
+    opts = if is_boolean(opts), do: [add_special_tokens: opts], else: opts
+
+    schema = [
+      add_special_tokens: {:boolean, true},
+      encoding_transformations: {{:list, :any}, []},
+      timeout: @timeout
+    ]
+
+    options = Options.native!(opts, schema)
+
+    tokenizer
+    |> Assembly.encode(inputs, options.add_special_tokens, options.timeout)
+    |> Result.map(fn batch ->
+      Enum.map(batch, &Encoding.transform(&1, options.encoding_transformations))
+    end)
+    |> Result.plain()
+  end
+
+  @doc """
+  Turns ids, listed or packed, into text. Ids that have no token are left out.
+
+  ## Options
+
+    * `:skip_special_tokens` - defaults to `true`. A bare boolean may stand for the options.
+    * `:timeout`
+  """
+  @spec decode(t(), [non_neg_integer()] | binary(), keyword() | boolean()) :: result(String.t())
+  def decode(tokenizer, ids, opts \\ []),
+    do: with({:ok, [text]} <- decode_batch(tokenizer, [ids], opts), do: {:ok, text})
+
+  @doc "Decodes many lists of ids, with the options of `decode/3`."
+  @spec decode_batch(t(), [[non_neg_integer()] | binary()], keyword() | boolean()) ::
+          result([String.t()])
+  def decode_batch(%__MODULE__{} = tokenizer, batch, opts \\ []) do
+    opts = if is_boolean(opts), do: [skip_special_tokens: opts], else: opts
+    options = Options.native!(opts, skip_special_tokens: {:boolean, true}, timeout: @timeout)
+
+    tokenizer
+    |> Batch.decode(batch, options.skip_special_tokens, options.timeout)
+    |> Result.plain()
+  end
+
+  @doc "The token that has this id, or `nil`."
+  @spec id_to_token(t(), integer()) :: String.t() | nil
+  def id_to_token(tokenizer, id) when is_integer(id),
+    do: if(id in 0..0xFFFFFFFF, do: Value.call!(tokenizer, :id_to_token, [id]))
+
+  @doc "The id of this token, or `nil`."
+  @spec token_to_id(t(), String.t()) :: non_neg_integer() | nil
+  def token_to_id(tokenizer, token) when is_binary(token),
+    do: if(String.valid?(token), do: Value.call!(tokenizer, :token_to_id, [{:bin, token}]))
+
+  @doc """
+  Trains a new model of the same kind on the lines of UTF-8 files.
+
+  Training has a Python process of its own on this node. It has no deadline, and ends if the
+  caller does.
+
+  ## Options
+
+    * `:trainer` - a `Tokenizers.Trainer`. Defaults to the model's, with its default options.
+    * `:progress` - a function that is called in the caller with a `t:progress/0`, or a pid that
+      is sent `{:pytok_progress, progress}`.
+  """
+  @spec train_from_files(t(), [Path.t()], keyword()) :: result(t())
+  def train_from_files(%__MODULE__{} = tokenizer, paths, opts \\ []) when is_list(paths) do
+    options =
+      Options.read!(opts, trainer: {{:struct, Tokenizers.Trainer}, nil}, progress: {:any, nil})
+
+    settings = if options.trainer, do: options.trainer.options, else: %{}
+    arguments = [{:bin, tokenizer.key}, Enum.map(paths, &Path.expand/1), settings]
+
+    tokenizer.pool
+    |> Client.call_alone(:train, arguments,
+      parts: tokenizer.parts,
+      progress: &report(options.progress, &1)
+    )
+    |> Result.map(&Value.from_wire(&1, tokenizer.pool))
+    |> Result.plain()
+  end
+
+  @typedoc "How far training is in its stage. Counting is measured in bytes."
+  @type progress :: %{
+          stage: :count | :seed | :merge | :prune,
+          done: non_neg_integer(),
+          total: non_neg_integer()
+        }
+
+  @stages Map.new([:count, :seed, :merge, :prune], &{"#{&1}", &1})
+
+  defp report(nil, _progress), do: :ok
+
+  defp report(pid, progress) when is_pid(pid),
+    do: report(&send(pid, {:pytok_progress, &1}), progress)
+
+  defp report(fun, [stage, done, total]),
+    do: fun.(%{stage: @stages[stage], done: done, total: total})
+
+  defimpl Inspect do
+    def inspect(tokenizer, opts) do
+      model = tokenizer |> @for.get_model() |> Model.info() |> Enum.sort()
+
+      Pytok.Inspection.doc(
+        tokenizer,
+        [vocab_size: tokenizer.model_info["vocab_size"]] ++ model,
+        opts
+      )
+    end
+  end
+end

@@ -1,0 +1,116 @@
+defmodule Tokenizers.Trainer do
+  @moduledoc """
+  Settings for `Tokenizers.Tokenizer.train_from_files/3`. The trainer must match the model.
+
+  All trainers take:
+
+    * `:vocab_size` - defaults to `30_000`, and to `8000` for Unigram.
+    * `:special_tokens` - get the first ids, and become added tokens.
+    * `:show_progress` - draws a bar if standard error is a terminal. Defaults to `true`.
+  """
+
+  alias Pytok.{Options, Value}
+
+  defstruct [:options]
+
+  @type t :: %__MODULE__{}
+  @type result :: {:ok, t()} | {:error, String.t()}
+
+  @alphabet {{:list, :any}, []}
+
+  @merging [
+    min_frequency: {:count, 0},
+    limit_alphabet: {:count, nil},
+    initial_alphabet: @alphabet,
+    continuing_subword_prefix: {:string, nil},
+    end_of_word_suffix: {:string, nil},
+    max_token_length: {:count, nil}
+  ]
+
+  @doc """
+  Trains BPE.
+
+  ## Options
+
+    * `:min_frequency` - rarer pairs are not merged. Defaults to `0`.
+    * `:limit_alphabet` - keeps only this many of the most frequent characters.
+    * `:initial_alphabet` - code points to keep even if the corpus lacks them.
+    * `:continuing_subword_prefix`, `:end_of_word_suffix` - as in `Tokenizers.Model.BPE`.
+    * `:max_token_length` - merged tokens stay shorter than this many characters.
+  """
+  @spec bpe(keyword()) :: result()
+  def bpe(options \\ []), do: new("BPE", options, 30_000, @merging)
+
+  @doc "Trains WordPiece, with the options of `bpe/1`. The prefix defaults to `\"##\"`."
+  @spec wordpiece(keyword()) :: result()
+  def wordpiece(options \\ []), do: new("WordPiece", options, 30_000, @merging)
+
+  @doc "Trains WordLevel. Words rarer than `:min_frequency` are left out."
+  @spec wordlevel(keyword()) :: result()
+  def wordlevel(options \\ []), do: new("WordLevel", options, 30_000, min_frequency: {:count, 0})
+
+  @doc """
+  Trains Unigram.
+
+  ## Options
+
+    * `:unk_token` - stands for unknown characters. `:uni_token` is the same.
+    * `:initial_alphabet` - code points to keep even if the corpus lacks them.
+    * `:max_piece_length` - in characters. Defaults to `16`.
+    * `:seed_size` - how many pieces to start from. Defaults to `1_000_000`.
+    * `:shrinking_factor` - the share of pieces that each round keeps. Defaults to `0.75`.
+    * `:n_sub_iterations` - how often each round fits the scores. Defaults to `2`.
+  """
+  @spec unigram(keyword()) :: result()
+  def unigram(options \\ []) do
+    options = Enum.map(options, &with({:uni_token, token} <- &1, do: {:unk_token, token}))
+
+    new("Unigram", options, 8000,
+      unk_token: {:string, nil},
+      initial_alphabet: @alphabet,
+      max_piece_length: {:count, 16},
+      seed_size: {:count, 1_000_000},
+      shrinking_factor: {:number, 0.75},
+      n_sub_iterations: {:count, 2}
+    )
+  end
+
+  @doc "The `\"trainer_type\"` and options, with string keys. Lists are given by their lengths."
+  @spec info(t()) :: map()
+  def info(%__MODULE__{options: options}) do
+    for {name, value} <- options,
+        name not in [:type, :seed_size, :max_token_length],
+        into: %{"trainer_type" => String.downcase(options.type)},
+        do: {"#{name}", if(is_list(value), do: length(value), else: value)}
+  end
+
+  defp new(type, options, vocab_size, schema) do
+    shared = [
+      vocab_size: {:count, vocab_size},
+      special_tokens: {Value.tokens_type(), []},
+      show_progress: {:boolean, true}
+    ]
+
+    options = Options.native!(options, shared ++ schema)
+
+    options =
+      Map.put(
+        %{options | special_tokens: Value.token_definitions(options.special_tokens)},
+        :type,
+        type
+      )
+
+    case options |> Map.get(:initial_alphabet, []) |> :unicode.characters_to_binary() do
+      alphabet when is_binary(alphabet) ->
+        chars = alphabet |> String.codepoints() |> Enum.uniq()
+        {:ok, %__MODULE__{options: Map.replace(options, :initial_alphabet, chars)}}
+
+      _ ->
+        {:error, ":initial_alphabet has an invalid character"}
+    end
+  end
+
+  defimpl Inspect do
+    def inspect(trainer, opts), do: Pytok.Inspection.doc(trainer, @for.info(trainer), opts)
+  end
+end
