@@ -83,7 +83,12 @@ class Tokenizer:
             from huggingface_hub import hf_hub_download  # noqa: PLC0415 - an extra
         except ImportError:
             raise TokenizerError("loading from the Hub needs: pip install huggingface_hub") from None
-        return cls.from_file(hf_hub_download(name, filename, revision=revision), **options)
+        try:
+            path = hf_hub_download(name, filename, revision=revision)
+        except (OSError, ValueError) as error:
+            cause = " ".join(str(error).split())[:300]
+            raise TokenizerError(f"the Hub gave no {filename} for {name}: {cause}") from error
+        return cls.from_file(path, **options)
 
     def __repr__(self) -> str:
         kind = self._engine.pipeline.model.definition["type"]

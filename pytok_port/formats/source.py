@@ -50,6 +50,9 @@ class Source:
 
     def text(self) -> str:
         self.refuse_impostors()
+        return self.decoded()
+
+    def decoded(self) -> str:
         try:
             text = self.data.decode("utf-8-sig")
         except UnicodeDecodeError as error:

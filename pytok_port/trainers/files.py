@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from pytok_port.errors import TokenizerError
 from pytok_port.formats.source import PathLike, Source, is_utf16, not_utf8
@@ -24,23 +25,23 @@ class Files:
 
     def __iter__(self) -> Iterator[bytes]:
         for path in self._paths:
-            with Source(b"", str(path)).naming_errors():
-                yield from self._lines(path)
+            with Source(b"", str(path)).naming_errors(), path.open("rb") as file:
+                yield from lines(file, self._limits)
 
-    def _lines(self, path: Path) -> Iterator[bytes]:
-        longest, blank = self._limits.max_text_bytes, True
-        with path.open("rb") as file:
-            if is_utf16(start := file.peek(8)):
-                raise not_utf8(start, 1)
-            for number, raw in enumerate(iter(partial(file.readline, longest + 1), b""), 1):
-                if len(raw) > longest:
-                    check_limit(self._limits, "max_text_bytes", len(raw), f"line {number}'s size")
-                try:
-                    raw.decode()
-                except UnicodeDecodeError:
-                    raise not_utf8(start, number) from None
-                line = raw.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-                blank = blank and not line.strip()
-                yield line
-        if blank:
-            raise TokenizerError("the file is empty")
+
+def lines(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
+    longest, blank = limits.max_text_bytes, True
+    for number, raw in enumerate(iter(partial(file.readline, longest + 1), b""), 1):
+        if len(raw) > longest:
+            check_limit(limits, "max_text_bytes", len(raw), f"line {number}'s size")
+        if number == 1 and is_utf16(raw):
+            raise not_utf8(raw, number)
+        try:
+            raw.decode()
+        except UnicodeDecodeError:
+            raise not_utf8(b"", number) from None
+        line = raw.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        blank = blank and not line.strip()
+        yield line
+    if blank:
+        raise TokenizerError("the file is empty")

@@ -1,0 +1,47 @@
+"""`pytok`, the command line. A user's mistake ends in one line on standard error."""
+
+import os
+import sys
+
+import typer
+
+from pytok_port.cli import inspecting, preparing, tokenizing
+from pytok_port.cli.output import escaped
+from pytok_port.errors import TokenizerError
+
+app = typer.Typer(
+    help="Look at tokenizers and prepare them. A TOKENIZER is a file, or a name on the Hub.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _command in (
+    tokenizing.encode,
+    tokenizing.decode,
+    tokenizing.count,
+    tokenizing.show,
+    preparing.train,
+    preparing.convert,
+    inspecting.stats,
+    inspecting.parity,
+    inspecting.doctor,
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="pytok", standalone_mode=False)
+    except TokenizerError as error:
+        sys.exit(f"pytok: {escaped(str(error))}")
+    except BrokenPipeError:
+        # Or Python would fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except OSError as error:
+        sys.exit(f"pytok: {escaped(f'{error.filename}: {error.strerror}')}")
+    except typer.Abort:
+        status = 130
+    except typer.TyperException as error:
+        print(f"pytok: {escaped(error.format_message())}", file=sys.stderr)
+        status = 2
+    sys.exit(status)

@@ -1,0 +1,132 @@
+"""The commands that run one tokenizer on some input."""
+
+import re
+import sys
+from collections.abc import Iterator
+from itertools import cycle
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from pytok_port.cli import inputs
+from pytok_port.cli.output import escaped, print_json
+from pytok_port.encoding import Encoding
+from pytok_port.errors import TokenizerError
+from pytok_port.formats.source import Source
+
+_FIELDS = ("ids", "tokens", "offsets", "type_ids", "attention_mask", "special_tokens_mask", "word_ids")
+_STYLES = [f"black on {colour}" for colour in ("cyan", "yellow", "green", "magenta", "white")]
+
+
+def encode(
+    tokenizer: inputs.Name,
+    files: inputs.Files = None,
+    text: inputs.Literal = None,
+    special_tokens: inputs.Special = True,
+    as_json: inputs.AsJson = False,
+) -> None:
+    """Print the ids of each input, or with --json all fields."""
+    loaded = inputs.load(tokenizer)
+    for _, content in inputs.read_texts(files, text):
+        if as_json:
+            encoding = loaded.encode(content, add_special_tokens=special_tokens)
+            print_json({name: getattr(encoding, name) for name in _FIELDS})
+        else:
+            print(*loaded.encode_ids(content, add_special_tokens=special_tokens))
+
+
+def decode(
+    tokenizer: inputs.Name,
+    files: inputs.Files = None,
+    text: inputs.Literal = None,
+    special_tokens: inputs.Special = False,
+    as_json: inputs.AsJson = False,
+) -> None:
+    """Print the text of ids: separated by spaces or commas, or as `encode --json` prints them."""
+    loaded = inputs.load(tokenizer)
+    for name, content in inputs.read_texts(files, text):
+        with Source(b"", name).naming_errors():
+            ids = list(_read_ids(content))
+            if (unknown := next((n for n in ids if loaded.id_to_token(n) is None), None)) is not None:
+                raise TokenizerError(f"the tokenizer has no id {unknown}")
+        decoded = loaded.decode(ids, skip_special_tokens=not special_tokens)
+        if as_json:
+            print_json({"text": decoded})
+        elif sys.stdout.isatty():
+            print(escaped(decoded, keep="\n\t"))
+        else:
+            # Exactly the text, so that encode and decode in a pipe give a file back.
+            sys.stdout.buffer.write(decoded.encode())
+
+
+def _read_ids(content: str) -> Iterator[int]:
+    listed = " ".join(re.findall(r'"ids"\s*:\s*(\[[^]]*\])', content)) or content
+    for word in re.findall(r"[^\s,;\[\]]+", listed):
+        if not re.fullmatch(r"[0-9]{1,10}", word):
+            raise TokenizerError(f"expected an id, got {word[:40]!r}")
+        yield int(word)
+
+
+def count(
+    tokenizer: inputs.Name,
+    files: inputs.Files = None,
+    text: inputs.Literal = None,
+    special_tokens: inputs.Special = True,
+    as_json: inputs.AsJson = False,
+) -> None:
+    """Print the number of tokens in each input, without truncation or padding."""
+    loaded = inputs.load(tokenizer)
+    texts, total = inputs.read_texts(files, text), 0
+    for name, content in texts:
+        total += (tokens := loaded.count(content, add_special_tokens=special_tokens))
+        if as_json:
+            print_json({"file": name, "count": tokens})
+        else:
+            print(tokens if len(texts) == 1 else f"{tokens}\t{escaped(name)}")
+    if len(texts) > 1 and not as_json:
+        print(f"{total}\ttotal")
+
+
+def show(
+    tokenizer: inputs.Name,
+    files: inputs.Files = None,
+    text: inputs.Literal = None,
+    ids: Annotated[bool, typer.Option("--ids", help="Put each token's id after it.")] = False,
+    as_json: inputs.AsJson = False,
+) -> None:
+    """Print the text with each token coloured, or without colours followed by a bar."""
+    loaded = inputs.load(tokenizer).replace(truncation=None, padding=None)
+    console = Console(soft_wrap=True)
+    coloured = console.is_terminal and not console.no_color
+    for _, content in inputs.read_texts(files, text):
+        pieces = list(_pieces(content.encode(), loaded.encode(content, add_special_tokens=False)))
+        if as_json:
+            print_json([{"text": piece, "ids": numbers} for piece, numbers in pieces])
+            continue
+        line, styles = Text(), cycle(_STYLES)
+        for piece, numbers in pieces:
+            visible = escaped(piece) + (f"[{','.join(map(str, numbers))}]" if ids and numbers else "")
+            line.append(visible, next(styles) if coloured and numbers else None)
+            line.append("|" * bool(numbers and not coloured) + "\n" * piece.endswith("\n"))
+        console.print(line)
+
+
+def _pieces(data: bytes, encoding: Encoding) -> Iterator[tuple[str, list[int]]]:
+    """All the text in pieces, with their ids. Tokens that share a character share a piece."""
+    start = done = 0
+    ids: list[int] = []
+    for number, (begin, end) in zip(encoding.ids, encoding.offsets, strict=True):
+        if begin >= done and start < done:
+            yield data[start:done].decode(), ids
+            start, ids = done, []
+        if begin > done:
+            yield data[done:begin].decode(), []
+            start = begin
+        ids.append(number)
+        done = max(done, end)
+    if ids:
+        yield data[start:done].decode(), ids
+    if done < len(data):
+        yield data[done:].decode(), []
