@@ -13,7 +13,6 @@ from pytok_port.models.base import Model
 from pytok_port.normalizers import Normalizer
 from pytok_port.plain_encoder import PlainEncoder
 from pytok_port.pre_tokenizers import PreTokenizer, Spelling, Stage
-from pytok_port.unicode.charset import CharSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +50,6 @@ class Pipeline:
         model, stages = self.model, self.stages
         # Spelling out bytes as the last stage is left to the model, for the words it must see.
         spelled = model.kernel_spells and bool(stages) and isinstance(stages[-1], Spelling)
-        joiners = None if spelled else model.joiners
-        cut = None if joiners is None else kernels.splitting.Cut(kernels.text.CharSet(CharSet.of(joiners).bounds))
         raw, normalized = (finder.kernel() for finder in self.finders)
         return kernels.encoder.Encoder(
             kernels.word_cache.WordCache(model.kernel, spelled),
@@ -61,7 +58,7 @@ class Pipeline:
             normalized=normalized,
             stages=[stage.kernel() for stage in (stages[:-1] if spelled else stages)],
             spelling=stages[-1].kernel() if spelled else None,
-            cut=cut,
+            cut=None if spelled else model.kernel_cut(),
             verbatim_id=model.verbatim_id,
         )
 

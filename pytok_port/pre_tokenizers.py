@@ -50,7 +50,10 @@ class _ByPattern(Stage):
         return [word.slice(*piece) for piece in pieces]
 
     def kernel(self) -> "kernels.splitting.Stage":
-        return kernels.splitting.Split(self.pattern.kernel(), self.behavior)
+        automaton = self.pattern.automaton
+        # Without gaps, to isolate the matches is to keep them, which is quicker.
+        keeps = self.behavior.name == "Isolated" and automaton and automaton.leaves_no_gaps()
+        return kernels.splitting.Split(self.pattern.kernel(), _KEEP_MATCHES if keeps else self.behavior)
 
     def compiles(self) -> bool:
         return self.pattern.automaton is not None
@@ -128,8 +131,7 @@ def _byte_level(fields: Fields) -> list[Stage]:
         stages.append(_Marking(" ", "always", splits=False))
     fields.get("trim_offsets", bool, default=True)
     if fields.get("use_regex", bool, default=True):
-        # The pattern leaves no gaps, so keeping its matches isolates them, and is quicker.
-        stages.append(_ByPattern(from_regex(GPT2_PATTERN), _KEEP_MATCHES))
+        stages.append(_ByPattern(from_regex(GPT2_PATTERN), _ISOLATED))
     return [*stages, Spelling()]
 
 

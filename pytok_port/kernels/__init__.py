@@ -18,6 +18,7 @@ if ENABLED:
     from pytok_port.kernels import (
         bpe,
         charsmap,
+        cutting,
         encoder,
         finding,
         forms,
@@ -42,6 +43,7 @@ __all__ = [
     "ENABLED",
     "bpe",
     "charsmap",
+    "cutting",
     "encoder",
     "finding",
     "forms",

@@ -148,6 +148,8 @@ class Columns(Collector):
         pieces, model = self.cut(text, words), self.cache.model
         bounds, word = pieces.room(0), words.room(0)
         for index in range(0, pieces.size, 2):
+            if index % 128 == 0:
+                self.cache.fetch(text.data, bounds + index, min(64, (pieces.size - index) // 2))
             base: isize = bounds[index]
             size: isize = bounds[index + 1] - base
             for number in range(self.cache.tokenize(text.data + base, size)):

@@ -120,6 +120,7 @@ class Encoder:
     @cython.exceptval(-1, check=True)
     def _collect(self, original: bytes, collector: Collector) -> cython.int:
         tracked: cython.bint = self._needs_origins or collector is self._columns
+        self._cache.prepare()
         self._cache.model.tally = 0.0
         self._raw.split(bytes_of(original), len(original))
         for index in range(self._raw.pieces.size // 3):

@@ -13,13 +13,14 @@ from cython.cimports.pytok_port.kernels.native import (
     p_u8,
     p_u32,
     to_bytes,
-    u8,
+    put_bounds,
+    u32,
     width_of,
 )
 
 from pytok_port.patterns.automaton import DEAD, START
 
-_STUCK = cython.declare(u8, 2)
+_MOST_DOUBLE_MOVES = cython.declare(isize, 1 << 17)
 
 
 @cython.cclass
@@ -31,48 +32,70 @@ class Matcher:
         raise NotImplementedError
 
 
+@cython.final
 @cython.cclass
 class Scanner(Matcher):
     """Runs an automaton across match after match.
 
     A move that ends one match also starts the next, and says how many bounds (0, 1 or 2) fall
     at its character. The loop writes two bounds every time and keeps that many, so it has no
-    branch on where words end, which no processor can predict. It branches only when an attempt
-    gets stuck and has to go back.
+    branch on where words end, which no processor can predict. Each move waits for the load of the
+    one before, so ASCII goes two characters to a move. An attempt that gets stuck, which a move
+    to state 0 says, is run again to find where it last matched.
     """
 
     _class_of: bytes
     _memory: Buffer
-    _moves: p_Move
     _states: isize
-    _end: p_Move
-    _ascii: cython.pointer[p_Move]
+    # Both by `kind * states + state`.
+    _moves: p_Move
+    _accepts: p_u8
+    _end_kind: isize
+    # The moves on two ASCII characters start at `_firsts[first] + _seconds[second]`.
+    _doubles: Buffer
+    _firsts: u32[128]
+    _seconds: u32[128]
 
     def __init__(self, class_of: bytes, moves: list[list[int]], accepts: list[list[bool]]) -> None:
         self.matches_empty = False
-        self._class_of = class_of
-        self._states = len(moves)
-        classes: isize = len(moves[START])
+        self._class_of, self._states, self._end_kind = class_of, len(moves), len(moves[START]) - 1
+        cells = (self._end_kind + 1) * self._states
         self._memory = Buffer(scratch=False)
-        table_size: isize = 128 * cython.sizeof(p_Move)
-        memory = self._memory.zeroed(table_size + classes * self._states * cython.sizeof(Move))
-        self._ascii = cython.cast(cython.pointer[p_Move], memory)
-        self._moves = cython.cast(p_Move, memory + table_size)
-        self._end = self._moves + (classes - 1) * self._states
-        for code in range(128):
-            self._ascii[code] = self._moves + bytes_of(class_of)[code] * self._states
-        for kind in range(classes):
+        self._moves = cython.cast(p_Move, self._memory.zeroed(cells * (cython.sizeof(Move) + 1)))
+        self._accepts = cython.cast(p_u8, self._moves + cells)
+        for kind in range(self._end_kind + 1):
             opening = moves[START][kind]
-            for state in range(self._states):
-                move = self._moves + kind * self._states + state
+            for state in range(1, self._states):
+                cell = kind * self._states + state
+                self._accepts[cell] = accepts[state][kind]
+                self._moves[cell].state = moves[state][kind]
                 if state == START or (moves[state][kind] == DEAD and accepts[state][kind]):
-                    move[0].state = opening or START
-                    move[0].bounds = (state != START) + (opening != DEAD)
-                elif moves[state][kind] == DEAD:
-                    move[0].flags = _STUCK
-                else:
-                    move[0].state = moves[state][kind]
-                    move[0].flags = accepts[state][kind]
+                    self._moves[cell].state = opening or START
+                    self._moves[cell].bounds = (state != START) + (opening != DEAD)
+        self._doubles = Buffer(scratch=False)
+        self._double_moves(sorted(set(class_of[:128])))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _double_moves(self, kinds: list[int]) -> cython.int:
+        count, states = len(kinds), self._states
+        if count * count * states > _MOST_DOUBLE_MOVES:
+            return 0
+        for code in range(128):
+            self._seconds[code] = kinds.index(self._class_of[code]) * states
+            self._firsts[code] = self._seconds[code] * count
+        double = cython.cast(p_Move, self._doubles.zeroed(count * count * states * cython.sizeof(Move)))
+        first_kind: isize
+        second_kind: isize
+        for first_kind in kinds:
+            for second_kind in kinds:
+                for state in range(states):
+                    first = self._moves[first_kind * states + state]
+                    second = self._moves[second_kind * states + first.state]
+                    double[state].state = second.state
+                    double[state].bounds, double[state].later_bounds = first.bounds, second.bounds
+                double += states
+        return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
@@ -80,38 +103,55 @@ class Scanner(Matcher):
         first = spans.room(2 * (stop - start) + 2)
         out = first + spans.size
         class_of, moves, states = bytes_of(self._class_of), self._moves, self._states
-        ascii_moves = self._ascii
-        position, accepted = start, start
-        while position < stop:
-            state: isize = 1
-            while position < stop:
-                lead = data[position]
-                if lead < 0x80:
-                    move, width = ascii_moves[lead] + state, 1
-                else:
-                    move = moves + class_of[code_at(data + position)] * states + state
-                    width = width_of(lead)
-                if move[0].flags & 2:
+        doubles = cython.cast(p_Move, self._doubles.data)
+        last_double = stop - 1 if doubles else 0
+        position = start
+        state: isize = 1
+        while True:
+            while position < last_double and (data[position] | data[position + 1]) < 0x80:
+                column = doubles + self._firsts[data[position]] + self._seconds[data[position + 1]]
+                move = column + state
+                if not move[0].state:
                     break
                 state = move[0].state
-                out[0] = out[1] = position
-                out += move[0].bounds
-                accepted = position if move[0].flags else accepted
-                position += width
+                out = put_bounds(out, position, move[0].bounds)
+                out = put_bounds(out, position + 1, move[0].later_bounds)
+                position += 2
+            if position < stop:
+                move = moves + class_of[code_at(data + position)] * states + state
+                if move[0].state:
+                    state = move[0].state
+                    out = put_bounds(out, position, move[0].bounds)
+                    position += width_of(data[position])
+                    continue
+            elif state == 1:
+                break
+            elif self._accepts[self._end_kind * states + state]:
+                out = put_bounds(out, stop, 1)
+                break
+            # Keep the attempt's last match, or else give up its first character.
+            attempt: isize = (out - 1)[0]
+            position, state = self._last_match(data, attempt, position), 1
+            if position:
+                out = put_bounds(out, position, 1)
             else:
-                if state == 1:
-                    break
-                if self._end[state].flags != _STUCK:
-                    accepted = stop
-            # Fall back to where the attempt last matched, or else give up its first character.
-            if accepted > (out - 1)[0]:
-                position = out[0] = accepted
-                out += 1
-            else:
-                out -= 1
-                position = out[0] + width_of(data[out[0]])
+                out, position = out - 1, attempt + width_of(data[attempt])
         spans.size = out - first
         return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _last_match(self, data: p_u8, position: isize, stuck: isize) -> isize:
+        class_of = bytes_of(self._class_of)
+        state: isize = 1
+        end: isize = 0
+        while position < stuck:
+            cell = class_of[code_at(data + position)] * self._states + state
+            end = position if self._accepts[cell] else end
+            state = self._moves[cell].state
+            position += width_of(data[position])
+        return end
 
 
 @cython.cclass

@@ -17,11 +17,12 @@ from cython.cimports.pytok_port.kernels.native import (
     p_Token,
     p_u32,
     p_u64,
+    prefetch,
     u8,
     u32,
     u64,
 )
-from cython.cimports.pytok_port.kernels.rank_table import NO_RANK, rank_of
+from cython.cimports.pytok_port.kernels.rank_table import NO_ID, NO_RANK, p_RankTable, rank_of
 from cython.cimports.pytok_port.kernels.ranks import Ranks
 
 _LONGEST_SCANNED = cython.declare(isize, 128)
@@ -58,38 +59,38 @@ class Merger:
     def _by_scanning(self, tokens: p_Token, count: isize) -> isize:
         """A key is a rank and then a position, so the least key is the next merge.
 
-        Scanning all keys is quadratic, but it vectorizes and doesn't branch, as a heap does.
+        Scanning all keys is quadratic, but it doesn't branch, as a heap does.
         """
-        keys = cython.declare(i32[136])
-        after = cython.declare(u8[136])
-        before = cython.declare(u8[136])
-        table = cython.address(self._ranks.table)
+        keys = cython.declare(i32[140])
+        # Position 0 and the one after the last are sentinels, which spare the loop its branches.
+        ids = cython.declare(u32[140])
+        after = cython.declare(u8[140])
+        before = cython.declare(u8[140])
+        table = self._ranks.table
         results = cython.cast(p_u32, self._results.data)
         never: i32 = NO_RANK << 8
-        for left in range(count - 1):
-            keys[left] = rank_of(table, tokens[left].id, tokens[left + 1].id) << 8 | left
-            after[left], before[left + 1] = left + 1, left
-        after[count - 1] = count
-        for lane in range(8):
-            keys[count - 1 + lane] = never
+        ids[0] = ids[count + 1] = NO_ID
+        for left in range(1, count + 1):
+            ids[left], after[left], before[left] = tokens[left - 1].id, left + 1, left - 1
+        for left in range(1, count):
+            keys[left] = _key(cython.address(table), results, ids[left], ids[left + 1], left)
+        for lane in range(4):
+            keys[count + lane] = never
         while True:
-            least = least_of(keys, count - 1)
+            least = least_of(keys + 1, count - 1)
             if least >= never:
                 break
             left = least & 0xFF
-            right, merged = after[left], results[least >> 8]
-            following = after[right]
-            tokens[left].id, tokens[left].stop = merged, tokens[right].stop
-            after[left], before[following] = following, left
-            keys[left] = keys[right] = never
-            if following < count:
-                keys[left] = rank_of(table, merged, tokens[following].id) << 8 | left
-            if left:
-                left = before[left]
-                keys[left] = rank_of(table, tokens[left].id, merged) << 8 | left
-        kept, left = 0, 0
-        while left < count:
-            tokens[kept] = tokens[left]
+            previous, right = before[left], after[left]
+            following, merged = after[right], results[least >> 8]
+            ids[left], after[left], before[following] = merged, following, left
+            keys[right] = never
+            keys[left] = _key(cython.address(table), results, merged, ids[following], left)
+            keys[previous] = _key(cython.address(table), results, ids[previous], merged, previous)
+        kept, left = 0, 1
+        while left <= count:
+            start, stop = tokens[left - 1].start, tokens[after[left] - 2].stop
+            tokens[kept].id, tokens[kept].start, tokens[kept].stop = ids[left], start, stop
             kept, left = kept + 1, after[left]
         return kept
 
@@ -182,6 +183,15 @@ class Merger:
     def _drops(self) -> cython.bint:
         self._random += GOLDEN
         return (mix(mix(self._random, 0), 0) >> 11) < self.dropout * 2.0**53
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _key(table: p_RankTable, results: p_u32, left: u32, right: u32, position: isize) -> i32:
+    rank = rank_of(table, left, right)
+    prefetch(results + (0 if rank == NO_RANK else rank))
+    return rank << 8 | position
 
 
 @cython.cfunc

@@ -40,11 +40,11 @@ cdef struct Token:
     u32 start
     u32 stop
 
-# A transition of a scanner.
+# A scanner's transition on one or two characters, and the bounds that fall before each.
 cdef struct Move:
     u16 state
     u8 bounds
-    u8 flags
+    u8 later_bounds
 
 # A node of a trie: its parent, the character that leads to it, and the id that ends there or -1.
 cdef struct Node:
@@ -140,6 +140,13 @@ cdef inline isize put_code(p_u8 at, u32 code) noexcept nogil:
     return width
 
 
+# Writes `position` twice, and keeps `count` of the two.
+cdef inline p_u32 put_bounds(p_u32 out, u64 position, isize count) noexcept nogil:
+    position |= position << 32
+    memcpy(out, &position, 8)
+    return out + count
+
+
 cdef inline u64 mix(u64 state, u64 value) noexcept nogil:
     state = (state ^ value) * GOLDEN
     return state ^ state >> 32
@@ -192,11 +199,30 @@ cdef inline isize spell_byte(p_u8 at, u8 byte) noexcept nogil:
     return 1 + (code >= 0x80)
 
 
+# The inverse of `spell_byte` for a whole token, in place. Gives the new size, or -1.
+cdef inline isize unspell(p_u8 data, isize size) noexcept nogil:
+    cdef isize position = 0, count = 0
+    cdef u32 code
+    while position < size:
+        if position + width_of(data[position]) > size:
+            return -1
+        code = code_at(data + position)
+        if code <= 0x20 or 0x7F <= code <= 0xA0 or code == 0xAD or code > 0x143:
+            return -1
+        position += width_of(data[position])
+        if code >= 0x100:
+            code = code - 0x100 if code <= 0x120 else code - 0xA2 if code < 0x143 else 0xAD
+        data[count] = code
+        count += 1
+    return count
+
+
+# Reads `count` keys, rounded up to a multiple of four.
 cdef inline i32 least_of(p_i32 keys, isize count) noexcept nogil:
     cdef i32 least = keys[0]
     cdef isize index
-    for index in range(1, count):
-        least = min(least, keys[index])
+    for index in range(0, count, 4):
+        least = min(least, min(min(keys[index], keys[index + 1]), min(keys[index + 2], keys[index + 3])))
     return least
 
 

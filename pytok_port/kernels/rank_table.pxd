@@ -5,6 +5,8 @@ from pytok_port.kernels.native cimport GOLDEN, p_u16, p_u64, u32, u64
 cdef enum:
     RANK_BITS = 22
     NO_RANK = (1 << RANK_BITS) - 1
+    # In no merge, as the kernel takes only vocabularies of lower ids.
+    NO_ID = (1 << 21) - 1
 
 cdef struct RankTable:
     p_u64 slots
@@ -12,6 +14,8 @@ cdef struct RankTable:
     u64 seed
     int bucket_shift
     int slot_shift
+
+ctypedef RankTable* p_RankTable
 
 cdef inline u64 pair_of(u32 left, u32 right) noexcept:
     return <u64>left << 21 | right

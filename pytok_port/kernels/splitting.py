@@ -1,21 +1,19 @@
 """The stages of pre-tokenizers. Each takes all the words of a text at once."""
 
 import cython
-from cython.cimports.libc.string import memchr, memcmp, memcpy
+from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.pytok_port.kernels.buffers import Numbers
 from cython.cimports.pytok_port.kernels.matching import Matcher
 from cython.cimports.pytok_port.kernels.native import (
     EMPTY_SPAN,
     bytes_of,
-    char_before,
-    code_at,
     isize,
     p_u8,
     p_u32,
     spell_byte,
     u32,
 )
-from cython.cimports.pytok_port.kernels.text import CharSet, Text
+from cython.cimports.pytok_port.kernels.text import Text
 
 from pytok_port.splitting import Behavior
 
@@ -210,34 +208,3 @@ class Spell(Stage):
                 result.size += width
             self.pieces.add_pair(start, result.size)
         return result
-
-
-@cython.cclass
-class Cut(Stage):
-    """Cuts before each U+2581 that doesn't follow one of the model's `joiners`."""
-
-    _joiners: CharSet
-
-    def __init__(self, joiners: CharSet) -> None:
-        self._joiners = joiners
-
-    @cython.cfunc
-    def apply(self, source: Text, words: Numbers) -> Text:
-        data, bounds = source.data, words.room(0)
-        self.pieces.size = 0
-        for index in range(0, words.size, 2):
-            start: isize = bounds[index]
-            stop: isize = bounds[index + 1]
-            position = start + 1
-            while position < stop:
-                found = cython.cast(p_u8, memchr(data + position, 0xE2, stop - position))
-                if not found:
-                    break
-                position = found - data
-                marker: cython.bint = found[1] == 0x96 and found[2] == 0x81
-                if marker and not self._joiners.has(code_at(data + char_before(data, position))):
-                    self.pieces.add_pair(start, position)
-                    start = position
-                position += 3
-            self.pieces.add_pair(start, stop)
-        return source

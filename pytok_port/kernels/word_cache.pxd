@@ -4,13 +4,15 @@ from pytok_port.kernels.native cimport isize, p_Slot, p_u8, p_u32, u64
 
 cdef class WordCache:
     cdef Model model
-    cdef bint _spelled
+    cdef bint _spelled, _seeded
     cdef Buffer _memory
     cdef Numbers _spills
     cdef p_Slot _slots
     cdef int _bits
     cdef isize _count
     cdef isize tokenize(self, p_u8 word, isize size) except? -1
+    cdef void fetch(self, p_u8 data, p_u32 bounds, isize count) noexcept
+    cdef int prepare(self) except? -1
     cdef int add_ids(self, p_u8 data, Numbers words, Numbers ids) except? -1
     cdef isize _lookup(self, p_u8 word, isize size, u64 low, u64 high) except? -1
     cdef p_Slot _probe(self, p_u8 word, isize size, u64 low, u64 high) noexcept

@@ -20,15 +20,22 @@ from cython.cimports.pytok_port.kernels.native import (
     p_u8,
     p_u32,
     prefetch,
+    u8,
     u32,
     u64,
+    unspell,
 )
+
+from pytok_port.errors import TokenizerError
 
 _LONGEST_INLINE = cython.declare(isize, 15)
 _LONGEST_WORD = cython.declare(isize, 255)
 _FIRST_BITS = cython.declare(cython.int, 10)
 _MOST_BITS = cython.declare(cython.int, 19)
 _MOST_SPILLS = cython.declare(isize, 4 * 1024 * 1024)
+_SPREAD = cython.declare(u64, 0xD6E8FEB86659FD93)
+_SEED_AFTER = cython.declare(isize, 2048)
+_MOST_SEEDS = cython.declare(isize, 120_000)
 # Words that are made to collide then cost a miss each, and no more.
 _MOST_PROBES = cython.declare(isize, 16)
 
@@ -68,7 +75,7 @@ def _high_key(word: p_u8, size: isize) -> u64:
 @cython.inline
 @cython.exceptval(check=False)
 def _home(low: u64, high: u64, bits: cython.int) -> u64:
-    return ((low ^ low >> 29) + high * GOLDEN + (high >> 32)) * GOLDEN >> (64 - bits)
+    return (low * GOLDEN ^ high * _SPREAD) >> (64 - bits)
 
 
 @cython.cclass
@@ -78,6 +85,7 @@ class WordCache:
     def __init__(self, model: Model, spelled: bool) -> None:
         self.model, self._spelled = model, spelled
         self._memory, self._spills = Buffer(scratch=False), Numbers(scratch=False)
+        self._seeded = False
         self._allocate(_FIRST_BITS)
 
     def size(self) -> int:
@@ -90,22 +98,56 @@ class WordCache:
         return self._lookup(word, size, _low_key(word, size), _high_key(word, size))
 
     @cython.cfunc
+    @cython.exceptval(check=False)
+    def fetch(self, data: p_u8, bounds: p_u32, count: isize) -> cython.void:
+        """Start loading the slots of words that are about to be tokenized."""
+        for index in range(count):
+            word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
+            prefetch(self._slots + _home(_low_key(word, size), _high_key(word, size), self._bits))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def prepare(self) -> cython.int:
+        """Once the cache is in real use, add the words that are tokens, as most new ones are."""
+        if self._seeded or self._count < _SEED_AFTER or self.model.keeps_tally:
+            return 0
+        self._seeded = True
+        vocabulary, word = self.model.vocabulary, cython.declare(u8[64])
+        for entry in range(min(vocabulary.count, _MOST_SEEDS)):
+            token = vocabulary.text + vocabulary.starts[entry]
+            size: isize = vocabulary.starts[entry + 1] - vocabulary.starts[entry] - 1
+            if size > 2 * _LONGEST_INLINE:
+                continue
+            memcpy(word, token, size)
+            size = unspell(word, size) if self._spelled else size
+            if 0 < size <= _LONGEST_INLINE:
+                try:  # noqa: SIM105 - that would make an object for each token
+                    self.tokenize(word, size)
+                except TokenizerError:
+                    continue
+        return 0
+
+    @cython.cfunc
     @cython.exceptval(-1, check=True)
     def add_ids(self, data: p_u8, words: Numbers, ids: Numbers) -> cython.int:
         """The hot loop. It fetches the slots of a batch of words before it reads any."""
         lows = cython.declare(u64[64])
         highs = cython.declare(u64[64])
+        homes = cython.declare(u32[64])
         for first in range(0, words.size // 2, 64):
             bounds = cython.cast(p_u32, words.data) + 2 * first
             batch = min(64, words.size // 2 - first)
             slots, bits = self._slots, self._bits
             for index in range(batch):
                 word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
-                lows[index], highs[index] = _low_key(word, size), _high_key(word, size)
-                prefetch(slots + _home(lows[index], highs[index], bits))
+                low, high = _low_key(word, size), _high_key(word, size)
+                home = _home(low, high, bits)
+                lows[index], highs[index], homes[index] = low, high, home
+                prefetch(slots + home)
             out = ids.room(4 * batch) + ids.size
             for index in range(batch):
-                slot = slots + _home(lows[index], highs[index], bits)
+                # If the table has grown meanwhile, this is merely the wrong slot.
+                slot = slots + homes[index]
                 if slot[0].low == lows[index] and slot[0].high == highs[index] and slot[0].count:
                     memcpy(out, slot[0].ids, 12)
                     out += slot[0].count
@@ -118,7 +160,7 @@ class WordCache:
                 for token in range(count):
                     out[token] = tokens[token].id
                 out += count
-                slots, bits = self._slots, self._bits
+                slots = self._slots
             ids.size = out - cython.cast(p_u32, ids.data)
         return 0
 
@@ -146,14 +188,16 @@ class WordCache:
     @cython.exceptval(check=False)
     def _probe(self, word: p_u8, size: isize, low: u64, high: u64) -> p_Slot:
         """The word's slot, or an empty one, or NULL. The table has spare slots at its end."""
-        slot = self._slots + _home(low, high, self._bits)
+        slot = home = self._slots + _home(low, high, self._bits)
         spills = cython.cast(p_u32, self._spills.data)
         for _ in range(_MOST_PROBES):
             if not slot[0].high:
                 return slot
             same_key: cython.bint = slot[0].low == low and slot[0].high == high
             if same_key and (size <= _LONGEST_INLINE or not memcmp(spills + slot[0].ids[2], word, size)):
-                return slot
+                # Frequent words so end up at home, where the hot loop looks.
+                home[0], slot[0] = slot[0], home[0]
+                return home
             slot += 1
         return cython.NULL
 

@@ -10,6 +10,7 @@ from pytok_port import kernels
 from pytok_port.errors import TokenizerError
 from pytok_port.fields import Component, Definition, Fields
 from pytok_port.limits import Limits
+from pytok_port.unicode.charset import CharSet
 from pytok_port.vocabulary import Vocabulary
 
 # An id, and the bytes of the word that it covers.
@@ -74,6 +75,11 @@ class Model(Component, ABC):
         tokens. None if no cut is known to be safe.
         """
         return None
+
+    def kernel_cut(self) -> "kernels.splitting.Stage | None":
+        if self.joiners is None:
+            return None
+        return kernels.cutting.CutAtMarkers(kernels.text.CharSet(CharSet.of(self.joiners).bounds))
 
     def unknown_id(self) -> int | None:
         token = self.definition.get("unk_token")

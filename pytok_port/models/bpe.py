@@ -25,7 +25,7 @@ class BPE(Model):
     """`table` holds three ids for each merge, in order of rank: left, right and result."""
 
     kernel_spells = True
-    kernel_id_limit = 2**21 - 1
+    kernel_id_limit = 2**21 - 2
 
     def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
         super().__init__(fields, vocabulary, table)
@@ -80,6 +80,14 @@ class BPE(Model):
         if MARKER in (self.unk_token or "") or any(map(stand_in.search, before)):
             return None
         return frozenset(text[-1] for text in before)
+
+    def kernel_cut(self) -> "kernels.splitting.Stage | None":
+        """If every character is itself or bytes that never merge, a token is its own text."""
+        rows = memoryview(self.table).cast("I")
+        plain = self.joiners is not None and None not in self.byte_ids
+        if plain and set(self.byte_ids).isdisjoint(rows):
+            return kernels.cutting.CutAnywhere(self.vocabulary.kernel)
+        return super().kernel_cut()
 
     @cached_property
     def _merges(self) -> dict[tuple[int, int], tuple[int, int]]:

@@ -36,6 +36,9 @@ class Automaton:
         """Whether `char` ends up inside a match in every text."""
         return all(self.accepts[self.moves[START][self.class_of[ord(char)]]])
 
+    def leaves_no_gaps(self) -> bool:
+        return all(all(self.accepts[state]) for state in self.moves[START][:-1])
+
     def never_starts(self, char: str) -> bool:
         return self.moves[START][self.class_of[ord(char)]] == DEAD
 
