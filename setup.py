@@ -20,7 +20,7 @@ DIRECTIVES = {
     "auto_pickle": False,
 }
 # Fused multiply-adds would round Unigram's sums differently on some processors.
-FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-strict-aliasing"]
+FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"]
 
 
 class BuildKernels(build_ext):

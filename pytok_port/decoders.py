@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import groupby
+from typing import NamedTuple
 
 from pytok_port.byte_alphabet import unspell
 from pytok_port.fields import Component, Fields, read_children
@@ -19,6 +20,14 @@ _CLEANUPS = (
     (" do not", " don't"),
     *((f" {ending}", ending) for ending in ("'s", "'ve", "'re")),
 )
+
+
+class Rule(NamedTuple):
+    """Replacements, after taking `prefix` off a token or else putting a space before it."""
+
+    replacements: tuple[tuple[str, str], ...] = ()
+    spaced: bool = False
+    prefix: str | None = None
 
 
 class Decoder(Component, ABC):
@@ -45,6 +54,10 @@ class PerToken(Decoder):
     @abstractmethod
     def image(self, token: str, *, first: bool, last: bool) -> str: ...
 
+    def rule(self) -> Rule | None:
+        """What `image` does in the middle of a text, if it is as simple as that."""
+        return None
+
     def apply(self, tokens: list[str]) -> list[str]:
         end = len(tokens) - 1
         return [self.image(token, first=i == 0, last=i == end) for i, token in enumerate(tokens)]
@@ -59,6 +72,9 @@ class Spaced(PerToken):
     def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         return token if first else " " + token
 
+    def rule(self) -> Rule | None:
+        return Rule(spaced=True)
+
 
 class WordPiece(PerToken):
     def __init__(self, fields: Fields) -> None:
@@ -71,6 +87,9 @@ class WordPiece(PerToken):
             token = token[len(self.prefix) :] if token.startswith(self.prefix) else " " + token
         return _clean_up(token) if self.cleanup else token
 
+    def rule(self) -> Rule | None:
+        return Rule(_CLEANUPS if self.cleanup else (), spaced=True, prefix=self.prefix)
+
 
 class Metaspace(PerToken):
     def __init__(self, fields: Fields) -> None:
@@ -79,6 +98,9 @@ class Metaspace(PerToken):
 
     def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         return token.replace(self.marker, "" if first and self.scheme != "never" else " ")
+
+    def rule(self) -> Rule | None:
+        return Rule(((self.marker, " "),))
 
     def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
         return True
@@ -94,6 +116,9 @@ class BPEDecoder(PerToken):
     def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         return token.replace(self.suffix, "" if last else " ")
 
+    def rule(self) -> Rule | None:
+        return Rule(((self.suffix, " "),)) if self.suffix else None
+
     def settled(self, tokens: list[str], *, growing: bool) -> bool:
         return not growing and self.suffix not in tokens[-1].removesuffix(self.suffix)
 
@@ -106,6 +131,9 @@ class Replace(PerToken):
 
     def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         return self.pattern.replace(token, self.content)
+
+    def rule(self) -> Rule | None:
+        return Rule(((self.pattern.literal, self.content),)) if self.pattern.literal else None
 
     def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
         return not growing or len(self.pattern.literal or "") == 1

@@ -59,7 +59,13 @@ class Detokenizer:
 
     @cached_property
     def _kernel(self) -> "kernels.joining.Joiner":
-        return kernels.joining.Joiner(max([self._vocabulary.highest_id, *self._added.by_id]) + 1)
+        count = max([self._vocabulary.highest_id, *self._added.by_id]) + 1
+        rules = [rule for step in self._per_token if (rule := step.rule())]
+        if len(rules) < len(self._per_token):
+            return kernels.joining.Joiner(count, None)
+        added = {*self._added.by_id, *map(self._vocabulary.id_of, self._added.by_content)}
+        images = kernels.joining.Images(self._vocabulary.kernel, added, rules, self._spelled)
+        return kernels.joining.Joiner(count, images)
 
     def _image(self, number: int, first: bool, last: bool) -> tuple[bytes, bool, bool] | None:
         """An id's bytes in the text, whether it is special, and whether it is a fallback byte."""

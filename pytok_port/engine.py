@@ -73,6 +73,11 @@ class Engine:
 
         return [around(self._layouts[False, add]) for add in (False, True)]
 
+    @cached_property
+    def plain_surroundings(self) -> list[tuple[bytes, bytes] | None]:
+        """`surroundings`, where they are all that is done to a text's ids."""
+        return [None, None] if self.truncation or self.padding else self.surroundings
+
     def checked(self, text: Text) -> bytes:
         data = to_utf8(text)
         if len(data) > self.limits.max_text_bytes:
@@ -126,7 +131,7 @@ class Engine:
     def ids(self, texts: list[bytes], add_special_tokens: bool) -> "array[int]":
         """The ids of `encode`, with nothing else worked out."""
         encoder = self.pipeline.encoder
-        if len(texts) == 1 and not self.truncation and (around := self.surroundings[add_special_tokens]):
+        if len(texts) == 1 and (around := self.plain_surroundings[add_special_tokens]):
             return encoder.ids(texts[0], *around)
         sequences = list(map(encoder.ids, texts))
         kept = self.kept(list(map(len, sequences)), add_special_tokens)

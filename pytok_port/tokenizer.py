@@ -127,7 +127,9 @@ class Tokenizer:
     ) -> "array[int]":
         """The ids of `encode` as packed unsigned 32-bit numbers. This is the fastest call."""
         engine = self._engine
-        texts = [engine.checked(text)] if pair is None else engine.checked_input((text, pair))
+        if pair is None and (around := engine.plain_surroundings[add_special_tokens]):
+            return engine.pipeline.encoder.ids(engine.checked(text), *around)
+        texts = engine.checked_input(text if pair is None else (text, pair))
         return engine.padded_ids(engine.ids(texts, add_special_tokens))
 
     def count(self, text: Input, *, add_special_tokens: bool = True) -> int:

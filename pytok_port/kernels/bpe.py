@@ -86,12 +86,14 @@ class BPE(Model):
             tokens[index].start, tokens[index].stop = index, index + 1
         if signs < 0 or self._affixed:
             return self._tokenize_after_spelling(word, size)
-        if self._whole_words:
-            spelled_size = self._spell(word, size)
-            number = self.vocabulary.find(self._spelled.data, spelled_size)
-            if number >= 0:
-                return self.whole(number, size)
-        return self._merger.merge(tokens, size)
+        if not self._whole_words or size > self.vocabulary.longest:
+            return self._merger.merge(tokens, size)
+        # Few new words are tokens, so merge while the look-up waits for memory.
+        spelled_size = self._spell(word, size)
+        hashed = self.vocabulary.fetch(self._spelled.data, spelled_size)
+        count = self._merger.merge(tokens, size)
+        number = self.vocabulary.find_fetched(self._spelled.data, spelled_size, hashed)
+        return count if number < 0 else self.whole(number, size)
 
     @cython.cfunc
     @cython.inline

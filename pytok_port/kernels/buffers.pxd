@@ -6,6 +6,7 @@ cdef class Buffer:
     cdef bint scratch
     cdef p_u8 reserve(self, isize size) except *
     cdef p_u8 zeroed(self, isize size) except *
+    cdef p_u8 table(self, isize size) except *
 
 cdef class Numbers(Buffer):
     cdef isize size

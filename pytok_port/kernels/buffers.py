@@ -2,9 +2,12 @@
 
 import cython
 from cython.cimports.libc.stdlib import calloc, free, realloc
-from cython.cimports.pytok_port.kernels.native import PADDING, isize, p_u8, p_u32, u32
+from cython.cimports.pytok_port.kernels.native import PADDING, isize, p_u8, p_u32, u32, want_huge_pages
+from cython.cimports.libc.string import memset
+from cython.cimports.posix.stdlib import posix_memalign
 
 _KEPT_SCRATCH = cython.declare(isize, 1024 * 1024)
+_HUGE_PAGE = cython.declare(isize, 2 * 1024 * 1024)
 _oversized: list["Buffer"] = []
 
 
@@ -42,6 +45,19 @@ class Buffer:
         free(self.data)
         self.data, self.capacity = data, size
         return data
+
+    @cython.cfunc
+    def table(self, size: isize) -> p_u8:
+        """As `zeroed`, for memory that is read at random: aligned, and in huge pages if large."""
+        alignment = _HUGE_PAGE if size >= _HUGE_PAGE else 64
+        data: cython.p_void = cython.NULL
+        if posix_memalign(cython.address(data), alignment, size + PADDING):
+            raise MemoryError
+        if size >= _HUGE_PAGE:
+            want_huge_pages(data, size)
+        free(self.data)
+        self.data, self.capacity = cython.cast(p_u8, memset(data, 0, size + PADDING)), size
+        return self.data
 
 
 @cython.cclass

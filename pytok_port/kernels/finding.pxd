@@ -3,6 +3,9 @@ from pytok_port.kernels.native cimport i32, isize, p_u8
 from pytok_port.kernels.text cimport CharSet
 from pytok_port.kernels.trie cimport Trie
 
+cimport cython
+
+@cython.final
 cdef class Finder:
     cdef Trie _trie
     cdef bytes _rows, _leads

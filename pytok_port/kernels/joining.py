@@ -3,9 +3,12 @@
 from collections.abc import Callable
 
 import cython
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.pytok_port.kernels.buffers import Buffer
-from cython.cimports.pytok_port.kernels.native import bytes_of, isize, p_u8, p_u32, to_bytes, u32
+from cython.cimports.pytok_port.kernels.native import bytes_of, isize, new_bytes, p_u8, p_u32, prefetch, to_bytes, u32, unspell
+from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
+
+from pytok_port.decoders import Rule
 
 Image = Callable[[int, bool, bool], tuple[bytes, bool, bool] | None]
 
@@ -17,6 +20,49 @@ _BYTE = cython.declare(u32, 8)
 
 @cython.final
 @cython.cclass
+class Images:
+    """Works out the images of ordinary tokens by the decoder's rules, with no callback."""
+
+    _vocabulary: Vocabulary
+    _added: set[int | None]
+    _rules: list[tuple[bool, bytes | None, list[tuple[bytes, bytes]]]]
+    _spelled: cython.bint
+
+    def __init__(
+        self, vocabulary: Vocabulary, added: set[int | None], rules: list[Rule], spelled: bool
+    ) -> None:
+        self._vocabulary, self._added, self._spelled, self._rules = vocabulary, added, spelled, []
+        for replacements, spaced, prefix in rules:
+            pairs = [(old.encode(), new.encode()) for old, new in replacements]
+            self._rules.append((spaced, None if prefix is None else prefix.encode(), pairs))
+
+    @cython.cfunc
+    def of(self, number: u32) -> bytes | None:
+        """None for an id that is unknown, added, or may be a fallback byte."""
+        vocabulary = self._vocabulary
+        entry = vocabulary.entry_of(number)
+        if entry < 0 or number in self._added:
+            return None
+        start = vocabulary.starts[entry]
+        text: bytes = to_bytes(vocabulary.text + start, vocabulary.starts[entry + 1] - start - 1)
+        old: bytes
+        for spaced, prefix, replacements in self._rules:
+            if spaced:
+                joined = prefix is not None and text.startswith(prefix)
+                text = text[len(prefix or b"") :] if joined else b" " + text
+            for old, new in replacements:
+                if memchr(bytes_of(text), bytes_of(old)[len(old) - 1], len(text)):
+                    text = text.replace(old, new)
+        if not self._spelled:
+            return None if text.startswith(b"<0x") else text
+        copy = new_bytes(len(text) + 2)
+        memcpy(bytes_of(copy), bytes_of(text), len(text))
+        size = unspell(bytes_of(copy), len(text))
+        return text if size < 0 else copy[:size]
+
+
+@cython.final
+@cython.cclass
 class Joiner:
     """Remembers each id's image in the middle of a text. The ends of a text are asked for anew.
 
@@ -24,13 +70,14 @@ class Joiner:
     """
 
     _count: isize
+    _images: Images | None
     # For each id: flags, and the start and size of its text.
     _entries: Buffer
     _texts: Buffer
     _texts_size: isize
 
-    def __init__(self, count: isize) -> None:
-        self._count = count
+    def __init__(self, count: isize, images: Images | None) -> None:
+        self._count, self._images = count, images
         self._entries, self._texts = Buffer(scratch=False), Buffer(scratch=False)
         self._entries.zeroed(12 * count)
         self._texts.reserve(0)
@@ -41,6 +88,8 @@ class Joiner:
     def join(self, packed: bytes, skip_special: cython.bint, image: Image) -> bytes:
         ids, entries = cython.cast(p_u32, bytes_of(packed)), cython.cast(p_u32, self._entries.data)
         skipped = _ABSENT | _SPECIAL if skip_special else _ABSENT
+        for index in range(len(packed) // 4):
+            prefetch(entries + 3 * min(ids[index], self._count))
         first: isize = -1
         last: isize = -1
         for index in range(len(packed) // 4):
@@ -63,7 +112,8 @@ class Joiner:
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def _learn(self, number: u32, image: Image) -> cython.int:
-        found = image(number, False, False)
+        ordinary = None if self._images is None else self._images.of(number)
+        found = image(number, False, False) if ordinary is None else (ordinary, False, False)
         text: bytes
         text, special, is_byte = found or _NOTHING
         entry = cython.cast(p_u32, self._entries.data) + 3 * number

@@ -9,7 +9,9 @@ from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
     code_at,
     isize,
+    opaque,
     p_Move,
+    char_before,
     p_u8,
     p_u32,
     to_bytes,
@@ -51,6 +53,8 @@ class Scanner(Matcher):
     _moves: p_Move
     _accepts: p_u8
     _end_kind: isize
+    # For each state, whether its last match may be further back than one character.
+    _far: p_u8
     # The moves on two ASCII characters start at `_firsts[first] + _seconds[second]`.
     _doubles: Buffer
     _firsts: u32[128]
@@ -61,14 +65,16 @@ class Scanner(Matcher):
         self._class_of, self._states, self._end_kind = class_of, len(moves), len(moves[START]) - 1
         cells = (self._end_kind + 1) * self._states
         self._memory = Buffer(scratch=False)
-        self._moves = cython.cast(p_Move, self._memory.zeroed(cells * (cython.sizeof(Move) + 1)))
+        self._moves = cython.cast(p_Move, self._memory.zeroed(cells * (cython.sizeof(Move) + 2)))
         self._accepts = cython.cast(p_u8, self._moves + cells)
+        self._far = self._accepts + cells
         for kind in range(self._end_kind + 1):
             opening = moves[START][kind]
             for state in range(1, self._states):
                 cell = kind * self._states + state
                 self._accepts[cell] = accepts[state][kind]
                 self._moves[cell].state = moves[state][kind]
+                self._far[self._moves[cell].state] |= not self._accepts[cell]
                 if state == START or (moves[state][kind] == DEAD and accepts[state][kind]):
                     self._moves[cell].state = opening or START
                     self._moves[cell].bounds = (state != START) + (opening != DEAD)
@@ -110,7 +116,7 @@ class Scanner(Matcher):
         while True:
             while position < last_double and (data[position] | data[position + 1]) < 0x80:
                 column = doubles + self._firsts[data[position]] + self._seconds[data[position + 1]]
-                move = column + state
+                move = cython.cast(p_Move, opaque(column)) + state
                 if not move[0].state:
                     break
                 state = move[0].state
@@ -131,7 +137,11 @@ class Scanner(Matcher):
                 break
             # Keep the attempt's last match, or else give up its first character.
             attempt: isize = (out - 1)[0]
-            position, state = self._last_match(data, attempt, position), 1
+            if self._far[state]:
+                position = self._last_match(data, attempt, position)
+            else:
+                position = char_before(data, position)
+            state = 1
             if position:
                 out = put_bounds(out, position, 1)
             else:

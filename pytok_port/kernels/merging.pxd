@@ -2,6 +2,9 @@ from pytok_port.kernels.buffers cimport Buffer
 from pytok_port.kernels.native cimport f64, isize, p_Token, p_u32, u64
 from pytok_port.kernels.ranks cimport Ranks
 
+cimport cython
+
+@cython.final
 cdef class Merger:
     cdef Ranks _ranks
     cdef Buffer _results, _work, _window, _merged

@@ -24,7 +24,20 @@ cdef extern from *:
     """
     #define PYTOK_EMPTY_SPAN 0x80000000u
     #define PYTOK_GOLDEN 0x9E3779B97F4A7C15ull
+    #include <sys/mman.h>
+    static inline void *pytok_opaque(void *address) {
+        __asm__("" : "+r"(address));
+        return address;
+    }
+    static inline void pytok_want_huge_pages(void *address, size_t size) {
+    #ifdef MADV_HUGEPAGE
+        madvise(address, size, MADV_HUGEPAGE);
+    #endif
+    }
     """
+    # Keeps the compiler from moving the sums that made an address after a later index.
+    void* opaque "pytok_opaque"(void* address) noexcept nogil
+    void want_huge_pages "pytok_want_huge_pages"(void* address, size_t size) noexcept nogil
     # Set in an origin that stands for the empty span before a position.
     const u32 EMPTY_SPAN "PYTOK_EMPTY_SPAN"
     # 2**64 divided by the golden ratio: a multiplier that spreads bits well.

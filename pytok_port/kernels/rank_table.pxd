@@ -10,7 +10,7 @@ cdef enum:
 
 cdef struct RankTable:
     p_u64 slots
-    p_u16 shifts
+    p_u16 buckets
     u64 seed
     int bucket_shift
     int slot_shift
@@ -23,11 +23,16 @@ cdef inline u64 pair_of(u32 left, u32 right) noexcept:
 cdef inline u64 hash_pair(RankTable* table, u64 pair) noexcept:
     return (pair + 1) * table.seed
 
-cdef inline p_u64 slot_of(RankTable* table, u64 hashed) noexcept:
-    cdef u64 multiplier = GOLDEN + 2 * table.shifts[hashed >> table.bucket_shift]
-    return table.slots + ((hashed ^ hashed >> 29) * multiplier >> table.slot_shift)
+cdef inline int mark_of(u64 hashed) noexcept:
+    return hashed >> 36 & 7
+
+cdef inline u64 slot_of(RankTable* table, u64 hashed) noexcept:
+    cdef u64 multiplier = GOLDEN + 2 * (table.buckets[hashed >> table.bucket_shift] >> 8)
+    return (hashed ^ hashed >> 29) * multiplier >> table.slot_shift
 
 cdef inline u32 rank_of(RankTable* table, u32 left, u32 right) noexcept:
     cdef u64 pair = pair_of(left, right)
-    cdef u64 rank = slot_of(table, hash_pair(table, pair))[0] ^ pair << RANK_BITS
+    cdef u64 hashed = hash_pair(table, pair)
+    cdef u64 marked = table.buckets[hashed >> table.bucket_shift] >> mark_of(hashed) & 1
+    cdef u64 rank = table.slots[slot_of(table, hashed) & -marked] ^ pair << RANK_BITS
     return rank if rank < NO_RANK else NO_RANK

@@ -2,6 +2,9 @@ from pytok_port.kernels.buffers cimport Buffer
 from pytok_port.kernels.native cimport isize, p_u32, u32
 from pytok_port.kernels.rank_table cimport RankTable
 
+cimport cython
+
+@cython.final
 cdef class Ranks:
     cdef Buffer _memory
     cdef RankTable table

@@ -3,6 +3,9 @@
 Whether a pair merges can't be predicted, so a table that probes would mispredict at every
 look-up. Here each small bucket of pairs has a shift that sends them all to free slots, and a
 look-up is two loads with no branch. A slot is the pair, in 42 bits, and then its rank.
+
+A bucket is its shift and eight marks, of which each of its pairs sets one. A pair whose mark is
+not set reads slot 0, which stays in the processor's cache, and not a random one.
 """
 
 import random
@@ -19,7 +22,7 @@ from cython.cimports.pytok_port.kernels.native import (
     u32,
     u64,
 )
-from cython.cimports.pytok_port.kernels.rank_table import RANK_BITS, hash_pair, pair_of, slot_of
+from cython.cimports.pytok_port.kernels.rank_table import RANK_BITS, hash_pair, mark_of, pair_of, slot_of
 
 _FREE = cython.declare(u64, 2**64 - 1)
 
@@ -30,12 +33,12 @@ class Ranks:
 
     def __init__(self, rows: bytes) -> None:
         count = len(rows) // 12
-        bits: cython.int = max(int(count * 1.2).bit_length(), 4)
+        bits: cython.int = max(int(count * 1.5).bit_length(), 4)
         self.table.slot_shift, self.table.bucket_shift = 64 - bits, 66 - bits
         self._memory = Buffer(scratch=False)
         slots: isize = 1 << bits
-        self.table.slots = cython.cast(p_u64, self._memory.zeroed(8 * slots + slots // 2))
-        self.table.shifts = cython.cast(p_u16, self.table.slots + slots)
+        self.table.slots = cython.cast(p_u64, self._memory.table(8 * slots + slots // 2))
+        self.table.buckets = cython.cast(p_u16, self.table.slots + slots)
         placed = False
         while not placed:
             memset(self.table.slots, 0xFF, 8 * slots)
@@ -72,21 +75,22 @@ class Ranks:
     @cython.exceptval(check=False)
     def _place(self, rows: p_u32, chain: p_u32, head: u32, bucket: isize) -> cython.bint:
         table = cython.address(self.table)
-        for shift in range(1 << 16):
-            self.table.shifts[bucket] = shift
+        for shift in range(256):
+            self.table.buckets[bucket] = shift << 8
             link = head
             while link:
                 pair = pair_of(rows[3 * link - 3], rows[3 * link - 2])
-                slot = slot_of(table, hash_pair(table, pair))
+                slot = self.table.slots + slot_of(table, hash_pair(table, pair))
                 if slot[0] != _FREE:
                     break
                 slot[0] = pair << RANK_BITS | (link - 1)
+                self.table.buckets[bucket] |= 1 << mark_of(hash_pair(table, pair))
                 link = chain[link]
             if not link:
                 return True
             undone = head
             while undone != link:
                 pair = pair_of(rows[3 * undone - 3], rows[3 * undone - 2])
-                slot_of(table, hash_pair(table, pair))[0] = _FREE
+                self.table.slots[slot_of(table, hash_pair(table, pair))] = _FREE
                 undone = chain[undone]
         return False

@@ -1,6 +1,9 @@
 from pytok_port.kernels.buffers cimport Buffer
 from pytok_port.kernels.native cimport i32, isize, p_Node, p_Token, p_u8, u32, u64
 
+cimport cython
+
+@cython.final
 cdef class Trie:
     cdef Buffer _memory, _found
     cdef p_Node _nodes

@@ -50,13 +50,12 @@ class Trie:
 
     def __init__(self, vocabulary: Vocabulary, hidden: set[int], prefix: bytes | None) -> None:
         self._memory, self._found = Buffer(scratch=False), Buffer(scratch=False)
-        self.longest = 0
+        self.longest = vocabulary.longest
         self._reset(4 * vocabulary.count + 64)
         entry = 0
         while entry < vocabulary.count:
             token = vocabulary.text + vocabulary.starts[entry]
             size: isize = vocabulary.starts[entry + 1] - vocabulary.starts[entry] - 1
-            self.longest = max(self.longest, size)
             if 3 * (self._count + 2 * size) > 2 * cython.cast(isize, self._slots):
                 self._reset(2 * self._slots + 6 * size)
                 entry = 0
@@ -71,7 +70,7 @@ class Trie:
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def _reset(self, slots: isize) -> cython.int:
-        self._nodes = cython.cast(p_Node, self._memory.zeroed(slots * cython.sizeof(Node)))
+        self._nodes = cython.cast(p_Node, self._memory.table(slots * cython.sizeof(Node)))
         self._slots, self._count = slots, 0
         return 0
 

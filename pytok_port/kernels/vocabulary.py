@@ -11,6 +11,7 @@ from cython.cimports.pytok_port.kernels.native import (
     p_u8,
     p_u32,
     p_u64,
+    prefetch,
     to_bytes,
     u32,
     u64,
@@ -32,11 +33,11 @@ class Vocabulary:
         slots: isize = 1 << (2 * len(ids) // 4).bit_length()
         self._mask = slots - 1
         self._memory = Buffer(scratch=False)
-        memory = self._memory.zeroed(8 * slots + 4 * (self.count + 1 + self.id_count))
+        memory = self._memory.table(8 * slots + 4 * (self.count + 1 + self.id_count))
         self._slots = cython.cast(p_u64, memory)
         self.starts = cython.cast(p_u32, self._slots + slots)
         self._entries = self.starts + self.count + 1
-        self.shares_ids = False
+        self.shares_ids, self.longest = False, 0
 
         entry = 0
         for position in range(len(tokens)):
@@ -46,6 +47,7 @@ class Vocabulary:
                 self._entries[self.ids[entry]] = entry + 1
                 entry += 1
                 self.starts[entry] = position + 1
+                self.longest = max(self.longest, size)
                 hashed = hash_of(token, size)
                 self._slot(token, size, hashed)[0] = hashed >> 32 << 32 | entry
 
@@ -67,7 +69,20 @@ class Vocabulary:
     @cython.exceptval(check=False)
     def find(self, data: p_u8, size: isize) -> i32:
         """A token's id, or -1."""
-        entry = cython.cast(u32, self._slot(data, size, hash_of(data, size))[0])
+        return self.find_fetched(data, size, hash_of(data, size))
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def fetch(self, data: p_u8, size: isize) -> u64:
+        """Start a look-up, and give the hash that `find_fetched` ends it with."""
+        hashed = hash_of(data, size)
+        prefetch(self._slots + (hashed & self._mask))
+        return hashed
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def find_fetched(self, data: p_u8, size: isize, hashed: u64) -> i32:
+        entry = cython.cast(u32, self._slot(data, size, hashed)[0])
         return cython.cast(i32, self.ids[entry - 1]) if entry else -1
 
     @cython.cfunc

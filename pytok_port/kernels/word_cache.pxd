@@ -2,6 +2,9 @@ from pytok_port.kernels.buffers cimport Buffer, Numbers
 from pytok_port.kernels.model cimport Model
 from pytok_port.kernels.native cimport isize, p_Slot, p_u8, p_u32, u64
 
+cimport cython
+
+@cython.final
 cdef class WordCache:
     cdef Model model
     cdef bint _spelled, _seeded
@@ -19,4 +22,5 @@ cdef class WordCache:
     cdef isize _recall(self, p_Slot slot) except? -1
     cdef int _store(self, p_Slot slot, p_u8 word, isize size, isize count) except? -1
     cdef int _allocate(self, int bits) except? -1
+    cdef int _grow(self, int bits) except? -1
     cdef int _make_room(self) except? -1

@@ -31,7 +31,7 @@ from pytok_port.errors import TokenizerError
 _LONGEST_INLINE = cython.declare(isize, 15)
 _LONGEST_WORD = cython.declare(isize, 255)
 _FIRST_BITS = cython.declare(cython.int, 10)
-_MOST_BITS = cython.declare(cython.int, 19)
+_MOST_BITS = cython.declare(cython.int, 20)
 _MOST_SPILLS = cython.declare(isize, 4 * 1024 * 1024)
 _SPREAD = cython.declare(u64, 0xD6E8FEB86659FD93)
 _SEED_AFTER = cython.declare(isize, 2048)
@@ -113,7 +113,9 @@ class WordCache:
             return 0
         self._seeded = True
         vocabulary, word = self.model.vocabulary, cython.declare(u8[64])
-        for entry in range(min(vocabulary.count, _MOST_SEEDS)):
+        seeds = min(vocabulary.count, _MOST_SEEDS)
+        self._grow(max(self._bits, int(4 * seeds).bit_length()))
+        for entry in range(seeds):
             token = vocabulary.text + vocabulary.starts[entry]
             size: isize = vocabulary.starts[entry + 1] - vocabulary.starts[entry] - 1
             if size > 2 * _LONGEST_INLINE:
@@ -246,9 +248,8 @@ class WordCache:
     @cython.exceptval(-1, check=True)
     def _allocate(self, bits: cython.int) -> cython.int:
         memory = Buffer(scratch=False)
-        data = memory.zeroed(((1 << bits) + _MOST_PROBES + 1) * cython.sizeof(Slot))
-        # Aligned, so that no slot straddles two cache lines.
-        self._slots = cython.cast(p_Slot, data + (-cython.cast(cython.size_t, data) & 31))
+        size = ((1 << bits) + _MOST_PROBES) * cython.sizeof(Slot)
+        self._slots = cython.cast(p_Slot, memory.table(size))
         self._memory, self._bits, self._count = memory, bits, 0
         return 0
 
@@ -259,8 +260,13 @@ class WordCache:
             self._allocate(self._bits)
             self._spills.size = 0
             return 0
+        return self._grow(self._bits + 1)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _grow(self, bits: cython.int) -> cython.int:
         old_memory, old, old_count = self._memory, self._slots, (1 << self._bits) + _MOST_PROBES
-        self._allocate(self._bits + 1)
+        self._allocate(bits)
         for index in range(old_count):
             slot = self._slots + _home(old[index].low, old[index].high, self._bits)
             for _ in range(_MOST_PROBES if old[index].high else 0):
