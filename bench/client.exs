@@ -28,7 +28,9 @@ defmodule Bench do
 
     callers =
       for share <- shares do
-        Task.async(fn -> receive do: (:go -> length(run(tokenizer, job["work"], share, &discard/1))) end)
+        Task.async(fn ->
+          receive do: (:go -> length(run(tokenizer, job["work"], share, &discard/1)))
+        end)
       end
 
     {microseconds, _} =
@@ -66,7 +68,8 @@ defmodule Bench do
     later = [:get_word_ids, :get_type_ids, :get_attention_mask, :get_special_tokens_mask]
 
     Encoding.get_ids(encoding) ++
-      Encoding.get_tokens(encoding) ++ offsets ++ Enum.flat_map(later, &apply(Encoding, &1, [encoding]))
+      Encoding.get_tokens(encoding) ++
+      offsets ++ Enum.flat_map(later, &apply(Encoding, &1, [encoding]))
   end
 
   defp row(other), do: [other]

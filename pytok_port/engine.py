@@ -102,6 +102,27 @@ class Engine:
             check_limit(self.limits, "max_padded_length", target, "the padded length")
         return target
 
+    @cached_property
+    def _fixed_parts(self) -> list[tuple[list[Part], Label, list[Part]] | None]:
+        """The parts around a single text and its label, where it is never cut or trimmed."""
+
+        def fixed(add: bool) -> tuple[list[Part], Label, list[Part]] | None:
+            slots = self._layouts[False, add]
+            places = [i for i, slot in enumerate(slots) if isinstance(slot.content, int)]
+            if self.truncation or len(places) != 1 or slots[places[0]].trims:
+                return None
+            parts: list[Part] = [(s.content.data, s.label, None) for s in slots if isinstance(s.content, Run)]
+            return parts[: places[0]], slots[places[0]].label, parts[places[0] :]
+
+        return [fixed(False), fixed(True)]
+
+    def encode_input(self, item: Text | Sequence[Text], add_special_tokens: bool) -> list[Part]:
+        """`encode`, with a short cut for the usual request."""
+        if type(item) is bytes and (fixed := self._fixed_parts[add_special_tokens]):
+            before, label, after = fixed
+            return [*before, (self.pipeline.encoder.encode(self.checked(item)), label, None), *after]
+        return self.encode(self.checked_input(item), add_special_tokens)
+
     def encode(self, texts: list[bytes], add_special_tokens: bool) -> list[Part]:
         """Encode one checked text or a pair. Padding is left to the caller, who has the batch."""
         runs = list(map(self.pipeline.encoder.encode, texts))

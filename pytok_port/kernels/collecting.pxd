@@ -1,5 +1,5 @@
 from pytok_port.kernels.buffers cimport Buffer, Numbers
-from pytok_port.kernels.native cimport f64, i32, isize, p_u8, u32
+from pytok_port.kernels.native cimport f64, isize, p_u8, u32
 from pytok_port.kernels.splitting cimport Stage
 from pytok_port.kernels.text cimport Text
 from pytok_port.kernels.word_cache cimport WordCache
@@ -23,12 +23,12 @@ cdef class Words(Collector):
     cdef list words
 
 cdef class Columns(Collector):
-    cdef Numbers _rows
-    cdef Buffer _texts
+    cdef Numbers _rows, _spans
+    cdef Buffer _texts, _packed
     cdef isize _texts_size
     cdef p_u8 _original
     cdef u32 _word
-    cdef i32 _verbatim
+    cdef u32 _verbatim
     cdef int start(self, p_u8 original) except? -1
-    cdef int _add(self, Text text, isize start, isize stop, u32 number, bint verbatim) except? -1
+    cdef isize _keep(self, p_u8 data, isize size) except? -1
     cdef bytes run(self)

@@ -7,7 +7,7 @@ from cython.cimports.pytok_port.kernels.native import (
     EMPTY_SPAN,
     bytes_of,
     isize,
-    new_bytes,
+    copy_padded,
     p_u8,
     p_u32,
     to_bytes,
@@ -121,12 +121,15 @@ class Words(Collector):
 
 @cython.cclass
 class Columns(Collector):
-    """Builds a `run.Run` from rows of id, start, stop, word and the end of the token's text."""
+    """Builds a `run.Run` from rows of id, start, stop, word and a size.
+
+    The size is 0, or that of the token's own text in `_texts` if it has no vocabulary entry's.
+    """
 
     def __init__(self, cache: WordCache, cut: Stage | None, verbatim_id: int | None) -> None:
         super().__init__(cache, cut)
-        self._verbatim = -1 if verbatim_id is None else verbatim_id
-        self._rows, self._texts = Numbers(), Buffer()
+        self._verbatim = 2**32 - 1 if verbatim_id is None else verbatim_id
+        self._rows, self._texts, self._spans, self._packed = Numbers(), Buffer(), Numbers(), Buffer()
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
@@ -138,65 +141,76 @@ class Columns(Collector):
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def add_token(self, text: Text, start: isize, stop: isize, number: u32) -> cython.int:
-        self._add(text, start, stop, number, True)
+        row = self._rows.room(5) + self._rows.size
+        _fill(row, number, text.origins[start], text.origins[stop - 1], self._word, self._original)
+        row[4] = self._keep(text.data + start, stop - start)
+        self._rows.size += 5
         self._word += 1
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def add_words(self, text: Text, words: Numbers) -> cython.int:
-        pieces, model = self.cut(text, words), self.cache.model
+        pieces, cache, model, rows = self.cut(text, words), self.cache, self.cache.model, self._rows
         bounds, word = pieces.room(0), words.room(0)
         for index in range(0, pieces.size, 2):
             if index % 128 == 0:
-                self.cache.fetch(text.data, bounds + index, min(64, (pieces.size - index) // 2))
-            base: isize = bounds[index]
-            size: isize = bounds[index + 1] - base
-            for number in range(self.cache.tokenize(text.data + base, size)):
+                cache.fetch(text.data, bounds + index, min(64, (pieces.size - index) // 2))
+            data, origins = text.data + bounds[index], text.origins + bounds[index]
+            size: u32 = bounds[index + 1] - bounds[index]
+            count = cache.tokenize(data, size)
+            row = rows.room(5 * count) + rows.size
+            rows.size += 5 * count
+            for number in range(count):
                 token = model.tokens[number]
                 # Byte fallback with a subword prefix gives more bytes than the word has.
-                start, stop = base + min(token.start, size - 1), base + min(token.stop, size)
-                self._add(text, start, stop, token.id, token.id == cython.cast(u32, self._verbatim))
-            if bounds[index + 1] == word[1]:
-                word += 2
-                self._word += 1
+                start: u32 = min(token.start, size - 1)
+                stop: u32 = min(token.stop, size)
+                _fill(row, token.id, origins[start], origins[stop - 1], self._word, self._original)
+                row[4] = self._keep(data + start, stop - start) if token.id == self._verbatim else 0
+                row += 5
+            ends_word: cython.bint = bounds[index + 1] == word[1]
+            word += 2 * ends_word
+            self._word += ends_word
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _add(
-        self, text: Text, start: isize, stop: isize, number: u32, verbatim: cython.bint
-    ) -> cython.int:
-        name, size = text.data + start, stop - start
-        if not verbatim:
-            vocabulary = self.cache.model.vocabulary
-            entry = vocabulary.entry_of(number)
-            name = vocabulary.text + vocabulary.starts[max(entry, 0)]
-            size = vocabulary.starts[entry + 1] - vocabulary.starts[entry] - 1 if entry >= 0 else 0
-        if self._texts_size + size > self._texts.capacity:
-            if self._texts_size + size >= EMPTY_SPAN:
-                raise LimitError("the tokens' texts would be larger than 2 GiB")
-            self._texts.reserve(self._texts_size + size)
-        memcpy(self._texts.data + self._texts_size, name, size)
+    def _keep(self, data: p_u8, size: isize) -> isize:
+        memcpy(self._texts.reserve(self._texts_size + size) + self._texts_size, data, size)
         self._texts_size += size
-
-        row, last = self._rows.room(5) + self._rows.size, text.origins[stop - 1]
-        row[0], row[1] = number, text.origins[start] & ~EMPTY_SPAN
-        row[2] = last & ~EMPTY_SPAN if last & EMPTY_SPAN else last + width_of(self._original[last])
-        row[3], row[4] = self._word, self._texts_size
-        self._rows.size += 5
-        return 0
+        return size
 
     @cython.cfunc
     def run(self) -> bytes:
-        rows, count = self._rows.room(0), self._rows.size // 5
-        run = new_bytes(4 + 20 * count + self._texts_size)
-        cython.cast(p_u32, bytes_of(run))[0] = count
-        ids = cython.cast(p_u32, bytes_of(run)) + 1
+        """Tokens' texts are looked up only here, in loops whose cache misses can overlap."""
+        rows, count, vocabulary = self._rows.room(0), self._rows.size // 5, self.cache.model.vocabulary
+        spans = self._spans.room(2 * count)
+        total: isize = self._texts_size
+        for index in range(count):
+            entry = -1 if rows[5 * index + 4] else vocabulary.entry_of(rows[5 * index])
+            spans[2 * index] = vocabulary.starts[max(entry, 0)]
+            spans[2 * index + 1] = vocabulary.starts[entry + 1] - spans[2 * index] - (entry >= 0)
+            total += spans[2 * index + 1]
+        if total >= EMPTY_SPAN:
+            raise LimitError("the tokens' texts would be larger than 2 GiB")
+        ids = cython.cast(p_u32, self._packed.reserve(4 + 20 * count + total)) + 1
         offsets, words, ends = ids + count, ids + 3 * count, ids + 4 * count
+        texts, kept = cython.cast(p_u8, ends + count), self._texts.data
+        (ids - 1)[0], total = count, 0
         for index in range(count):
             row = rows + 5 * index
-            ids[index], words[index], ends[index] = row[0], row[3], row[4]
+            size: isize = row[4] + spans[2 * index + 1]
+            copy_padded(texts + total, kept if row[4] else vocabulary.text + spans[2 * index], size)
+            kept, total = kept + row[4], total + size
+            ids[index], words[index], ends[index] = row[0], row[3], total
             offsets[2 * index], offsets[2 * index + 1] = row[1], row[2]
-        memcpy(ends + count, self._texts.reserve(0), self._texts_size)
-        return run
+        return to_bytes(ids - 1, 4 + 20 * count + total)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _fill(row: p_u32, number: u32, first: u32, last: u32, word: u32, original: p_u8) -> cython.void:
+    row[0], row[1], row[3] = number, first & ~EMPTY_SPAN, word
+    row[2] = last & ~EMPTY_SPAN if last & EMPTY_SPAN else last + width_of(original[last])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cython
 from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.pytok_port.kernels.buffers import Buffer
-from cython.cimports.pytok_port.kernels.native import bytes_of, isize, new_bytes, p_u8, p_u32, prefetch, to_bytes, u32, unspell
+from cython.cimports.pytok_port.kernels.native import PADDING, bytes_of, copy_padded, isize, new_bytes, p_u8, p_u32, prefetch, to_bytes, u32, unspell
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
 from pytok_port.decoders import Rule
@@ -87,7 +87,7 @@ class Joiner:
 
     def join(self, packed: bytes, skip_special: cython.bint, image: Image) -> bytes:
         ids, entries = cython.cast(p_u32, bytes_of(packed)), cython.cast(p_u32, self._entries.data)
-        skipped = _ABSENT | _SPECIAL if skip_special else _ABSENT
+        skipped: u32 = _ABSENT | _SPECIAL if skip_special else _ABSENT
         for index in range(len(packed) // 4):
             prefetch(entries + 3 * min(ids[index], self._count))
         first: isize = -1
@@ -98,11 +98,11 @@ class Joiner:
                     self._learn(ids[index], image)
                 if not entries[3 * ids[index]] & skipped:
                     first, last = index if first < 0 else first, index
-        out = _Output(8 * (last - first))
+        out: _Output = _Output(8 * (last - first))
         for index in range(max(first, 0), last + 1):
             if index == first or index == last:  # noqa: PLR1714 - a tuple would be built
                 text, _, is_byte = image(ids[index], index == first, index == last) or _NOTHING
-                out.add(bytes_of(text), len(text), is_byte)
+                out.add_bytes(text, is_byte)
             elif ids[index] < self._count and not entries[3 * ids[index]] & skipped:
                 entry = entries + 3 * ids[index]
                 out.add(self._texts.data + entry[1], entry[2], entry[0] & _BYTE != 0)
@@ -148,10 +148,16 @@ class _Output:
             self.end_bytes()
         if self.size + size > self.buffer.capacity:
             self.buffer.reserve(self.size + size)
-        memcpy(self.buffer.data + self.size, data, size)
+        copy_padded(self.buffer.data + self.size, data, size)
         self.size += size
         self._bytes += is_byte
         return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def add_bytes(self, text: bytes, is_byte: cython.bint) -> cython.int:
+        padded: bytes = text + bytes(PADDING)
+        return self.add(bytes_of(padded), len(text), is_byte)
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
@@ -163,5 +169,5 @@ class _Output:
         except UnicodeDecodeError:
             replacement: bytes = "\ufffd".encode() * count
             self.size -= count
-            self.add(bytes_of(replacement), len(replacement), False)
+            self.add_bytes(replacement, False)
         return 0

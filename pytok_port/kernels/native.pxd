@@ -122,6 +122,14 @@ cdef inline u64 load64(p_u8 at) noexcept nogil:
     return value
 
 
+# As memcpy, but quicker for short data. It may read and write up to 16 bytes too many.
+cdef inline void copy_padded(p_u8 target, p_u8 source, isize size) noexcept nogil:
+    if size <= 16:
+        memcpy(target, source, 16)
+    else:
+        memcpy(target, source, size)
+
+
 cdef inline isize width_of(u8 lead) noexcept nogil:
     return 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
 

@@ -4,6 +4,7 @@ import cython
 from cython.cimports.libc.string import memcmp
 from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
+    PADDING,
     bytes_of,
     hash_of,
     i32,
@@ -23,8 +24,8 @@ class Vocabulary:
     """Entry `n` is `text[starts[n] : starts[n + 1] - 1]`, and its id is `ids[n]`."""
 
     def __init__(self, tokens: bytes, ids: bytes) -> None:
-        self._tokens, self._ids = tokens, ids
-        self.text = bytes_of(tokens)
+        self._tokens, self._ids = tokens + bytes(PADDING), ids
+        self.text = bytes_of(self._tokens)
         self.ids = cython.cast(p_u32, bytes_of(ids))
         self.count = len(ids) // 4
         self.id_count = 0

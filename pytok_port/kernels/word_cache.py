@@ -198,7 +198,8 @@ class WordCache:
             same_key: cython.bint = slot[0].low == low and slot[0].high == high
             if same_key and (size <= _LONGEST_INLINE or not memcmp(spills + slot[0].ids[2], word, size)):
                 # Frequent words so end up at home, where the hot loop looks.
-                home[0], slot[0] = slot[0], home[0]
+                if slot != home:
+                    home[0], slot[0] = slot[0], home[0]
                 return home
             slot += 1
         return cython.NULL

@@ -2,13 +2,20 @@
 
 import contextlib
 import fcntl
+import io
 import os
 import select
 import threading
+import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pytok_port import kernels
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_EAGER_SECONDS = 100e-6
 _PIPE_SIZE = 1024 * 1024
 
 
@@ -16,9 +23,30 @@ class FrameError(Exception):
     """The input can't be read any further."""
 
 
+class _EagerPipe(io.FileIO):
+    """Looks for input for a moment before it sleeps, while requests come back to back.
+
+    Waking a process costs more than a short request does.
+    """
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__(descriptor)
+        self._watched = select.poll()
+        self._watched.register(descriptor, select.POLLIN)
+        self._busy = False
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        deadline = time.perf_counter() + _EAGER_SECONDS
+        while self._busy and not self._watched.poll(0) and time.perf_counter() < deadline:
+            os.sched_yield()
+        size = super().readinto(buffer)
+        self._busy = time.perf_counter() < deadline
+        return size
+
+
 class Channel:
     def __init__(self, source: int, sink: int, max_frame_bytes: int) -> None:
-        self._source = os.fdopen(source, "rb", buffering=64 * 1024)
+        self._source = io.BufferedReader(_EagerPipe(source), 64 * 1024)
         self._sink = sink
         self._max_frame_bytes = max_frame_bytes
         for descriptor in (source, sink):

@@ -37,7 +37,7 @@ class Operations:
 
     def encode(self, key: bytes, inputs: list[Input], add_special: bool) -> list[list[Part]]:
         engine = self._engine(key)
-        return [engine.encode(engine.checked_input(item), add_special) for item in inputs]
+        return [engine.encode_input(item, add_special) for item in inputs]
 
     def ids(self, key: bytes, inputs: list[Input], add_special: bool) -> list[bytes]:
         engine = self._engine(key)

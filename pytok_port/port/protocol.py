@@ -24,6 +24,7 @@ from pytok_port.port.operations import Operations
 
 # Word caches grow with the text that passes, so their sizes are looked at again after this much.
 _BYTES_PER_TRIM = 1024 * 1024
+_SHORT_FRAME = 64 * 1024
 # The operations that make no garbage to speak of, and hold nothing new but an engine.
 _LIGHT = {"encode", "ids", "count", "decode", "encode_stream", "decode_stream", "id_to_token", "token_to_id"}
 
@@ -35,6 +36,8 @@ class Session:
         operations = Operations(self._cache, self._report_progress)
         names = [name for name in vars(Operations) if not name.startswith("_")]
         self._operations: dict[str, Callable[..., object]] = {n: getattr(operations, n) for n in names}
+        self._pack = msgpack.Packer().pack
+        self._short = False
         self._request_id = 0
         self._untrimmed = 0
 
@@ -56,6 +59,7 @@ class Session:
         self._untrimmed += len(frame)
         if self._cache.pins:
             self._cache.pins.pop(request_id, None)
+        self._short = name in _LIGHT and len(frame) < _SHORT_FRAME
         if name in _LIGHT:
             self._send(self._answer(name, arguments))
             if self._untrimmed < _BYTES_PER_TRIM and not self._cache.crowded():
@@ -70,7 +74,10 @@ class Session:
 
     def _answer(self, name: str, arguments: list[Any]) -> bytes:
         try:
-            reply: bytes = msgpack.packb((self._request_id, "ok", self._operations[name](*arguments)))
+            value = self._operations[name](*arguments)
+            # Making a packer costs as much as a short encode, but one that is kept never shrinks.
+            pack = self._pack if self._short else msgpack.packb
+            reply: bytes = pack((self._request_id, "ok", value))
         except MissingPartsError as error:
             self._cache.pin(self._request_id, error.needed)
             reply = msgpack.packb((self._request_id, "missing", error.missing))

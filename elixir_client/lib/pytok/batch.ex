@@ -11,6 +11,8 @@ defmodule Pytok.Batch do
   # An input costs about as much as this many bytes of its text.
   @bytes_per_input 64
 
+  defguardp is_id(id) when id in 0..0xFFFFFFFF
+
   @doc "For operations on texts and pairs."
   @spec texts(Tokenizer.t(), atom(), term(), boolean(), timeout() | nil) :: Result.t(list())
   def texts(tokenizer, operation, inputs, add_special_tokens, timeout) do
@@ -59,7 +61,11 @@ defmodule Pytok.Batch do
 
   defp pack_ids([], packed), do: {:ok, packed}
 
-  defp pack_ids([id | rest], packed) when id in 0..0xFFFFFFFF,
+  # An append costs far more than an id does, so they go four at a time.
+  defp pack_ids([a, b, c, d | rest], packed) when is_id(a) and is_id(b) and is_id(c) and is_id(d),
+    do: pack_ids(rest, <<packed::binary, a::native-32, b::native-32, c::native-32, d::native-32>>)
+
+  defp pack_ids([id | rest], packed) when is_id(id),
     do: pack_ids(rest, <<packed::binary, id::native-32>>)
 
   defp pack_ids(_other, _packed),

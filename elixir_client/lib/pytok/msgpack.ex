@@ -7,7 +7,7 @@ defmodule Pytok.Msgpack do
   def encode(nil), do: <<0xC0>>
   def encode(false), do: <<0xC2>>
   def encode(true), do: <<0xC3>>
-  def encode(atom) when is_atom(atom), do: encode(Atom.to_string(atom))
+  def encode(atom) when is_atom(atom), do: str(Atom.to_string(atom))
   def encode(n) when n in -32..127, do: <<n>>
   def encode(n) when n in 0..0xFFFFFFFF, do: <<0xCE, n::32>>
   def encode(n) when n in 0..0xFFFFFFFFFFFFFFFF, do: <<0xCF, n::64>>
@@ -15,11 +15,8 @@ defmodule Pytok.Msgpack do
   def encode(x) when is_float(x), do: <<0xCB, x::float>>
   def encode({:bin, data}) when is_binary(data), do: [<<0xC6, byte_size(data)::32>>, data]
 
-  def encode(text) when is_binary(text) do
-    if String.valid?(text),
-      do: [header(byte_size(text), 32, 0xA0, 0xDB), text],
-      else: encode({:bin, text})
-  end
+  def encode(text) when is_binary(text),
+    do: if(String.valid?(text), do: str(text), else: encode({:bin, text}))
 
   def encode(list) when is_list(list),
     do: [header(length(list), 16, 0x90, 0xDD) | Enum.map(list, &encode/1)]
@@ -34,7 +31,9 @@ defmodule Pytok.Msgpack do
   @spec pack(term()) :: binary()
   def pack(term), do: term |> encode() |> IO.iodata_to_binary()
 
-  defp header(size, small, base, _long) when size < small, do: <<base + size>>
+  defp str(text), do: [header(byte_size(text), 32, 0xA0, 0xDB), text]
+
+  defp header(size, small, base, _long) when size < small, do: base + size
   defp header(size, _small, _base, long), do: <<long, size::32>>
 
   @spec decode(binary()) :: {:ok, term()} | :error

@@ -19,8 +19,12 @@ defmodule Pytok.Pool.Directory do
     :pg.join(__MODULE__, entry.config.name, self())
   end
 
-  @spec unregister(entry()) :: boolean()
-  def unregister(entry), do: :persistent_term.erase({__MODULE__, entry.config.name})
+  @spec unregister(entry()) :: term()
+  def unregister(entry) do
+    for name <- [entry.config.name, Pytok.Pool],
+        local(name) == entry,
+        do: :persistent_term.erase({__MODULE__, name})
+  end
 
   @spec fetch(atom()) :: Pytok.Result.t(entry())
   def fetch(name) do
@@ -34,8 +38,16 @@ defmodule Pytok.Pool.Directory do
 
   defp after_start(name) do
     Pytok.Application.ensure_started()
-    others = if name == Pytok.Pool, do: Enum.sort(:pg.which_groups(__MODULE__)), else: []
-    Enum.find_value([name | others], &local/1)
+    local(name) || if(name == Pytok.Pool, do: stand_in())
+  end
+
+  # With the default pool turned off, another pool of this node takes its calls.
+  defp stand_in do
+    with %{} = entry <-
+           __MODULE__ |> :pg.which_groups() |> Enum.sort() |> Enum.find_value(&local/1) do
+      :persistent_term.put({__MODULE__, Pytok.Pool}, entry)
+      entry
+    end
   end
 
   @doc "The options that hold for calls to a pool. A cluster takes those of its pool on this node."
