@@ -21,17 +21,39 @@ defmodule Bench do
     inspect(Base.encode16(:erlang.md5(lines), case: :lower))
   end
 
+  # Each list of ids is made just before its call, as a caller's would be. Lists that have lived
+  # through a collection together are interleaved in memory, and reading one misses at every id.
+  def measure(%{"work" => "decode"} = job) do
+    tokenizer = load(job)
+    run(tokenizer, "decode", job["warm_up"], &discard/1)
+
+    times =
+      for packed <- Enum.map(job["timed"], &:erlang.term_to_binary/1) do
+        {time, {:ok, _}} = :timer.tc(Tokenizer, :decode, [tokenizer, :erlang.binary_to_term(packed)])
+        time
+      end
+
+    "#{Enum.sum(times) / 1.0e6}"
+  end
+
   def measure(job) do
     tokenizer = load(job)
     run(tokenizer, job["work"], job["warm_up"], &discard/1)
     shares = Enum.chunk_every(job["timed"], ceil(length(job["timed"]) / job["callers"]))
 
+    parent = self()
+
     callers =
       for share <- shares do
         Task.async(fn ->
+          # Moves the inputs to the old heap, as copying them is the benchmark's own cost.
+          for type <- [:major, :minor], do: :erlang.garbage_collect(self(), type: type)
+          send(parent, :ready)
           receive do: (:go -> length(run(tokenizer, job["work"], share, &discard/1)))
         end)
       end
+
+    for _ <- callers, do: receive(do: (:ready -> :ok))
 
     {microseconds, _} =
       :timer.tc(fn ->

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cython
 from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.pytok_port.kernels.buffers import Buffer
-from cython.cimports.pytok_port.kernels.native import PADDING, bytes_of, copy_padded, isize, new_bytes, p_u8, p_u32, prefetch, to_bytes, u32, unspell
+from cython.cimports.pytok_port.kernels.native import PADDING, bytes_of, copy_padded, isize, new_bytes, p_u8, p_u32, to_bytes, u32, unspell
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
 from pytok_port.decoders import Rule
@@ -88,26 +88,27 @@ class Joiner:
     def join(self, packed: bytes, skip_special: cython.bint, image: Image) -> bytes:
         ids, entries = cython.cast(p_u32, bytes_of(packed)), cython.cast(p_u32, self._entries.data)
         skipped: u32 = _ABSENT | _SPECIAL if skip_special else _ABSENT
-        for index in range(len(packed) // 4):
-            prefetch(entries + 3 * min(ids[index], self._count))
-        first: isize = -1
-        last: isize = -1
-        for index in range(len(packed) // 4):
-            if ids[index] < self._count:
-                if not entries[3 * ids[index]]:
-                    self._learn(ids[index], image)
-                if not entries[3 * ids[index]] & skipped:
-                    first, last = index if first < 0 else first, index
-        out: _Output = _Output(8 * (last - first))
-        for index in range(max(first, 0), last + 1):
-            if index == first or index == last:  # noqa: PLR1714 - a tuple would be built
-                text, _, is_byte = image(ids[index], index == first, index == last) or _NOTHING
-                out.add_bytes(text, is_byte)
-            elif ids[index] < self._count and not entries[3 * ids[index]] & skipped:
+        known, last = self._count, len(packed) // 4 - 1
+        for index in range(last + 1):
+            if ids[index] < known and not entries[3 * ids[index]]:
+                self._learn(ids[index], image)
+        first: isize = 0
+        while first <= last and (ids[first] >= known or entries[3 * ids[first]] & skipped):
+            first += 1
+        while first < last and (ids[last] >= known or entries[3 * ids[last]] & skipped):
+            last -= 1
+        out: _Output = _Output(8 * (last - first + 1))
+        if first <= last:
+            out.add_image(image(ids[first], True, first == last))
+        texts = self._texts.data
+        for index in range(first + 1, last):
+            if ids[index] < known and not entries[3 * ids[index]] & skipped:
                 entry = entries + 3 * ids[index]
-                out.add(self._texts.data + entry[1], entry[2], entry[0] & _BYTE != 0)
+                out.add(texts + entry[1], entry[2], entry[0] & _BYTE != 0)
+        if first < last:
+            out.add_image(image(ids[last], False, True))
         out.end_bytes()
-        return to_bytes(out.buffer.data, out.size)
+        return to_bytes(out.data, out.size)
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
@@ -131,14 +132,16 @@ _NOTHING = (b"", False, False)
 @cython.final
 @cython.cclass
 class _Output:
-    buffer: Buffer
+    _buffer: Buffer
+    _capacity: isize
+    data: p_u8
     size: isize
     # How many of the last bytes came from byte tokens.
     _bytes: isize
 
     def __init__(self, expected: isize) -> None:
-        self.buffer = Buffer(scratch=False)
-        self.buffer.reserve(expected)
+        self._buffer = Buffer(scratch=False)
+        self.data, self._capacity = self._buffer.reserve(expected), expected
 
     @cython.cfunc
     @cython.inline
@@ -146,16 +149,18 @@ class _Output:
     def add(self, data: p_u8, size: isize, is_byte: cython.bint) -> cython.int:
         if self._bytes and not is_byte:
             self.end_bytes()
-        if self.size + size > self.buffer.capacity:
-            self.buffer.reserve(self.size + size)
-        copy_padded(self.buffer.data + self.size, data, size)
+        if self.size + size > self._capacity:
+            self.data = self._buffer.reserve(self.size + size)
+            self._capacity = self._buffer.capacity
+        copy_padded(self.data + self.size, data, size)
         self.size += size
         self._bytes += is_byte
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_bytes(self, text: bytes, is_byte: cython.bint) -> cython.int:
+    def add_image(self, image: tuple[bytes, bool, bool] | None) -> cython.int:
+        text, _, is_byte = image or _NOTHING
         padded: bytes = text + bytes(PADDING)
         return self.add(bytes_of(padded), len(text), is_byte)
 
@@ -165,9 +170,8 @@ class _Output:
         """A run of byte tokens that isn't UTF-8 becomes one U+FFFD for each."""
         count, self._bytes = self._bytes, 0
         try:
-            to_bytes(self.buffer.data + self.size - count, count).decode()
+            to_bytes(self.data + self.size - count, count).decode()
         except UnicodeDecodeError:
-            replacement: bytes = "\ufffd".encode() * count
             self.size -= count
-            self.add_bytes(replacement, False)
+            self.add_image(("\ufffd".encode() * count, False, False))
         return 0

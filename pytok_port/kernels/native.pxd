@@ -60,10 +60,12 @@ cdef struct Move:
     u8 later_bounds
 
 # A node of a trie: its parent, the character that leads to it, and the id that ends there or -1.
+# Each child sets the bit of its character modulo 32, so most dead ends are known without a load.
 cdef struct Node:
     u32 parent
     u32 code
     i32 id
+    u32 children
 
 # A word and its tokens.
 cdef struct Slot:

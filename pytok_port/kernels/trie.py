@@ -19,14 +19,14 @@ from cython.cimports.pytok_port.kernels.native import (
     p_Node,
     p_Token,
     p_u8,
+    prefetch,
     u32,
     u64,
     width_of,
 )
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
-# Set in a node's `code` if it has children.
-_BRANCHES = cython.declare(u32, 1 << 31)
+_FETCHED_DEPTH = cython.declare(isize, 5)
 # A node is known by its slot plus this. Lower numbers are empty slots (0) and the two roots.
 _FIRST_NODE = cython.declare(u32, 3)
 
@@ -38,7 +38,7 @@ def _child(nodes: p_Node, slots: u64, hashed: u64, parent: u32, code: u32) -> u6
     """The slot of a child, or the empty slot where it belongs."""
     slot = (hashed >> 32) * slots >> 32
     while nodes[slot].parent and (
-        nodes[slot].parent != parent or nodes[slot].code & ~_BRANCHES != code
+        nodes[slot].parent != parent or nodes[slot].code != code
     ):
         slot = slot + 1 if slot + 1 < slots else 0
     return slot
@@ -88,11 +88,22 @@ class Trie:
             if not node[0].parent:
                 node[0].parent, node[0].code, node[0].id = parent, code, -1
                 self._count += 1
-            if position < size:
-                node[0].code |= _BRANCHES
-            else:
+            if parent >= _FIRST_NODE:
+                self._nodes[parent - _FIRST_NODE].children |= cython.cast(u32, 1) << (code & 31)
+            if position == size:
                 node[0].id = number
             parent = slot + _FIRST_NODE
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def fetch(self, data: p_u8, start: isize, stop: isize) -> cython.void:
+        """Start loading the first nodes that `prefixes` would visit from root 1."""
+        hashed: u64 = 1
+        for _ in range(_FETCHED_DEPTH):
+            if start < stop:
+                hashed = (hashed + code_at(data + start) + 1) * GOLDEN
+                start += width_of(data[start])
+                prefetch(self._nodes + ((hashed >> 32) * self._slots >> 32))
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -102,8 +113,11 @@ class Trie:
         hashed: u64 = root
         parent = root
         count: isize = 0
+        children: u32 = 0xFFFFFFFF
         while start < stop:
             code = code_at(data + start)
+            if not children >> (code & 31) & 1:
+                break
             start += width_of(data[start])
             hashed = (hashed + code + 1) * GOLDEN
             slot = _child(nodes, slots, hashed, parent, code)
@@ -111,9 +125,7 @@ class Trie:
                 break
             found[count].id, found[count].stop = nodes[slot].id, start
             count += nodes[slot].id >= 0
-            if not nodes[slot].code & _BRANCHES:
-                break
-            parent = slot + _FIRST_NODE
+            parent, children = slot + _FIRST_NODE, nodes[slot].children
         return count
 
 

@@ -118,11 +118,15 @@ class Unigram(Model):
         best[0].score = self.tally if rounds else 0.0
         start: isize = 0
         chars: isize = 0
+        fetched: isize = 0
         while start < size:
             if rounds and fabs(best[start].score) > self._reset_beyond:
                 offset = best[start].score
                 for position in range(start, min(start + self._trie.longest, size) + 1):
                     best[position].score = cython.cast(cython.float, best[position].score - offset)
+            while fetched < min(start + 12, size):
+                self._trie.fetch(word, fetched, size)
+                fetched += width_of(word[fetched])
             count = self._trie.prefixes(word, start, size, 1)
             following, base = start + width_of(word[start]), best[start].score
             for index in range(count):
