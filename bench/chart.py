@@ -21,14 +21,15 @@ def svg(rows: list[Row]) -> str:
     ]
     for index, (row, ratio) in enumerate(zip(body, ratios, strict=True)):
         y, width = _TOP + _ROW * index, round(ratio * scale)
+        label = escape(", ".join(row[:2]))
         parts += [
-            f'<text x="{_LEFT - 8}" y="{y + 12}" text-anchor="end">{escape(", ".join(row[:2]))}</text>',
+            f'<text x="{_LEFT - 8}" y="{y + 12}" text-anchor="end">{label}</text>',
             f'<rect x="{_LEFT}" y="{y}" width="{width}" height="15" fill="#5b3f8c"/>',
             f'<text x="{_LEFT + width + 6}" y="{y + 12}">{row[column]}</text>',
         ]
     x = _LEFT + round(scale)
     parts += [
-        f'<line x1="{x}" x2="{x}" y1="{_TOP - 4}" y2="{height - 22}" stroke="#e08a00" stroke-width="2"/>',
+        f'<line x1="{x}" x2="{x}" y1="{_TOP - 4}" y2="{height - 22}" stroke="orange"/>',
         f'<text x="{x}" y="{height - 8}" text-anchor="middle">1x</text>',
     ]
     return "\n".join([*parts, "</svg>\n"])

@@ -29,7 +29,9 @@ defmodule Bench do
 
     times =
       for packed <- Enum.map(job["timed"], &:erlang.term_to_binary/1) do
-        {time, {:ok, _}} = :timer.tc(Tokenizer, :decode, [tokenizer, :erlang.binary_to_term(packed)])
+        {time, {:ok, _}} =
+          :timer.tc(Tokenizer, :decode, [tokenizer, :erlang.binary_to_term(packed)])
+
         time
       end
 

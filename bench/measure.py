@@ -66,7 +66,9 @@ def measure(job: Job) -> object:
     if work == "load":
         tokenizer.encode("Hello world")
         return [time.perf_counter() - started, resident_bytes()]
-    call = fastest_call(library, tokenizer) if work in ("ids", "count") else getattr(tokenizer, work)
+    call = (
+        fastest_call(library, tokenizer) if work in ("ids", "count") else getattr(tokenizer, work)
+    )
     if not job["check"]:
         return timed(call, job)
     results = list(map(call, job["timed"]))

@@ -23,7 +23,11 @@ SECTIONS = {
         training.training,
     )
 }
-_PUBLISHED = ["openai-community/gpt2", "google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base"]
+_PUBLISHED = [
+    "openai-community/gpt2",
+    "google-bert/bert-base-uncased",
+    "FacebookAI/xlm-roberta-base",
+]
 
 
 def _locate(name: str) -> Path:
@@ -48,7 +52,9 @@ def main() -> None:
         print(f"\n{SECTIONS[name].__doc__}:\n")
         rows: list[speed.Row] = []
         for row in SECTIONS[name](setup):
-            print(f"| {' | '.join(row)} |" + ("" if rows else "\n|" + "---|" * len(row)), flush=True)
+            print(
+                f"| {' | '.join(row)} |" + ("" if rows else "\n|" + "---|" * len(row)), flush=True
+            )
             rows.append(row)
         if name == "documents" and options.chart:
             options.chart.write_text(chart.svg(rows))

@@ -79,11 +79,12 @@ def short_calls(setup: Setup) -> Iterator[Row]:
         ids = Tokenizer.from_file(path).replace(truncation=None).encode_ids(text[:5_000_000])
         thousands = [ids[start : start + 1000].tolist() for start in range(0, len(ids) - 999, 1000)]
         short = {"work": "encode", "tokenizer": str(path)} | pieces(text, 100, 16_000)
-        for title, job in {
+        jobs: dict[str, dict[str, Any]] = {
             "100 characters, 1 caller": short,
             "100 characters, 32 callers": short | {"callers": 32},
             "decode 1,000 ids": {"work": "decode", "tokenizer": str(path)} | split(thousands, 500),
-        }.items():
+        }
+        for title, job in jobs.items():
             require_agreement(job, ELIXIR, REFERENCE)
             ours, theirs = times = setup.best_times(job, [ELIXIR, NIF_ENGINE])
             each = [f"{1e6 * seconds / len(job['timed']):.1f}" for seconds in times]
@@ -91,8 +92,15 @@ def short_calls(setup: Setup) -> Iterator[Row]:
 
 
 def ids(setup: Setup) -> Iterator[Row]:
-    """`encode_ids` in Python, in MB/s. A peer has - if it can't load the file, * if its ids differ"""
-    yield ["Tokenizer", "Text", "Ours", *(p.name for p in PEERS), "Ratio to 1.0.0", "Ratio to fastest"]
+    """`encode_ids` in Python, in MB/s. A peer has - if it fails, and * if its ids differ"""
+    yield [
+        "Tokenizer",
+        "Text",
+        "Ours",
+        *(p.name for p in PEERS),
+        "Ratio to 1.0.0",
+        "Ratio to fastest",
+    ]
     ratios = []
     for name, path, text_name, text in setup.cells():
         job = {"work": "ids", "tokenizer": path} | pieces(text, DOCUMENT_CHARS, 700)
@@ -135,5 +143,9 @@ def loading(setup: Setup) -> Iterator[Row]:
         rounds = [[ELIXIR.run(job), NIF_ENGINE.run(job)] for _ in range(setup.rounds)]
         (seconds, memory), (their_seconds, their_memory) = map(min, zip(*rounds, strict=True))
         times = [f"{seconds:.2f}", f"{their_seconds:.2f}", f"{seconds / their_seconds:.2f}x"]
-        sizes = [f"{memory / 1e6:.0f}", f"{their_memory / 1e6:.0f}", f"{memory / their_memory:.2f}x"]
+        sizes = [
+            f"{memory / 1e6:.0f}",
+            f"{their_memory / 1e6:.0f}",
+            f"{memory / their_memory:.2f}x",
+        ]
         yield [name, *times, *sizes]

@@ -20,7 +20,9 @@ SOURCE_SUFFIXES = (".py", ".pxd", ".txt", ".typed")
 
 def sources() -> list[Path]:
     package = (path for path in (ROOT / "pytok_port").rglob("*") if path.suffix in SOURCE_SUFFIXES)
-    return sorted([*package, *(ROOT / name for name in ("pyproject.toml", "setup.py", "README.md"))])
+    return sorted(
+        [*package, *(ROOT / name for name in ("pyproject.toml", "setup.py", "README.md"))]
+    )
 
 
 def fingerprint() -> str:

@@ -32,7 +32,9 @@ def main() -> int:
     except Exception as error:  # noqa: BLE001
         bundled = [folder.name for folder in here.glob("python3.*")]
         hint = "This build is for " + bundled[0] + ". " if bundled else ""
-        return give_up("Python " + version + " can't import pytok_port: " + repr(error) + ". " + hint)
+        return give_up(
+            "Python " + version + " can't import pytok_port: " + repr(error) + ". " + hint
+        )
     if sys.platform == "linux":
         import ctypes  # noqa: PLC0415
 

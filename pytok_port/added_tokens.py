@@ -2,10 +2,10 @@
 
 import re
 from array import array
-from itertools import chain
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from pytok_port import kernels
@@ -162,7 +162,9 @@ class Finder:
         for candidate in self._starts.finditer(text, max(start - self.longest, 0), stop):
             at = candidate.start()
             found = self._longest_at(text, at)
-            if (found and at + len(found) > start) or text[at : at + self.longest] in self._prefixes:
+            if (found and at + len(found) > start) or text[
+                at : at + self.longest
+            ] in self._prefixes:
                 return True
         return False
 

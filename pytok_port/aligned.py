@@ -36,7 +36,9 @@ class Aligned:
     def prepend(self, prefix: str) -> "Aligned":
         if not self.text:
             return self
-        return Aligned(prefix + self.text, self.origins[:1] * len(prefix) + self.origins, self.start)
+        return Aligned(
+            prefix + self.text, self.origins[:1] * len(prefix) + self.origins, self.start
+        )
 
     def map(self, image: Callable[[str], str]) -> "Aligned":
         """Replace each character with its image, which may be empty or several characters."""

@@ -54,7 +54,9 @@ class Charsmap:
     @cached_property
     def _adjacent_bytes(self) -> set[bytes]:
         labels: dict[int, list[int]] = defaultdict(list)
-        edges = [(at, unit) for at, unit in enumerate(self.units) if unit & 0xFF and unit >> 31 == 0]
+        edges = [
+            (at, unit) for at, unit in enumerate(self.units) if unit & 0xFF and unit >> 31 == 0
+        ]
         for at, unit in edges:
             labels[at ^ unit & 0xFF].append(unit & 0xFF)
         return {

@@ -21,7 +21,8 @@ _CLOSERS = "\"')\\]”’»」』）"
 # Group 1 is the gap. A chunk ends after it, or before it if only that fits.
 _PARAGRAPH = re.compile(r"(\r?\n(?:[ \t]*\r?\n)+|\u2029)")
 _SENTENCE = re.compile(
-    rf"(?:[.!?…؟।][{_CLOSERS}]*(?=\s)|[。！？][{_CLOSERS}]*(?![。！？])|(?=[\r\n]))([ \t]*(?:\r\n?|\n)?)"
+    rf"(?:[.!?…؟।][{_CLOSERS}]*(?=\s)|[。！？][{_CLOSERS}]*(?![。！？])|(?=[\r\n]))"
+    r"([ \t]*(?:\r\n?|\n)?)"
 )
 _WORD = re.compile(rf"(?:(?={_SPACE})|[，、；：\u200b])({_SPACE}*)")
 _TRIES = 4
@@ -50,7 +51,9 @@ def chunk(
         )
     if not 0 <= overlap < max_tokens:
         raise TokenizerError(f"overlap must be from 0 to {max_tokens - 1}, below max_tokens")
-    return list(_Chunker(engine, text, max_tokens, max_tokens - special, add_special_tokens).run(overlap))
+    return list(
+        _Chunker(engine, text, max_tokens, max_tokens - special, add_special_tokens).run(overlap)
+    )
 
 
 class _Chunker:
@@ -97,7 +100,9 @@ class _Chunker:
             return end, tokens
         if len(starts) > self.room:
             limit = start + starts[self.room]
-            middle = start + starts[(bisect_left(starts, done - start, 0, self.room) + self.room) // 2]
+            middle = (
+                start + starts[(bisect_left(starts, done - start, 0, self.room) + self.room) // 2]
+            )
         else:
             limit, middle = end, (done + end) // 2
         self.window = (limit - start) * 5 // 4 + 64
@@ -123,7 +128,9 @@ class _Chunker:
         yield from _thinning_backwards(stops)
         # Better to give up the overlap than to cut a grapheme for it.
         if start == done:
-            reach = max(min(limit, stops[0] if stops else limit), done + char_width(self.text[done]))
+            reach = max(
+                min(limit, stops[0] if stops else limit), done + char_width(self.text[done])
+            )
             widths = (len(char.encode()) for char in self.text[done:reach].decode())
             yield from _thinning_backwards(list(accumulate(widths, initial=done))[1:])
 
@@ -151,10 +158,14 @@ class _Chunker:
             return stop
         starts = self.token_starts(start, stop)
         low = max(start + (starts[-overlap] if len(starts) > overlap else 0), start + 1)
-        words = [at for at in self.gaps(_WORD, low, stop - 1) if not self.text[at : at + 1].isspace()]
+        words = [
+            at for at in self.gaps(_WORD, low, stop - 1) if not self.text[at : at + 1].isspace()
+        ]
         places = words[::-1] or [at for at in self.grapheme_stops(start, stop - 1) if at >= low]
         count = self.engine.pipeline.encoder.count
-        fitting = (at for at in _thinning_backwards(places[::-1]) if count(self.text[at:stop]) <= overlap)
+        fitting = (
+            at for at in _thinning_backwards(places[::-1]) if count(self.text[at:stop]) <= overlap
+        )
         return next(fitting, stop)
 
 

@@ -29,9 +29,12 @@ class Detokenizer:
         self._per_token = [step for step in leading if isinstance(step, decoders.PerToken)]
         rest = rest[len(self._per_token) :]
         self._fallback = bool(rest) and isinstance(rest[0], decoders.ByteFallback)
-        join, *self._after_join = rest[self._fallback :] or [None]
+        rest = rest[self._fallback :]
+        join, self._after_join = rest[0] if rest else None, rest[1:]
         self._spelled = isinstance(join, decoders.ByteLevel) and not self._fallback
-        self.compiled = kernels.ENABLED and (self._spelled or isinstance(join, decoders.Fuse | None))
+        self.compiled = kernels.ENABLED and (
+            self._spelled or isinstance(join, decoders.Fuse | None)
+        )
 
     def token_of(self, number: int) -> str | None:
         added = self._added.by_id.get(number)

@@ -92,7 +92,10 @@ def _of_stretches(stretches: list[_Stretch]) -> "Encoding":
 
 
 def from_parts(parts: list[Part]) -> "Encoding":
-    whole = [_Stretch(run := Run(data), 0, len(run), label, window=window) for data, label, window in parts]
+    whole = [
+        _Stretch(run := Run(data), 0, len(run), label, window=window)
+        for data, label, window in parts
+    ]
     return _of_stretches([next(stretch.windows()) for stretch in whole])
 
 
@@ -217,7 +220,11 @@ class Encoding:
 
         def pad(window: Encoding) -> Encoding:
             return window.pad(
-                length, direction=direction, pad_id=pad_id, pad_type_id=pad_type_id, pad_token=pad_token
+                length,
+                direction=direction,
+                pad_id=pad_id,
+                pad_type_id=pad_type_id,
+                pad_token=pad_token,
             )
 
         return Encoding(
@@ -226,7 +233,9 @@ class Encoding:
             lambda: map(pad, self._overflow()),
         )
 
-    def truncate(self, length: int, *, stride: int = 0, direction: Direction = "right") -> "Encoding":
+    def truncate(
+        self, length: int, *, stride: int = 0, direction: Direction = "right"
+    ) -> "Encoding":
         """A copy that is at most `length` long. What is cut off becomes its overflow."""
         from_left = _on_left(direction)
         if length >= len(self):

@@ -69,7 +69,11 @@ class Engine:
         def around(slots: list[Slot]) -> tuple[bytes, bytes] | None:
             places = [i for i, slot in enumerate(slots) if isinstance(slot.content, int)]
             ids = [s.content.ids.tobytes() if isinstance(s.content, Run) else b"" for s in slots]
-            return (b"".join(ids[: places[0]]), b"".join(ids[places[0] :])) if len(places) == 1 else None
+            return (
+                (b"".join(ids[: places[0]]), b"".join(ids[places[0] :]))
+                if len(places) == 1
+                else None
+            )
 
         return [around(self._layouts[False, add]) for add in (False, True)]
 
@@ -111,7 +115,9 @@ class Engine:
             places = [i for i, slot in enumerate(slots) if isinstance(slot.content, int)]
             if self.truncation or len(places) != 1 or slots[places[0]].trims:
                 return None
-            parts: list[Part] = [(s.content.data, s.label, None) for s in slots if isinstance(s.content, Run)]
+            parts: list[Part] = [
+                (s.content.data, s.label, None) for s in slots if isinstance(s.content, Run)
+            ]
             return parts[: places[0]], slots[places[0]].label, parts[places[0] :]
 
         return [fixed(False), fixed(True)]
@@ -120,7 +126,11 @@ class Engine:
         """`encode`, with a short cut for the usual request."""
         if type(item) is bytes and (fixed := self._fixed_parts[add_special_tokens]):
             before, label, after = fixed
-            return [*before, (self.pipeline.encoder.encode(self.checked(item)), label, None), *after]
+            return [
+                *before,
+                (self.pipeline.encoder.encode(self.checked(item)), label, None),
+                *after,
+            ]
         return self.encode(self.checked_input(item), add_special_tokens)
 
     def encode(self, texts: list[bytes], add_special_tokens: bool) -> list[Part]:
@@ -177,5 +187,7 @@ class Engine:
         total = 0
         for slot in self._layouts[len(texts) == 2, add_special_tokens]:
             index = slot.content
-            total += self.pipeline.encoder.count(texts[index]) if isinstance(index, int) else len(index)
+            total += (
+                self.pipeline.encoder.count(texts[index]) if isinstance(index, int) else len(index)
+            )
         return total

@@ -34,7 +34,9 @@ class Truncation(Component):
             if len(lengths) == 1:
                 return [room]
             shorter = min(*lengths, room // 2)
-            return [room - shorter, shorter] if lengths[0] > lengths[1] else [shorter, room - shorter]
+            return (
+                [room - shorter, shorter] if lengths[0] > lengths[1] else [shorter, room - shorter]
+            )
         target = int(self.strategy == "OnlySecond")
         if target >= len(lengths):
             raise TokenizerError("truncation of the second sequence needs a pair of texts")

@@ -221,7 +221,9 @@ class Replace(Normalizer):
 
     def kernel_steps(self) -> "list[kernels.normalizing.Step]":
         if len(self.pattern.literal or "") == 1:
-            return [kernels.normalizing.CharMap(partial(self.pattern.replace, content=self.content))]
+            return [
+                kernels.normalizing.CharMap(partial(self.pattern.replace, content=self.content))
+            ]
         return [kernels.normalizing.Replace(self.pattern.kernel(), self.content.encode())]
 
     def compiles(self) -> bool:

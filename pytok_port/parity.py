@@ -7,7 +7,15 @@ from typing import Any
 from pytok_port.encoding import Encoding
 from pytok_port.tokenizer import Tokenizer
 
-_COLUMNS = ("ids", "tokens", "type_ids", "attention_mask", "special_tokens_mask", "word_ids", "sequence_ids")
+_COLUMNS = (
+    "ids",
+    "tokens",
+    "type_ids",
+    "attention_mask",
+    "special_tokens_mask",
+    "word_ids",
+    "sequence_ids",
+)
 
 
 def differences(

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from pytok_port import kernels
 from pytok_port.added_tokens import AddedToken, AddedTokens, Finder
-from pytok_port.limits import Limits
 from pytok_port.decoders import Decoder
 from pytok_port.detokenizer import Detokenizer
+from pytok_port.limits import Limits
 from pytok_port.models.base import Model
 from pytok_port.normalizers import Normalizer
 from pytok_port.plain_encoder import PlainEncoder

@@ -66,12 +66,16 @@ class PlainEncoder:
             data = word.text.encode()
             pairs = zip(word.text, word.origins, strict=True)
             origins = [origin for char, origin in pairs for _ in char.encode()]
-            found = self._tokenize(word.text, tally) if added_id is None else [(added_id, 0, len(data))]
+            found = (
+                self._tokenize(word.text, tally) if added_id is None else [(added_id, 0, len(data))]
+            )
             for number, start, stop in found:
                 # Byte fallback with a subword prefix gives more bytes than the word has.
                 first, last = origins[min(start, len(data) - 1)], origins[min(stop, len(data)) - 1]
                 ids.append(number)
-                offsets.append((max(first, ~first), ~last if last < 0 else last + char_width(text[last])))
+                offsets.append(
+                    (max(first, ~first), ~last if last < 0 else last + char_width(text[last]))
+                )
                 words.append(index)
                 verbatim = added_id is not None or number == self._model.verbatim_id
                 name = None if verbatim else self._model.vocabulary.token_by_id[number]
@@ -102,7 +106,9 @@ class PlainEncoder:
         if MARKER not in word[1:] or (joiners := self._model.joiners) is None:
             return [word]
         cuts = [i for i in range(1, len(word)) if word[i] == MARKER and word[i - 1] not in joiners]
-        return [word[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(word)], strict=True)]
+        return [
+            word[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(word)], strict=True)
+        ]
 
     def words(self, text: bytes) -> list[bytes]:
         """What the model would be given, and the added tokens. Training counts these."""

@@ -98,7 +98,9 @@ def _enclosed(group: Group, index: int) -> Group:
     def relabel(label: Label) -> Label:
         return Label(label.type_id, sequence_ids=(index,))
 
-    return [replace(s, label=relabel(s.label), overflow_label=relabel(s.overflow_label)) for s in group]
+    return [
+        replace(s, label=relabel(s.label), overflow_label=relabel(s.overflow_label)) for s in group
+    ]
 
 
 def _read_token(fields: Fields, name: str) -> Run:

@@ -53,7 +53,9 @@ class _ByPattern(Stage):
         automaton = self.pattern.automaton
         # Without gaps, to isolate the matches is to keep them, which is quicker.
         keeps = self.behavior.name == "Isolated" and automaton and automaton.leaves_no_gaps()
-        return kernels.splitting.Split(self.pattern.kernel(), _KEEP_MATCHES if keeps else self.behavior)
+        return kernels.splitting.Split(
+            self.pattern.kernel(), _KEEP_MATCHES if keeps else self.behavior
+        )
 
     def compiles(self) -> bool:
         return self.pattern.automaton is not None

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 NO_WORD = 2**32 - 1
 
@@ -56,7 +56,7 @@ class Run:
     def tokens(self, start: int, stop: int) -> list[str]:
         ends, base = self._column(4, 1), 4 + 20 * len(self)
         bounds = [ends[start - 1] if start else 0, *ends[start:stop]]
-        pairs = zip(bounds, bounds[1:], strict=False)
+        pairs = pairwise(bounds)
         return [self.data[base + begin : base + end].decode() for begin, end in pairs]
 
     def with_offsets(self, offsets: bytes) -> "Run":

@@ -37,7 +37,9 @@ class Tokenizer:
     (['un', '##do', '[UNK]'], [(0, 2), (2, 4), (5, 7)])
     """
 
-    def __init__(self, model: Definition, *, limits: Limits = DEFAULT_LIMITS, **fields: Any) -> None:
+    def __init__(
+        self, model: Definition, *, limits: Limits = DEFAULT_LIMITS, **fields: Any
+    ) -> None:
         """`fields` are the other top-level fields of tokenizer.json, such as `normalizer`."""
         _check_names(fields)
         kernels.warn_if_missing()
@@ -82,7 +84,9 @@ class Tokenizer:
         try:
             from huggingface_hub import hf_hub_download  # noqa: PLC0415 - an extra
         except ImportError:
-            raise TokenizerError("loading from the Hub needs: pip install huggingface_hub") from None
+            raise TokenizerError(
+                "loading from the Hub needs: pip install huggingface_hub"
+            ) from None
         try:
             path = hf_hub_download(name, filename, revision=revision)
         except (OSError, ValueError) as error:
@@ -179,7 +183,8 @@ class Tokenizer:
         """A copy with other top-level fields, as in `replace(truncation={"max_length": 128})`."""
         _check_names(fields)
         engine, limits = self._engine, self._engine.limits
-        outer, inner = {}, {}
+        outer: dict[str, Any] = {}
+        inner: dict[str, Any] = {}
         for name, definition in fields.items():
             component: Any
             if name == "model":
@@ -192,7 +197,9 @@ class Tokenizer:
         pipeline = replace(engine.pipeline, **inner) if inner else engine.pipeline
         return self._of(replace(engine, pipeline=pipeline, **outer))
 
-    def add_tokens(self, tokens: Iterable[str | Definition], *, special: bool = False) -> "Tokenizer":
+    def add_tokens(
+        self, tokens: Iterable[str | Definition], *, special: bool = False
+    ) -> "Tokenizer":
         """A copy with more added tokens, each a string or an entry of `added_tokens`."""
         new = read_new_tokens(tokens, special=special)
         pipeline = self._engine.pipeline.with_tokens(new, self._engine.limits)

@@ -16,7 +16,11 @@ def trim(run: bytes, text: bytes, trims: tuple[Trim, ...], leading: int) -> byte
     """Trim a run whose first `leading` tokens each count as the first of their window."""
     for spares_prefix, leads in trims:
         arguments = run, text, spares_prefix, leading if leads else 0
-        run = kernels.trimming.trim(*arguments, _kernel_spaces()) if kernels.ENABLED else plain_trim(*arguments)
+        run = (
+            kernels.trimming.trim(*arguments, _kernel_spaces())
+            if kernels.ENABLED
+            else plain_trim(*arguments)
+        )
     return run
 
 

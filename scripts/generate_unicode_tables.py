@@ -19,7 +19,9 @@ TARGET = Path(__file__).parent.parent / "pytok_port/unicode/tables.txt"
 CHARS = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code <= 0xDFFF]
 EVERYTHING = "".join(CHARS)
 HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)
-POSIX_CLASSES = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit"
+POSIX_CLASSES = (
+    "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit"
+)
 BINARY_PROPERTIES = """Any Assigned Alphabetic Cased Dash Default_Ignorable_Code_Point Diacritic
     Emoji Emoji_Component Emoji_Modifier Emoji_Modifier_Base Emoji_Presentation
     Extended_Pictographic Hex_Digit ID_Continue ID_Start Ideographic Lowercase Math Quotation_Mark
@@ -41,7 +43,9 @@ GRAPHEME_CLASSES = {
 
 def ranges(chars: Iterable[str]) -> str:
     codes = sorted(map(ord, chars))
-    runs = [[code for _, code in run] for _, run in groupby(enumerate(codes), lambda p: p[1] - p[0])]
+    runs = [
+        [code for _, code in run] for _, run in groupby(enumerate(codes), lambda p: p[1] - p[0])
+    ]
     return " ".join(f"{run[0]:X}-{run[-1]:X}" for run in runs)
 
 
@@ -68,7 +72,7 @@ def splitting(splitter: pre_tokenizers.PreTokenizer, neighbour: str, pieces: int
 
 def pattern_classes() -> Iterator[tuple[str, str]]:
     """Oniguruma's properties. A name whose table came earlier is written as `@that name`."""
-    known = _regex.get_properties()
+    known = _regex.get_properties()  # type: ignore[attr-defined]
     names = [*known["GC"][1], *known["SCRIPT"][1], *f"{POSIX_CLASSES} {BINARY_PROPERTIES}".split()]
     patterns = {f"p:{name.lower().replace('_', '')}": rf"\p{{{name}}}" for name in names}
     patterns |= {f"posix:{name}": f"[[:{name}:]]" for name in POSIX_CLASSES.split()}
@@ -77,7 +81,7 @@ def pattern_classes() -> Iterator[tuple[str, str]]:
     for name, pattern in patterns.items():
         try:
             others = normalizers.Replace(Regex(f"(?:(?!{pattern})(?m:.)){{1,999}}"), "")
-        except Exception:  # noqa: S112 - the reference's only way to say it lacks a property
+        except Exception:  # noqa: BLE001, S112 - all that it raises for an unknown property  # noqa: S112 - the reference's only way to say it lacks a property
             continue
         table = ranges(others.normalize_str(EVERYTHING))
         yield name, f"@{first_with[table]}" if table in first_with else table
@@ -88,7 +92,10 @@ def case_groups() -> Iterator[tuple[str, str]]:
     cased = "".join(regex.findall(r"[\p{Cased}\p{CWCF}]", EVERYTHING))
     spaced = " ".join(cased)
     groups = {matched_by(rf"(?i)\x{{{ord(char):X}}}", spaced) for char in cased}
-    yield "case_groups", mapping((group[0], group[1:]) for group in sorted(groups) if len(group) > 1)
+    yield (
+        "case_groups",
+        mapping((group[0], group[1:]) for group in sorted(groups) if len(group) > 1),
+    )
 
 
 def component_classes() -> Iterator[tuple[str, str]]:
@@ -152,6 +159,13 @@ def grapheme_classes() -> Iterator[tuple[str, str]]:
 
 
 if __name__ == "__main__":
-    sections = (grapheme_classes, component_classes, normal_forms, scripts, case_groups, pattern_classes)
+    sections = (
+        grapheme_classes,
+        component_classes,
+        normal_forms,
+        scripts,
+        case_groups,
+        pattern_classes,
+    )
     rows = [f"{name}\t{table}\n" for section in sections for name, table in section()]
     TARGET.write_text("".join(rows), encoding="ascii")

@@ -11,7 +11,13 @@ from pytok_port.byte_alphabet import ALPHABET
 from pytok_port.pre_tokenizers import GPT2_PATTERN
 
 COMMON = "aabbc  "
-ODD = [*"AB.,'!#12\n\t\r▁éßİΣ中한ᄒ😀ﬁ½\u0301\u0323\u1161\u200d\u00a0\u3000\0\ufffd", "  ", "'s", "<s>", "[M]"]
+ODD = [
+    *"AB.,'!#12\n\t\r▁éßİΣ中한ᄒ😀ﬁ½¨\x1f\u0301\u0323\u1161\u200d\u00a0\u3000\0\ufffd",
+    "  ",
+    "'s",
+    "<s>",
+    "[M]",
+]
 PATTERNS = [
     r"\s+",
     r" {2,}",
@@ -59,7 +65,10 @@ def _metaspace(rng):
 
 def _component(rng, kinds, children):
     if rng.random() < 0.35:
-        return {"type": "Sequence", children: [_simple(rng, kinds) for _ in range(rng.randrange(4))]}
+        return {
+            "type": "Sequence",
+            children: [_simple(rng, kinds) for _ in range(rng.randrange(4))],
+        }
     return _simple(rng, kinds) if rng.random() < 0.8 else None
 
 
@@ -73,7 +82,9 @@ def _byte_level(rng):
 
 
 NORMALIZERS = {
-    **dict.fromkeys(["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel"]),
+    **dict.fromkeys(
+        ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "Nmt", "ByteLevel"]
+    ),
     "BertNormalizer": lambda rng: (
         _flags(rng, "clean_text", "handle_chinese_chars", "lowercase")
         | {"strip_accents": rng.choice([None, True, False])}

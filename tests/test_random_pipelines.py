@@ -41,7 +41,10 @@ def test_every_field_equals_the_reference(seeds):
             continue
         reference = tokenizers.Tokenizer.from_str(json.dumps(document))
         contents = [t["content"] for t in document["added_tokens"] if t["normalized"]]
-        if rewrites and not all(map(reference.normalizer.normalize_str, contents)):
+        # If tokens normalize to nothing or to the same, the reference's result is arbitrary.
+        if rewrites and len({*map(reference.normalizer.normalize_str, contents)} - {""}) < len(
+            contents
+        ):
             continue
         for _ in range(12):
             texts = [pipelines.text(rng) for _ in range(rng.choice([1, 1, 2]))]

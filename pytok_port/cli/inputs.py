@@ -46,7 +46,9 @@ def read_texts(files: list[Path] | None, literal: str | None = None) -> list[tup
     texts = []
     for path in files or [Path("-")]:
         piped = path == Path("-")
-        source = Source(sys.stdin.buffer.read(), "-") if piped else Source.read(path, DEFAULT_LIMITS)
+        source = (
+            Source(sys.stdin.buffer.read(), "-") if piped else Source.read(path, DEFAULT_LIMITS)
+        )
         with source.naming_errors():
             texts.append((str(path), source.decoded()))
     return texts

@@ -28,7 +28,8 @@ def _documents(text: str) -> list[str]:
 def stats(
     tokenizers: Annotated[list[str], typer.Argument(help="Files, or names on the Hub.")],
     corpus: Annotated[
-        list[Path] | None, typer.Option("--corpus", "-c", help="A text file, or - for standard input.")
+        list[Path] | None,
+        typer.Option("--corpus", "-c", help="A text file, or - for standard input."),
     ] = None,
     as_json: inputs.AsJson = False,
 ) -> None:
@@ -89,7 +90,9 @@ def parity(
         documents = _documents(text)
         pairs = [[document[:300], document[-500:]] for document in documents]
         cases = [[document] for document in documents] + pairs
-        found = Counter(field for case in cases for field in set(differences(ours, reference, case)))
+        found = Counter(
+            field for case in cases for field in set(differences(ours, reference, case))
+        )
         failed |= bool(found)
         if as_json:
             print_json({"file": name, "cases": len(cases), "differences": found})
@@ -108,7 +111,10 @@ def doctor(as_json: inputs.AsJson = False) -> None:
         raise TokenizerError(f"a worker can't start: {last_line}")
     _, _, facts = msgpack.unpackb(worker.stdout[4:])
     notice = facts.pop("notice")
-    facts |= {"executable": sys.executable, "hub": bool(importlib.util.find_spec("huggingface_hub"))}
+    facts |= {
+        "executable": sys.executable,
+        "hub": bool(importlib.util.find_spec("huggingface_hub")),
+    }
     if as_json:
         print_json(facts)
     else:

@@ -103,7 +103,7 @@ def convert(
     fields, _ = _RECIPES[kind]
     model = model_from_files({"type": fields["model"]["type"]}, *paths)
     note = f"these files hold only a model, so it got {guess}, and no special tokens"
-    _write(Tokenizer(**fields | {"model": model}), output, [note], as_json=as_json)
+    _write(Tokenizer(**fields).replace(model=model), output, [note], as_json=as_json)
 
 
 def _write(tokenizer: Tokenizer, output: Path, notes: list[str], *, as_json: bool) -> None:

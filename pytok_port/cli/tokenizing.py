@@ -16,7 +16,15 @@ from pytok_port.encoding import Encoding
 from pytok_port.errors import TokenizerError
 from pytok_port.formats.source import Source
 
-_FIELDS = ("ids", "tokens", "offsets", "type_ids", "attention_mask", "special_tokens_mask", "word_ids")
+_FIELDS = (
+    "ids",
+    "tokens",
+    "offsets",
+    "type_ids",
+    "attention_mask",
+    "special_tokens_mask",
+    "word_ids",
+)
 _STYLES = [f"black on {colour}" for colour in ("cyan", "yellow", "green", "magenta", "white")]
 
 
@@ -49,7 +57,9 @@ def decode(
     for name, content in inputs.read_texts(files, text):
         with Source(b"", name).naming_errors():
             ids = list(_read_ids(content))
-            if (unknown := next((n for n in ids if loaded.id_to_token(n) is None), None)) is not None:
+            if (
+                unknown := next((n for n in ids if loaded.id_to_token(n) is None), None)
+            ) is not None:
                 raise TokenizerError(f"the tokenizer has no id {unknown}")
         decoded = loaded.decode(ids, skip_special_tokens=not special_tokens)
         if as_json:
@@ -107,7 +117,9 @@ def show(
             continue
         line, styles = Text(), cycle(_STYLES)
         for piece, numbers in pieces:
-            visible = escaped(piece) + (f"[{','.join(map(str, numbers))}]" if ids and numbers else "")
+            visible = escaped(piece) + (
+                f"[{','.join(map(str, numbers))}]" if ids and numbers else ""
+            )
             line.append(visible, next(styles) if coloured and numbers else None)
             line.append("|" * bool(numbers and not coloured) + "\n" * piece.endswith("\n"))
         console.print(line)

@@ -14,12 +14,16 @@ from pytok_port.vocabulary import Vocabulary
 def read_vocab_json(source: Source, limits: Limits) -> dict[str, int]:
     with source.naming_errors():
         if _is_merges(source.text()):
-            raise TokenizerError("this is a merges file, where the vocabulary was expected; are the arguments swapped?")
+            raise TokenizerError(
+                "this is a merges file, not a vocabulary; are the arguments swapped?"
+            )
         vocab = source.json()
         if not isinstance(vocab, dict):
             raise VocabularyError("a vocabulary is a JSON object of tokens and their ids")
         if isinstance(vocab.get("model"), dict):
-            raise TokenizerError("this is a tokenizer.json, not a vocabulary; load it as a tokenizer")
+            raise TokenizerError(
+                "this is a tokenizer.json, not a vocabulary; load it as a tokenizer"
+            )
         if isinstance(vocab.get("tokenizer_class"), str) or "model_max_length" in vocab:
             raise TokenizerError("this is a tokenizer_config.json, not a vocabulary")
         Vocabulary.read(vocab, "vocabulary", limits)
@@ -35,18 +39,24 @@ def _is_json_object(text: str) -> bool:
     return text.lstrip().startswith("{") and text.rstrip().endswith("}") and '":' in text[:1000]
 
 
-def read_merges(source: Source, vocab: dict[str, int], prefix: str | None, limits: Limits) -> list[list[str]]:
+def read_merges(
+    source: Source, vocab: dict[str, int], prefix: str | None, limits: Limits
+) -> list[list[str]]:
     """Read merges.txt. A line that starts with # is a merge like any other."""
     vocabulary = Vocabulary.read(vocab, "vocabulary", limits)
     skip = len((prefix or "").encode())
     merges = []
     with source.naming_errors():
         if _is_json_object(source.text()):
-            raise TokenizerError("this is JSON, where merges were expected; are the arguments swapped?")
+            raise TokenizerError(
+                "this is JSON, where merges were expected; are the arguments swapped?"
+            )
         for number, line in source.lines():
             pair = [token for token in line.replace("\t", " ").split(" ") if token]
             # Tokens may hold tabs, so a line that is a merge as it stands is taken as it stands.
-            pair = exact if len(exact := line.split(" ")) == 2 and vocab.keys() >= {*exact} else pair
+            pair = (
+                exact if len(exact := line.split(" ")) == 2 and vocab.keys() >= {*exact} else pair
+            )
             if not pair or line.startswith("#version"):
                 continue
             if len(pair) != 2:
@@ -73,7 +83,10 @@ def read(options: Definition, sources: list[Source], limits: Limits) -> Definiti
         case "BPE", [vocab_source, merges_source]:
             vocab = read_vocab_json(vocab_source, limits)
             prefix = options.get("continuing_subword_prefix")
-            return options | {"vocab": vocab, "merges": read_merges(merges_source, vocab, prefix, limits)}
+            return options | {
+                "vocab": vocab,
+                "merges": read_merges(merges_source, vocab, prefix, limits),
+            }
         case "WordPiece", [source]:
             return options | {"vocab": read_vocab_txt(source)}
         case "WordLevel", [source]:

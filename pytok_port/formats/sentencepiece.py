@@ -50,7 +50,9 @@ def read(source: Source, limits: Limits) -> Engine:
     document = {
         "added_tokens": _added_tokens(pieces, with_user_defined=not unigram),
         "normalizer": _normalizer(proto.normalizer_spec, user_defined),
-        "post_processor": _template(pieces, trainer.eos_id if unigram else trainer.bos_id, last=unigram),
+        "post_processor": _template(
+            pieces, trainer.eos_id if unigram else trainer.bos_id, last=unigram
+        ),
         "decoder": _decoder(proto.normalizer_spec, byte_fallback=trainer.byte_fallback),
         "model": model | {"byte_fallback": trainer.byte_fallback},
     }
@@ -106,7 +108,9 @@ def _normalizer(spec: Any, protected: list[str]) -> Definition:
     steps: list[Definition] = []
     if spec.precompiled_charsmap:
         charsmap = base64.b64encode(spec.precompiled_charsmap).decode()
-        steps.append({"type": "Precompiled", "precompiled_charsmap": charsmap, "sentencepiece": protected})
+        steps.append(
+            {"type": "Precompiled", "precompiled_charsmap": charsmap, "sentencepiece": protected}
+        )
     if spec.add_dummy_prefix:
         steps.append({"type": "Prepend", "prepend": " "})
     elif spec.remove_extra_whitespaces:
@@ -119,7 +123,11 @@ def _normalizer(spec: Any, protected: list[str]) -> Definition:
 
 
 def _decoder(spec: Any, *, byte_fallback: bool) -> Definition:
-    steps = [_replace("String", MARKER, " "), *[{"type": "ByteFallback"}] * byte_fallback, {"type": "Fuse"}]
+    steps = [
+        _replace("String", MARKER, " "),
+        *[{"type": "ByteFallback"}] * byte_fallback,
+        {"type": "Fuse"},
+    ]
     if spec.add_dummy_prefix:
         steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
     return {"type": "Sequence", "decoders": steps}

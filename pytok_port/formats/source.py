@@ -57,7 +57,9 @@ class Source:
             text = self.data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             line = self.data.count(b"\n", 0, error.start) + 1
-            raise not_utf8(self.data, line, cut_off=error.reason.startswith("unexpected end")) from None
+            raise not_utf8(
+                self.data, line, cut_off=error.reason.startswith("unexpected end")
+            ) from None
         if is_utf16(self.data):
             raise not_utf8(self.data, 1)
         return text
@@ -95,7 +97,9 @@ def _json_problem(text: str, error: json.JSONDecodeError) -> str:
     if not text.strip():
         return "the file is empty"
     # What is left is at most the start of one value, such as a string or `fals`.
-    unfinished = error.msg.startswith("Unterminated") or re.fullmatch(r"[\w.+\\-]{0,6}\s*", text[error.pos :])
+    unfinished = error.msg.startswith("Unterminated") or re.fullmatch(
+        r"[\w.+\\-]{0,6}\s*", text[error.pos :]
+    )
     if unfinished and error.pos and error.msg != "Extra data":
         return "the file is cut off: its JSON ends too early; download it again"
     return f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"

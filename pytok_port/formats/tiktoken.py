@@ -31,7 +31,10 @@ _HARMONY |= {200006: "start", 200007: "end", 200008: "message", 200012: "call"}
 _RESERVED = [(n, f"reserved_{n}") for n in range(200000, 201088) if n not in _HARMONY]
 
 ENCODINGS: dict[str, tuple[str, list[tuple[int, str]]]] = {
-    "cl100k_base": (_CL100K, [*enumerate(("endoftext", *_FILL_IN), 100257), (100276, "endofprompt")]),
+    "cl100k_base": (
+        _CL100K,
+        [*enumerate(("endoftext", *_FILL_IN), 100257), (100276, "endofprompt")],
+    ),
     "o200k_base": (_O200K, [*_O200K_SPECIAL.items()]),
     "o200k_harmony": (_O200K, [*_O200K_SPECIAL.items(), *_HARMONY.items(), *_RESERVED]),
     "r50k_base": (GPT2_PATTERN, [(50256, "endoftext")]),
@@ -49,7 +52,9 @@ def read(source: Source, encoding: str | None, limits: Limits) -> Engine:
     split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": True}
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
     document = {
-        "added_tokens": [{"id": n, "content": f"<|{name}|>", "special": True} for n, name in special],
+        "added_tokens": [
+            {"id": n, "content": f"<|{name}|>", "special": True} for n, name in special
+        ],
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, byte_level]},
         "decoder": byte_level,
         "model": {"type": "BPE", "ignore_merges": True, "vocab": ranks, "merges": merges},
@@ -62,7 +67,9 @@ def _encoding_name(encoding: str | None, file_name: str | None) -> str:
     name = encoding or next((name for name in ENCODINGS if stem.endswith(name)), None)
     if name is not None and name in ENCODINGS:
         return name
-    problem = f"unsupported tiktoken encoding {name!r}" if name else "could not infer a tiktoken encoding"
+    problem = (
+        f"unsupported tiktoken encoding {name!r}" if name else "could not infer a tiktoken encoding"
+    )
     raise TokenizerError(f"{problem}; set tiktoken_encoding to one of {', '.join(ENCODINGS)}")
 
 

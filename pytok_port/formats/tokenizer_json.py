@@ -57,7 +57,9 @@ def check_depth(value: object, name: str, limits: Limits) -> None:
     depth, level = 1, [value]
     while containers := [item for item in level if isinstance(item, dict | list)]:
         check_limit(limits, "max_json_depth", depth := depth + 1, f"the nesting of {name}")
-        level = [x for item in containers for x in (item.values() if isinstance(item, dict) else item)]
+        level = [
+            x for item in containers for x in (item.values() if isinstance(item, dict) else item)
+        ]
 
 
 def build(document: Definition, limits: Limits, *, keep_ids: bool = False) -> Engine:
@@ -70,8 +72,12 @@ def build(document: Definition, limits: Limits, *, keep_ids: bool = False) -> En
     model = read_model(document.get("model"), limits)
     tokens = read_added_tokens(document.get("added_tokens") or [])
     added = AddedTokens(tokens) if keep_ids else AddedTokens().extended(tokens, model.vocabulary)
-    pipeline = Pipeline(model, added.check(limits), stages["normalizer"], stages["pre_tokenizer"], stages["decoder"])
-    return Engine(pipeline, stages["post_processor"], stages["truncation"], stages["padding"], limits)
+    pipeline = Pipeline(
+        model, added.check(limits), stages["normalizer"], stages["pre_tokenizer"], stages["decoder"]
+    )
+    return Engine(
+        pipeline, stages["post_processor"], stages["truncation"], stages["padding"], limits
+    )
 
 
 def stage_definition(engine: Engine, name: str) -> Any:

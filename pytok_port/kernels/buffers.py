@@ -2,9 +2,16 @@
 
 import cython
 from cython.cimports.libc.stdlib import calloc, free, realloc
-from cython.cimports.pytok_port.kernels.native import PADDING, isize, p_u8, p_u32, u32, want_huge_pages
 from cython.cimports.libc.string import memset
 from cython.cimports.posix.stdlib import posix_memalign
+from cython.cimports.pytok_port.kernels.native import (
+    PADDING,
+    isize,
+    p_u8,
+    p_u32,
+    u32,
+    want_huge_pages,
+)
 
 _KEPT_SCRATCH = cython.declare(isize, 1024 * 1024)
 _HUGE_PAGE = cython.declare(isize, 2 * 1024 * 1024)

@@ -4,6 +4,7 @@ import cython
 from cython.cimports.libc.string import strlen
 from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
+    char_before,
     code_at,
     isize,
     p_u8,
@@ -79,6 +80,7 @@ class ByGrapheme(_Mapping):
     _plain: bytes
     # The source's bytes that have been accounted for. It lags if the text starts with a removal.
     _used: isize
+    _ends_with_insertion: cython.bint
 
     def __init__(self, units: bytes, replacements: bytes) -> None:
         self._units, self._replacements = units, replacements
@@ -86,14 +88,16 @@ class ByGrapheme(_Mapping):
         codes = bytes(range(128))
         plain = bytearray(256)
         for code in range(128):
-            plain[code] = code != ord("\r") and not self._match(bytes_of(codes), code, code + 1, True)
+            plain[code] = code != ord("\r") and not self._match(
+                bytes_of(codes), code, code + 1, True
+            )
         self._plain = bytes(plain)
 
     @cython.cfunc
     def apply(self, source: Text) -> Text:
         data, size, plain = source.data, source.size, bytes_of(self._plain)
         self.result.clear(source.tracked, source.start)
-        self._used = 0
+        self._used, self._ends_with_insertion = 0, False
         position: isize = 0
         done: isize = 0
         while position < size:
@@ -132,6 +136,7 @@ class ByGrapheme(_Mapping):
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def _keep(self, source: Text, start: isize, stop: isize) -> cython.int:
+        self._ends_with_insertion &= start == stop
         if self._used == start or not source.tracked:
             self._used = stop
             return self.result.copy(source, start, stop)
@@ -149,7 +154,14 @@ class ByGrapheme(_Mapping):
         new = self._replacement
         if not new[0] and not self.result.size:
             return 0
+        if not new[0] and self._ends_with_insertion and source.tracked:
+            # In the reference, an insertion and then a removal add up to a replacement.
+            for position in range(
+                char_before(self.result.data, self.result.size), self.result.size
+            ):
+                self.result.origins[position] = source.origins[self._used]
         while new[0] or start < stop:
+            self._ends_with_insertion = start == stop
             if new[0]:
                 origin = source.origin(self._used - (start == stop))
                 self.result.put(new, width_of(new[0]), origin)

@@ -6,8 +6,8 @@ from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
     EMPTY_SPAN,
     bytes_of,
-    isize,
     copy_padded,
+    isize,
     p_u8,
     p_u32,
     to_bytes,
@@ -93,7 +93,9 @@ class ResumedIds(Ids):
         for index in range(0, pieces.size, 2):
             if self.ids.size == self.at_token:
                 model.tally = self.score
-            count = self.cache.tokenize(text.data + bounds[index], bounds[index + 1] - bounds[index])
+            count = self.cache.tokenize(
+                text.data + bounds[index], bounds[index + 1] - bounds[index]
+            )
             for token in range(count):
                 Ids.add_token(self, text, 0, 0, model.tokens[token].id)
         return 0
@@ -129,7 +131,12 @@ class Columns(Collector):
     def __init__(self, cache: WordCache, cut: Stage | None, verbatim_id: int | None) -> None:
         super().__init__(cache, cut)
         self._verbatim = 2**32 - 1 if verbatim_id is None else verbatim_id
-        self._rows, self._texts, self._spans, self._packed = Numbers(), Buffer(), Numbers(), Buffer()
+        self._rows, self._texts, self._spans, self._packed = (
+            Numbers(),
+            Buffer(),
+            Numbers(),
+            Buffer(),
+        )
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
@@ -184,7 +191,11 @@ class Columns(Collector):
     @cython.cfunc
     def run(self) -> bytes:
         """Tokens' texts are looked up only here, in loops whose cache misses can overlap."""
-        rows, count, vocabulary = self._rows.room(0), self._rows.size // 5, self.cache.model.vocabulary
+        rows, count, vocabulary = (
+            self._rows.room(0),
+            self._rows.size // 5,
+            self.cache.model.vocabulary,
+        )
         spans = self._spans.room(2 * count)
         total: isize = self._texts_size
         for index in range(count):

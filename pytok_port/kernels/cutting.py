@@ -3,7 +3,17 @@
 import cython
 from cython.cimports.libc.string import memchr
 from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
-from cython.cimports.pytok_port.kernels.native import GOLDEN, char_before, code_at, isize, p_u8, put_bounds, u32, u64, width_of
+from cython.cimports.pytok_port.kernels.native import (
+    GOLDEN,
+    char_before,
+    code_at,
+    isize,
+    p_u8,
+    put_bounds,
+    u32,
+    u64,
+    width_of,
+)
 from cython.cimports.pytok_port.kernels.splitting import Stage
 from cython.cimports.pytok_port.kernels.text import CharSet, Text
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary

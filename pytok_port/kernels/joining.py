@@ -5,7 +5,18 @@ from collections.abc import Callable
 import cython
 from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.pytok_port.kernels.buffers import Buffer
-from cython.cimports.pytok_port.kernels.native import PADDING, bytes_of, copy_padded, isize, new_bytes, p_u8, p_u32, to_bytes, u32, unspell
+from cython.cimports.pytok_port.kernels.native import (
+    PADDING,
+    bytes_of,
+    copy_padded,
+    isize,
+    new_bytes,
+    p_u8,
+    p_u32,
+    to_bytes,
+    u32,
+    unspell,
+)
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
 from pytok_port.decoders import Rule

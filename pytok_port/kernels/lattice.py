@@ -89,7 +89,10 @@ class Lattice:
 
     def best(self, word: bytes, whole: cython.bint) -> tuple[float, list[int]]:
         count, size = self._find_edges(word), len(word)
-        edges, scores = cython.cast(p_Token, self._edges.data), cython.cast(p_f64, bytes_of(self._scores))
+        edges, scores = (
+            cython.cast(p_Token, self._edges.data),
+            cython.cast(p_f64, bytes_of(self._scores)),
+        )
         best = cython.cast(p_Path, self._work.reserve((size + 1) * cython.sizeof(Path)))
         for position in range(size + 1):
             best[position].score, best[position].start = -INFINITY if position else 0.0, 0

@@ -7,16 +7,16 @@ from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
     Move,
     bytes_of,
+    char_before,
     code_at,
     isize,
     opaque,
     p_Move,
-    char_before,
     p_u8,
     p_u32,
-    to_bytes,
     put_bounds,
-    u32,
+    to_bytes,
+    u32x256,
     width_of,
 )
 
@@ -27,6 +27,9 @@ _MOST_DOUBLE_MOVES = cython.declare(isize, 1 << 17)
 
 @cython.cclass
 class Matcher:
+    def __cinit__(self) -> None:
+        self.matches_empty = False
+
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def find(self, data: p_u8, start: isize, stop: isize, spans: Numbers) -> cython.int:
@@ -57,11 +60,10 @@ class Scanner(Matcher):
     _far: p_u8
     # The moves on two ASCII characters start at `_firsts[first] + _seconds[second]`.
     _doubles: Buffer
-    _firsts: u32[128]
-    _seconds: u32[128]
+    _firsts: u32x256
+    _seconds: u32x256
 
     def __init__(self, class_of: bytes, moves: list[list[int]], accepts: list[list[bool]]) -> None:
-        self.matches_empty = False
         self._class_of, self._states, self._end_kind = class_of, len(moves), len(moves[START]) - 1
         cells = (self._end_kind + 1) * self._states
         self._memory = Buffer(scratch=False)
@@ -90,7 +92,9 @@ class Scanner(Matcher):
         for code in range(128):
             self._seconds[code] = kinds.index(self._class_of[code]) * states
             self._firsts[code] = self._seconds[code] * count
-        double = cython.cast(p_Move, self._doubles.zeroed(count * count * states * cython.sizeof(Move)))
+        double = cython.cast(
+            p_Move, self._doubles.zeroed(count * count * states * cython.sizeof(Move))
+        )
         first_kind: isize
         second_kind: isize
         for first_kind in kinds:

@@ -11,6 +11,7 @@ from cython.cimports.pytok_port.kernels.native import (
     heap_pop,
     heap_push,
     i32,
+    i32x256,
     isize,
     least_of,
     mix,
@@ -18,8 +19,9 @@ from cython.cimports.pytok_port.kernels.native import (
     p_u32,
     p_u64,
     prefetch,
-    u8,
+    u8x256,
     u32,
+    u32x256,
     u64,
 )
 from cython.cimports.pytok_port.kernels.rank_table import NO_ID, NO_RANK, p_RankTable, rank_of
@@ -61,11 +63,11 @@ class Merger:
 
         Scanning all keys is quadratic, but it doesn't branch, as a heap does.
         """
-        keys = cython.declare(i32[140])
+        keys = cython.declare(i32x256)
         # Position 0 and the one after the last are sentinels, which spare the loop its branches.
-        ids = cython.declare(u32[140])
-        after = cython.declare(u8[140])
-        before = cython.declare(u8[140])
+        ids = cython.declare(u32x256)
+        after = cython.declare(u8x256)
+        before = cython.declare(u8x256)
         table = self._ranks.table
         results = cython.cast(p_u32, self._results.data)
         never: i32 = NO_RANK << 8

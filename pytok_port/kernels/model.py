@@ -18,7 +18,7 @@ class Model:
         self.missing_unknown = missing_unknown
         self._tokens = Buffer()
         # Whether the tokens of the last word may be cached.
-        self.repeatable = True
+        self.repeatable: cython.bint = True
         self.keeps_tally = False
         self.tally = 0.0
 

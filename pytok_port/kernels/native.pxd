@@ -19,6 +19,10 @@ ctypedef u64* p_u64
 ctypedef i32* p_i32
 ctypedef i64* p_i64
 ctypedef f64* p_f64
+ctypedef u8[256] u8x256
+ctypedef u32[256] u32x256
+ctypedef i32[256] i32x256
+ctypedef u64[64] u64x64
 
 cdef extern from *:
     """

@@ -22,7 +22,14 @@ from cython.cimports.pytok_port.kernels.native import (
     u32,
     u64,
 )
-from cython.cimports.pytok_port.kernels.rank_table import RANK_BITS, hash_pair, mark_of, pair_of, slot_of
+from cython.cimports.pytok_port.kernels.rank_table import (
+    RANK_BITS,
+    RankTable,
+    hash_pair,
+    mark_of,
+    pair_of,
+    slot_of,
+)
 
 _FREE = cython.declare(u64, 2**64 - 1)
 
@@ -33,13 +40,14 @@ class Ranks:
 
     def __init__(self, rows: bytes) -> None:
         count = len(rows) // 12
+        self.table: RankTable
         bits: cython.int = max(int(count * 1.5).bit_length(), 4)
         self.table.slot_shift, self.table.bucket_shift = 64 - bits, 66 - bits
         self._memory = Buffer(scratch=False)
         slots: isize = 1 << bits
         self.table.slots = cython.cast(p_u64, self._memory.table(8 * slots + slots // 2))
         self.table.buckets = cython.cast(p_u16, self.table.slots + slots)
-        placed = False
+        placed: cython.bint = False
         while not placed:
             memset(self.table.slots, 0xFF, 8 * slots)
             self.table.seed = random.SystemRandom().getrandbits(64) | 1

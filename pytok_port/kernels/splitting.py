@@ -52,7 +52,9 @@ class Split(Stage):
     def apply(self, source: Text, words: Numbers) -> Text:
         pieces, matches, bounds = self.pieces, self._matches, words.room(0)
         pieces.size = 0
-        keeps_matches: cython.bint = self._removes and self._invert and not self._matcher.matches_empty
+        keeps_matches: cython.bint = (
+            self._removes and self._invert and not self._matcher.matches_empty
+        )
         for index in range(0, words.size, 2):
             if keeps_matches:
                 self._matcher.find(source.data, bounds[index], bounds[index + 1], pieces)
@@ -139,7 +141,9 @@ class Mark(Stage):
         if result.size + width * (stop - start + 1) > result.capacity:
             result.room(width * (stop - start + 1))
         out, size, piece = result.data, result.size, result.size
-        wanted: cython.bint = self._always or (self.needs_origins and not source.origins[start] & ~EMPTY_SPAN)
+        wanted: cython.bint = self._always or (
+            self.needs_origins and not source.origins[start] & ~EMPTY_SPAN
+        )
         if wanted and not self._marks(data, start, stop):
             size = self._put_marker(source, start, size)
         position = start

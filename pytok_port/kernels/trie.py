@@ -37,9 +37,7 @@ _FIRST_NODE = cython.declare(u32, 3)
 def _child(nodes: p_Node, slots: u64, hashed: u64, parent: u32, code: u32) -> u64:
     """The slot of a child, or the empty slot where it belongs."""
     slot = (hashed >> 32) * slots >> 32
-    while nodes[slot].parent and (
-        nodes[slot].parent != parent or nodes[slot].code != code
-    ):
+    while nodes[slot].parent and (nodes[slot].parent != parent or nodes[slot].code != code):
         slot = slot + 1 if slot + 1 < slots else 0
     return slot
 

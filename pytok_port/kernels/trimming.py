@@ -14,7 +14,9 @@ from cython.cimports.pytok_port.kernels.native import (
 from cython.cimports.pytok_port.kernels.text import CharSet
 
 
-def trim(data: bytes, text: bytes, spares_prefix: cython.bint, leading: isize, spaces: CharSet) -> bytes:
+def trim(
+    data: bytes, text: bytes, spares_prefix: cython.bint, leading: isize, spaces: CharSet
+) -> bytes:
     run, original = to_bytes(bytes_of(data), len(data)), bytes_of(text)
     count: isize = cython.cast(p_u32, bytes_of(run))[0]
     offsets = cython.cast(p_u32, bytes_of(run)) + 1 + count

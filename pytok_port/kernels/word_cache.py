@@ -20,9 +20,11 @@ from cython.cimports.pytok_port.kernels.native import (
     p_u8,
     p_u32,
     prefetch,
-    u8,
+    u8x256,
     u32,
+    u32x256,
     u64,
+    u64x64,
     unspell,
 )
 
@@ -40,7 +42,7 @@ _MOST_SEEDS = cython.declare(isize, 120_000)
 _MOST_PROBES = cython.declare(isize, 16)
 
 # For each size, the masks that keep a word's bytes, and the size placed in the last byte.
-_masks = cython.declare(u64[64])
+_masks = cython.declare(u64x64)
 
 
 def _fill_masks() -> None:
@@ -112,7 +114,7 @@ class WordCache:
         if self._seeded or self._count < _SEED_AFTER or self.model.keeps_tally:
             return 0
         self._seeded = True
-        vocabulary, word = self.model.vocabulary, cython.declare(u8[64])
+        vocabulary, word = self.model.vocabulary, cython.declare(u8x256)
         seeds = min(vocabulary.count, _MOST_SEEDS)
         self._grow(max(self._bits, int(4 * seeds).bit_length()))
         for entry in range(seeds):
@@ -123,7 +125,7 @@ class WordCache:
             memcpy(word, token, size)
             size = unspell(word, size) if self._spelled else size
             if 0 < size <= _LONGEST_INLINE:
-                try:  # noqa: SIM105 - that would make an object for each token
+                try:
                     self.tokenize(word, size)
                 except TokenizerError:
                     continue
@@ -133,9 +135,9 @@ class WordCache:
     @cython.exceptval(-1, check=True)
     def add_ids(self, data: p_u8, words: Numbers, ids: Numbers) -> cython.int:
         """The hot loop. It fetches the slots of a batch of words before it reads any."""
-        lows = cython.declare(u64[64])
-        highs = cython.declare(u64[64])
-        homes = cython.declare(u32[64])
+        lows = cython.declare(u64x64)
+        highs = cython.declare(u64x64)
+        homes = cython.declare(u32x256)
         for first in range(0, words.size // 2, 64):
             bounds = cython.cast(p_u32, words.data) + 2 * first
             batch = min(64, words.size // 2 - first)
@@ -196,7 +198,9 @@ class WordCache:
             if not slot[0].high:
                 return slot
             same_key: cython.bint = slot[0].low == low and slot[0].high == high
-            if same_key and (size <= _LONGEST_INLINE or not memcmp(spills + slot[0].ids[2], word, size)):
+            if same_key and (
+                size <= _LONGEST_INLINE or not memcmp(spills + slot[0].ids[2], word, size)
+            ):
                 # Frequent words so end up at home, where the hot loop looks.
                 if slot != home:
                     home[0], slot[0] = slot[0], home[0]

@@ -52,7 +52,9 @@ def pack_model(model: Model) -> bytes:
 def unpack_model(packed: object, limits: Limits) -> Model:
     """Rebuild a model from the unpacked msgpack that `pack_model` wrote."""
     match packed:
-        case [version, options, bytes(tokens), bytes(ids), bytes(table)] if version == _PACKED_FORMAT:
+        case [version, options, bytes(tokens), bytes(ids), bytes(table)] if (
+            version == _PACKED_FORMAT
+        ):
             fields = Fields(options, "model")
             return _kind(fields)(fields, Vocabulary(tokens, array("I", ids), limits), table)
     raise TokenizerError("model: not a packed model of a known format")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -100,6 +101,6 @@ class Model(Component, ABC):
         return self.vocabulary.kernel, self.unknown_id(), self.missing_unknown()
 
 
-def signed(numbers: list[int | None]) -> bytes:
+def signed(numbers: Iterable[int | None]) -> bytes:
     """Ids for a kernel, with -1 for a missing one."""
     return array("i", [-1 if number is None else number for number in numbers]).tobytes()

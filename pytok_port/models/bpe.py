@@ -52,7 +52,9 @@ class BPE(Model):
         if table is None:
             # The kernel gives up at the first oddity, and this path can tell what it was.
             path = f"{fields.path}.merges"
-            rows = (resolve_merge(m, vocabulary, skip, f"{path}[{i}]") for i, m in enumerate(merges))
+            rows = (
+                resolve_merge(m, vocabulary, skip, f"{path}[{i}]") for i, m in enumerate(merges)
+            )
             table = array("I", [number for row in rows for number in row]).tobytes()
         return vocabulary, table
 
@@ -158,7 +160,7 @@ class BPE(Model):
     def build_kernel(self) -> "kernels.model.Model":
         return kernels.bpe.BPE(
             *self.kernel_arguments(),
-            merger=kernels.merging.Merger(self.table, self.dropout, random.getrandbits(63)),  # noqa: S311
+            merger=kernels.merging.Merger(self.table, self.dropout, random.getrandbits(63)),
             prefix=self.prefix.encode(),
             suffix=self.suffix.encode(),
             byte_ids=signed(self.byte_ids),
@@ -180,6 +182,8 @@ def resolve_merge(merge: Any, vocabulary: Vocabulary, skip: int, path: str) -> l
     tokens = (left, right, left + right.encode()[skip:].decode(errors="replace"))
     ids = [number for token in tokens if (number := vocabulary.id_of(token)) is not None]
     if len(ids) < len(tokens):
-        lacking = " and ".join(repr(t) for t in dict.fromkeys(tokens) if vocabulary.id_of(t) is None)
+        lacking = " and ".join(
+            repr(t) for t in dict.fromkeys(tokens) if vocabulary.id_of(t) is None
+        )
         raise TokenizerError(f"{path}: the vocabulary lacks {lacking}, to merge {left!r} {right!r}")
     return ids

@@ -86,7 +86,7 @@ class Unigram(Model):
     @cached_property
     def _pieces(self) -> tuple[dict[str, int], int]:
         pieces = {p: n for p, n in self.vocabulary.entries() if n not in self.hidden}
-        return pieces, max(map(len, pieces), default=1)
+        return pieces, max([1, *map(len, pieces)])
 
     def tokenize(self, word: str, tally: Tally) -> list[Token]:
         pieces, _ = self._pieces
@@ -131,7 +131,11 @@ class Unigram(Model):
                 gain = self.unknown_score if number is None else self.scores[number]
                 total = self._round(best[start][0] + gain)
                 if stop not in best or total > best[stop][0]:
-                    best[stop] = (total, start, self.require_unknown() if number is None else number)
+                    best[stop] = (
+                        total,
+                        start,
+                        self.require_unknown() if number is None else number,
+                    )
         return best
 
     def build_kernel(self) -> "kernels.model.Model":

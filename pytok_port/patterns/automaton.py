@@ -7,7 +7,8 @@ belongs to a transition and not to a state.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 from pytok_port.patterns.tree import Concat, Either, Group, Node, Repeat
@@ -31,6 +32,7 @@ class Automaton:
     class_of: bytes
     moves: list[list[int]]
     accepts: list[list[bool]]
+    _separations: dict[tuple[int, int], bool] = field(default_factory=dict)
 
     def always_matches(self, char: str) -> bool:
         """Whether `char` ends up inside a match in every text."""
@@ -43,18 +45,20 @@ class Automaton:
         return self.moves[START][self.class_of[ord(char)]] == DEAD
 
     def never_ends(self, char: str) -> bool:
-        return not any(any(self.accepts[state]) for state in self._after(char))
+        return not any(any(self.accepts[state]) for state in self._after(self.class_of[ord(char)]))
 
     def separates(self, left: str, right: str) -> bool:
         """Whether the matches before two adjacent characters are the same if the text is cut."""
-        kind = self.class_of[ord(right)]
-        return all(
-            self.moves[state][kind] == DEAD and self.accepts[state][kind] == self.accepts[state][-1]
-            for state in self._after(left)
-        )
+        pair = first, kind = self.class_of[ord(left)], self.class_of[ord(right)]
+        if pair not in self._separations:
+            self._separations[pair] = all(
+                self.moves[state][kind] == DEAD
+                and self.accepts[state][kind] == self.accepts[state][-1]
+                for state in self._after(first)
+            )
+        return self._separations[pair]
 
-    def _after(self, char: str) -> set[int]:
-        kind = self.class_of[ord(char)]
+    def _after(self, kind: int) -> set[int]:
         return {row[kind] for row in self.moves}
 
 
@@ -165,7 +169,7 @@ def _partition(sets: dict[CharSet, int]) -> tuple[bytes, list[int]]:
     classes: dict[int, int] = {}
     table = []
     member_of = 0
-    for start, stop in zip(bounds, bounds[1:], strict=False):
+    for start, stop in pairwise(bounds):
         member_of ^= flips[start]
         kind = classes.setdefault(member_of, len(classes))
         if kind >= _MAX_CLASSES:

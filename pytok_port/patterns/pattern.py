@@ -47,7 +47,8 @@ def _source(node: Node) -> str:
         case Either(options):
             return f"(?:{'|'.join(map(_source, options))})"
         case Repeat(item, least, most, mode):
-            return f"(?:{_source(item)}){{{least},{'' if most is None else most}}}{_MODE_SUFFIXES[mode]}"
+            counts = f"{least},{'' if most is None else most}"
+            return f"(?:{_source(item)}){{{counts}}}{_MODE_SUFFIXES[mode]}"
         case Group(opener, item):
             return f"{opener}{_source(item)})"
         case Backreference(number, ignore_case):
@@ -83,7 +84,7 @@ class Pattern:
         try:
             return regex.compile(_source(self.tree), regex.V1, cache_pattern=False)
         except regex.error as error:
-            raise TokenizerError(f"unsupported pattern: {error.msg}") from None
+            raise TokenizerError(f"unsupported pattern: {error}") from None
 
     def spans(self, text: str) -> Iterator[Span]:
         """The matches, as Oniguruma finds them: an empty one never touches the one before."""

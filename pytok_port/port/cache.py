@@ -91,7 +91,7 @@ class Cache:
 
     def trim(self) -> None:
         """Keep what is pinned, the last entry used, and then the most recent that fit."""
-        kept = {digest for digests in self.pins.values() for digest in digests}
+        kept: set[Hashable] = {digest for digests in self.pins.values() for digest in digests}
         size = 0
         for index, key in enumerate(reversed(self._entries)):
             wanted = [need for need in (key, *self._entries[key].needs) if need not in kept]

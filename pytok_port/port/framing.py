@@ -59,7 +59,9 @@ class Channel:
         while header := read(4):
             size = int.from_bytes(header)
             if size > self._max_frame_bytes:
-                raise FrameError(f"a frame of {size} bytes is over the limit of {self._max_frame_bytes}")
+                raise FrameError(
+                    f"a frame of {size} bytes is over the limit of {self._max_frame_bytes}"
+                )
             yield _whole(read(size), size if len(header) == 4 else -1)
 
     def send(self, frame: bytes) -> None:

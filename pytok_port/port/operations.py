@@ -62,7 +62,9 @@ class Operations:
     ) -> Advance[bytes]:
         return encoding.advance(self._engine(key), state, add_special, final)
 
-    def decode_stream(self, key: bytes, state: bytes, skip_special: bool, final: bool) -> Advance[str]:
+    def decode_stream(
+        self, key: bytes, state: bytes, skip_special: bool, final: bool
+    ) -> Advance[str]:
         return decoding.advance(self._engine(key).pipeline.detokenizer, state, skip_special, final)
 
     def token_to_id(self, key: bytes, token: bytes) -> int | None:
@@ -166,7 +168,9 @@ class Operations:
         return Source.of(data, name, self._limits)
 
     def _export(self, engine: Engine) -> Definition:
-        return self._cache.export_engine(engine) | {"model_info": _model_info(engine.pipeline.model)}
+        return self._cache.export_engine(engine) | {
+            "model_info": _model_info(engine.pipeline.model)
+        }
 
     def _export_naive(self, tokenizer: naive.NaiveTokenizer) -> Definition:
         trained = tokenizer.unknown_token_id is not None

@@ -26,7 +26,16 @@ from pytok_port.port.operations import Operations
 _BYTES_PER_TRIM = 1024 * 1024
 _SHORT_FRAME = 64 * 1024
 # The operations that make no garbage to speak of, and hold nothing new but an engine.
-_LIGHT = {"encode", "ids", "count", "decode", "encode_stream", "decode_stream", "id_to_token", "token_to_id"}
+_LIGHT = {
+    "encode",
+    "ids",
+    "count",
+    "decode",
+    "encode_stream",
+    "decode_stream",
+    "id_to_token",
+    "token_to_id",
+}
 
 
 class Session:
@@ -35,7 +44,9 @@ class Session:
         self._cache = Cache(limits, cache_bytes)
         operations = Operations(self._cache, self._report_progress)
         names = [name for name in vars(Operations) if not name.startswith("_")]
-        self._operations: dict[str, Callable[..., object]] = {n: getattr(operations, n) for n in names}
+        self._operations: dict[str, Callable[..., object]] = {
+            n: getattr(operations, n) for n in names
+        }
         self._pack = msgpack.Packer().pack
         self._short = False
         self._request_id = 0

@@ -12,7 +12,9 @@ _MIB = 1024 * 1024
 
 def serve(source: int, sink: int, arguments: list[str]) -> int:
     """Serve on two file descriptors, and return the exit status."""
-    parser = argparse.ArgumentParser("python -m pytok_port", description="Serve tokenizers on stdio.")
+    parser = argparse.ArgumentParser(
+        "python -m pytok_port", description="Serve tokenizers on stdio."
+    )
     parser.add_argument("--cache-bytes", type=int, default=512 * _MIB)
     for limit in fields(Limits):
         flag = "--" + limit.name.replace("_", "-")
@@ -21,7 +23,9 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
     cache_bytes = options.pop("cache_bytes")
     limits = Limits(**options)
 
-    channel = Channel(source, sink, 2 * max(limits.max_file_bytes, limits.max_text_bytes) + 64 * _MIB)
+    channel = Channel(
+        source, sink, 2 * max(limits.max_file_bytes, limits.max_text_bytes) + 64 * _MIB
+    )
     channel.exit_with_owner()
     session = Session(channel.send, limits, cache_bytes)
     try:

@@ -16,7 +16,9 @@ _SHORTEST_ANCHOR = 4
 _MOST_TRIES = 8
 
 
-def advance(detokenizer: Detokenizer, state: bytes, skip_special: bool, final: bool) -> Advance[str]:
+def advance(
+    detokenizer: Detokenizer, state: bytes, skip_special: bool, final: bool
+) -> Advance[str]:
     """Give the text that is settled, or all of it if `final`."""
     (anchor,) = _LAYOUT.unpack_from(state)
     decoder = detokenizer.decoder

@@ -62,7 +62,9 @@ def advance(engine: Engine, state: bytes, add_special_tokens: bool, final: bool)
 def _needs_whole_text(engine: Engine) -> bool:
     model = engine.pipeline.model
     random = not (model.repeatable or model.keeps_tally)
-    return random or engine.truncation is not None or bool(engine.padding and engine.padding.on_left)
+    return (
+        random or engine.truncation is not None or bool(engine.padding and engine.padding.on_left)
+    )
 
 
 def _resume(engine: Engine, header: _Header, text: bytes) -> "tuple[array[int], float]":

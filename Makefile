@@ -1,0 +1,67 @@
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+PY := $(VENV)/bin/python
+# Mix uses the package in .venv, and so doesn't install another.
+MIX := cd elixir_client && PYTOK_PYTHON=$(PY) mix
+KERNELS := $(wildcard pytok_port/kernels/*.py pytok_port/kernels/*.pxd)
+
+.PHONY: demo test test-python test-elixir test-matrix lint format bench soak sanitize setup elixir
+
+demo: setup elixir
+	@$(MIX) run scripts/demo.exs
+
+test: test-python test-elixir
+
+test-python: setup
+	$(PY) -m pytest -q
+
+test-elixir: setup elixir
+	$(MIX) test
+
+# The newest Elixir and Python that conda-forge has, and a Python without a C compiler.
+test-matrix: setup
+	scripts/test_matrix.sh $(PY)
+
+lint: setup elixir
+	$(PY) -m ruff check
+	$(PY) -m ruff format --check
+	$(PY) -m mypy
+	$(MIX) format --check-formatted
+	$(MIX) compile --force --warnings-as-errors
+	@scripts/ensure_elixir.sh dialyzer
+	$(MIX) run --no-start scripts/dialyzer.exs
+
+format: setup elixir
+	$(PY) -m ruff format
+	$(MIX) format
+
+# make bench ARGS="english.txt code.txt --tokenizers gpt2.json --only documents"
+bench: setup elixir
+	@$(MIX) compile
+	PYTOK_PYTHON=$(PY) $(PY) bench/run.py $(ARGS)
+
+soak: setup elixir
+	$(MIX) run ../bench/soak.exs
+
+sanitize: setup
+	scripts/sanitize.sh $(PY)
+
+setup: $(VENV)/kernels
+
+elixir:
+	@scripts/ensure_elixir.sh mix
+
+$(VENV)/packages: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or later is needed. Name one with: make PYTHON=python3.11"; exit 1; }
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/apt_install.sh python3-venv python3-dev
+	@echo "Installing pytok_port, its dependencies and its test tools in .venv"
+	$(PYTHON) -m venv $(VENV)
+	$(PY) -m pip install -q -e '.[test,dev]'
+	@touch $@ $(VENV)/kernels
+
+# A compiled kernel wins over its source, so it has to be built again after an edit.
+$(VENV)/kernels: $(KERNELS) setup.py | $(VENV)/packages
+	@test $@ -nt $(firstword $(shell ls -t $^)) || \
+		{ rm -rf build && $(PY) setup.py -q build_ext --inplace --force; }
+	@touch $@

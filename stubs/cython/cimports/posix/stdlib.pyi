@@ -1,0 +1,3 @@
+from cython import p_void, pointer
+
+def posix_memalign(data: pointer[p_void], alignment: int, size: int) -> int: ...

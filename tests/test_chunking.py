@@ -1,0 +1,62 @@
+"""Where chunks are cut. test_random_pipelines.py tries the promises on every kind of model."""
+
+import pytest
+
+from pytok_port import TokenizerError
+
+
+def texts(tokenizer, text, **options):
+    return [chunk.text for chunk in tokenizer.chunk(text, **options)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a b c d e\n\nf. g\nh i j k", ["a b c d e\n\n", "f. g\nh i j k"]),
+        ("a b c d e\r\n\r\nf. g h i j", ["a b c d e\r\n\r\n", "f. g h i j"]),
+        ("a b c d e. f g h i", ["a b c d e. ", "f g h i"]),
+        ("a b c d e\nf g h i", ["a b c d e\n", "f g h i"]),
+        ("a b c d e f g h i j", ["a b c d e f g h ", "i j"]),
+        ("a\n\nb c d e f g h i j", ["a\n\nb c d e f g h ", "i j"]),
+        ("一二三四五。一二三四五", ["一二三四五。", "一二三四五"]),
+        ("", []),
+    ],
+    ids=["paragraph", "CRLF", "sentence", "line", "word", "not too early", "CJK", "empty"],
+)
+def test_the_best_boundary_is_taken(bert, text, expected):
+    assert texts(bert, text, max_tokens=10) == expected
+
+
+def test_a_word_that_fits_the_next_chunk_is_not_cut(gpt2):
+    assert texts(gpt2, "a qzxqzx", max_tokens=5) == ["a ", "qzxqzx"]
+
+
+def test_a_grapheme_is_cut_only_if_it_does_not_fit(gpt2):
+    family = "👩\u200d👩\u200d👧"
+    size = gpt2.count(family)
+    assert texts(gpt2, family * 3, max_tokens=size + 3) == [family] * 3
+    assert "".join(parts := texts(gpt2, family, max_tokens=size - 1)) == family
+    assert len(parts) == 2
+
+
+def test_overlap_starts_at_a_word(bert):
+    chunks = texts(bert, "a b c d e f g h", max_tokens=6, overlap=2)
+    assert chunks == ["a b c d ", "c d e f ", "e f g h"]
+
+
+def test_chunks_of_prose_are_not_needlessly_small(published, prose):
+    *full, _last = published[0].chunk(prose[:40_000], max_tokens=200)
+    assert all(90 <= chunk.tokens <= 200 for chunk in full)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_tokens": 2}, "no room beside 2 special tokens"),
+        ({"max_tokens": 5, "overlap": 5}, "overlap must be"),
+        ({"max_tokens": 3}, "too few for the character at byte 2"),
+    ],
+)
+def test_an_impossible_budget_is_an_error(bert, options, message):
+    with pytest.raises(TokenizerError, match=message):
+        bert.chunk("a 한", **options)

@@ -1,0 +1,119 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from pytok_port import Tokenizer, kernels
+
+COMMAND = [sys.executable, "-W", "ignore", "-c", "from pytok_port.cli import main; main()"]
+
+
+def pytok(*arguments, stdin=b""):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, check=False
+    )
+
+
+def on_terminal(*arguments, **environment):
+    ours, theirs = pty.openpty()
+    plain = {name: value for name, value in os.environ.items() if "COLOR" not in name}
+    env = plain | {"TERM": "xterm"} | environment
+    subprocess.run(
+        [*COMMAND, *map(str, arguments)], stdout=theirs, stderr=theirs, env=env, check=True
+    )
+    output = os.read(ours, 1 << 16)
+    os.close(ours)
+    os.close(theirs)
+    return output.decode()
+
+
+@pytest.fixture(scope="module")
+def saved(gpt2, tmp_path_factory):
+    gpt2.save(path := tmp_path_factory.mktemp("cli") / "gpt2.json")
+    return path
+
+
+def test_encode_and_decode_give_a_file_back(saved):
+    text = "Hello wörld\r\n".encode()
+    ids = pytok("encode", saved, stdin=b"\xef\xbb\xbf" + text).stdout
+    assert ids.startswith(b"15496 ")
+    assert pytok("decode", saved, stdin=ids).stdout == text
+
+
+def test_a_hub_name_and_json():
+    result = pytok("encode", "openai-community/gpt2", "--json", "-t", "Hello world")
+    assert json.loads(result.stdout)["offsets"] == [[0, 5], [5, 11]]
+
+
+def test_count_totals_several_files(saved, tmp_path):
+    (path := tmp_path / "a").write_text("Hello world")
+    assert pytok("count", saved, path, path).stdout.decode() == f"2\t{path}\n" * 2 + "4\ttotal\n"
+
+
+def test_show_escapes_controls_and_colours_only_a_terminal(saved):
+    assert pytok("show", saved, "--ids", "-t", "Hello\x1b").stdout == b"Hello[15496]|\\x1b[215]|\n"
+    assert "\x1b[30;46mHello" in on_terminal("show", saved, "-t", "Hello world")
+    assert on_terminal("show", saved, "-t", "Hello world", NO_COLOR="1") == "Hello| world|\r\n"
+
+
+@pytest.mark.parametrize("model", ["bpe", "wordpiece", "wordlevel", "unigram"])
+def test_train_writes_a_working_tokenizer(tmp_path, model):
+    output = tmp_path / "out.json"
+    result = pytok("train", "--model", model, "-o", output, stdin=b"red fox\nred hen\n" * 9)
+    assert result.returncode == 0, result.stderr
+    trained = Tokenizer.from_file(output)
+    assert trained.decode(trained.encode("red hen").ids) == "red hen"
+
+
+def test_train_draws_a_bar_on_a_terminal(tmp_path):
+    (corpus := tmp_path / "corpus").write_text("red fox\n")
+    assert "Merging" in on_terminal("train", corpus, "-o", tmp_path / "out.json")
+
+
+def test_convert_says_what_it_had_to_guess(gpt2, tmp_path):
+    vocab, merges = gpt2.save_model(tmp_path)
+    result = pytok("convert", vocab, "--merges", merges, "-o", tmp_path / "out.json")
+    assert b"warning: these files hold only a model" in result.stderr
+    assert Tokenizer.from_file(tmp_path / "out.json").encode("Hello world").ids == [15496, 995]
+
+
+def test_stats_compares_tokenizers(saved):
+    arguments = "stats", saved, "google-bert/bert-base-uncased", "-c", "-"
+    gpt2, bert = json.loads(pytok(*arguments, "--json", stdin="Hello 🌿".encode()).stdout)
+    assert (gpt2["vocab_size"], gpt2["bytes_per_token"], bert["unknown_rate"]) == (50257, 2.5, 0.5)
+    assert pytok(*arguments, stdin=b"a").stdout.splitlines()[2].split()[1:] == [b"50257", b"30522"]
+
+
+def test_parity_fails_when_there_is_a_difference(saved, tmp_path):
+    assert pytok("parity", saved, stdin=b"Hello").stdout == b"-: 2 cases, no differences\n"
+    model = {"type": "WordLevel", "vocab": {"<unk>": 0}}
+    differing = Tokenizer(model, normalizer={"type": "Lowercase"}, added_tokens=[{"content": "A"}])
+    differing.save(tmp_path / "t.json")
+    result = pytok("parity", tmp_path / "t.json", stdin=b"A")
+    assert (result.returncode, result.stdout) == (1, b"-: 2 cases, decoded text in 2\n")
+
+
+def test_doctor_reports_the_kernels():
+    result = pytok("doctor", "--json")
+    assert json.loads(result.stdout)["kernels"] is kernels.ENABLED
+    assert result.returncode == (not kernels.ENABLED)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "message"),
+    [
+        (["count", "no/such/file.json"], b"", "No such file"),
+        (["count", "{}"], b"a\n\xff", "line 2 is not valid UTF-8"),
+        (["decode", "{}"], b"1 x", "expected an id, got 'x'"),
+        (["decode", "{}"], b"99999", "no id 99999"),
+        (["count", "{}", "--nope"], b"", "--nope"),
+    ],
+)
+def test_a_mistake_ends_in_one_line(saved, arguments, stdin, message):
+    result = pytok(*(argument.format(saved) for argument in arguments), stdin=stdin)
+    (line,) = result.stderr.decode().splitlines()
+    assert result.returncode != 0
+    assert message in line

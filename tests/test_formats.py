@@ -1,0 +1,156 @@
+"""Each file format, also as people save it."""
+
+import base64
+import io
+import json
+from pathlib import Path
+
+import pytest
+import sentencepiece
+import tiktoken
+import tokenizers
+from huggingface_hub import hf_hub_download
+from tiktoken_ext import openai_public
+
+from pytok_port import EncodeStream, Tokenizer, TokenizerError, model_from_files
+from pytok_port.byte_alphabet import unspell
+from pytok_port.formats.tiktoken import ENCODINGS
+
+VOCAB = {"a": 0, "#": 1, "é": 2, "#a": 3, "aé": 4}
+MERGES = "# a\na é\n"
+WAYS_TO_SAVE = {
+    "BOM": lambda text: "\ufeff" + text,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "no last newline": str.rstrip,
+    "blank lines at the end": lambda text: text + "\n\n",
+}
+ODD_TEXT = "  Héllo\t世界 ﬁne e\u0301 </s> 12345 🌿 \r\n\n  x's  "
+
+
+def write(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+def read_bpe(folder, vocab, merges):
+    paths = write(folder, "vocab.json", vocab), write(folder, "merges.txt", merges)
+    return model_from_files({"type": "BPE"}, *paths)
+
+
+@pytest.mark.parametrize("save", WAYS_TO_SAVE.values(), ids=WAYS_TO_SAVE)
+def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, save):
+    model = read_bpe(
+        tmp_path, save(json.dumps(VOCAB, indent=2)), save("#version: 0.2\n\n" + MERGES)
+    )
+    assert model == {"type": "BPE", "vocab": VOCAB, "merges": [["#", "a"], ["a", "é"]]}
+    pieces = model_from_files({"type": "WordPiece"}, write(tmp_path, "v.txt", save("[UNK]\né\n")))
+    assert pieces["vocab"] == {"[UNK]": 0, "é": 1}
+    path = write(tmp_path, "t.json", save(Tokenizer(model).to_json(pretty=True)))
+    assert Tokenizer.from_file(path).encode("#aaé").ids == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("vocab", "merges", "message"),
+    [
+        (json.dumps(VOCAB), "# a\na é a\n", "merges.txt: line 2: expected two tokens"),
+        (json.dumps(VOCAB), "a z\n", "merges.txt: line 1: the vocabulary lacks 'z' and 'az'"),
+        (MERGES, json.dumps(VOCAB), "vocab.json: .* swapped"),
+        ("[1]", MERGES, "a vocabulary is a JSON object"),
+    ],
+)
+def test_bad_model_files_name_the_cause(tmp_path, vocab, merges, message):
+    with pytest.raises(TokenizerError, match=message):
+        read_bpe(tmp_path, vocab, merges)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.json", "version https://git-lfs.github.com/spec/v1\noid sha256:0", "Git LFS pointer"),
+        ("t.model", "<!DOCTYPE html><html>", "web page"),
+        ("t.json", '{"tokenizer_class": "Bert"}', "tokenizer_config.json"),
+        ("t.json", json.dumps(VOCAB), "this is a vocab.json"),
+        ("t.json", '{"model": {}}'.encode("utf-16"), "UTF-16"),
+        ("t.json", '{"model": {"vocab": {"a": 0, "b', "cut off"),
+        ("t.json", "", "empty"),
+        ("t.model", b"\x0a\x20abc", "cut off"),
+        ("gpt2.tiktoken", "YQ== 0\nYg", "line 2: .* cut off"),
+    ],
+)
+def test_the_wrong_file_is_named_for_what_it_is(tmp_path, name, content, message):
+    with pytest.raises(TokenizerError, match=f"{name}: .*{message}"):
+        Tokenizer.from_file(write(tmp_path, name, content))
+
+
+def test_a_saved_model_reads_back(gpt2, tmp_path):
+    model = model_from_files({"type": "BPE"}, *gpt2.save_model(tmp_path, prefix="my"))
+    assert len(model["merges"]) == 50_000
+    assert model["merges"] == gpt2.definition("model")["merges"]
+
+
+@pytest.fixture(scope="module")
+def ranks(gpt2):
+    return {unspell(token): n for token, n in gpt2.get_vocab().items() if n < 8000}
+
+
+@pytest.mark.parametrize(
+    "name", ["gpt2", "p50k_edit", "cl100k_base", "o200k_base", "o200k_harmony"]
+)
+def test_a_tiktoken_file_equals_tiktoken(ranks, prose, tmp_path, monkeypatch, name):
+
+    for loader in ("load_tiktoken_bpe", "data_gym_to_mergeable_bpe_ranks"):
+        monkeypatch.setattr(openai_public, loader, lambda *_, **__: ranks)
+    settings = getattr(openai_public, name)() | {"explicit_n_vocab": None}
+    oracle = tiktoken.Encoding(**settings)
+    lines = "".join(f"{base64.b64encode(token).decode()} {n}\r\n" for token, n in ranks.items())
+    ours = Tokenizer.from_file(write(tmp_path, f"{name}.tiktoken", lines))
+    saved = tokenizers.Tokenizer.from_str(ours.to_json())
+    assert len(ENCODINGS[name][1]) == len(settings["special_tokens"])
+    for text in (prose[:20_000], ODD_TEXT, "a".join(settings["special_tokens"])):
+        assert ours.encode(text).ids == oracle.encode(text, allowed_special="all")
+    assert (
+        saved.encode(ODD_TEXT + "<|endoftext|>").ids == ours.encode(ODD_TEXT + "<|endoftext|>").ids
+    )
+
+
+@pytest.fixture(scope="module", params=["t5", "unigram", "bpe"])
+def sentencepiece_model(request, prose):
+    if request.param == "t5":
+        return Path(hf_hub_download("google-t5/t5-small", "spiece.model")).read_bytes()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(prose.splitlines()),
+        model_writer=(out := io.BytesIO()),
+        model_type=request.param,
+        vocab_size=900,
+        byte_fallback=request.param == "bpe",
+        user_defined_symbols=["<x>"],
+        minloglevel=2,
+    )
+    return out.getvalue()
+
+
+def test_a_model_file_equals_sentencepiece(sentencepiece_model, prose):
+    oracle = sentencepiece.SentencePieceProcessor(model_proto=sentencepiece_model)
+    ours = Tokenizer.from_buffer(sentencepiece_model, format="sentencepiece_model")
+    # Long enough that Unigram's float32 sums round coarsely and are reset.
+    for text in (prose, ODD_TEXT + "a<x>b", "", prose[5000:9000]):
+        assert list(ours.encode_ids(text, add_special_tokens=False)) == oracle.encode(text)
+    assert ours.decode(oracle.encode("the list  type")) == "the list type"
+
+
+def test_a_stream_carries_sentencepieces_running_score(sentencepiece_model, prose):
+    oracle = sentencepiece.SentencePieceProcessor(model_proto=sentencepiece_model)
+    ours = Tokenizer.from_buffer(sentencepiece_model, format="sentencepiece_model")
+    text, stream = prose[:60_000], EncodeStream(ours, add_special_tokens=False)
+    ids = [n for at in range(0, len(text), 900) for n in stream.feed(text[at : at + 900])]
+    rest = stream.finalize()
+    assert len(rest) < 100
+    assert ids + rest == oracle.encode(text)
+
+
+def test_saving_a_unigram_model_file_warns():
+    tokenizer = Tokenizer.from_file(hf_hub_download("google-t5/t5-small", "spiece.model"))
+    with pytest.warns(UserWarning, match="tokenizer.json") as caught:
+        saved = tokenizers.Tokenizer.from_str(tokenizer.to_json())
+    assert any("near-ties" in str(warning.message) for warning in caught)
+    assert saved.encode("Hello world").ids == tokenizer.encode("Hello world").ids == [8774, 296, 1]

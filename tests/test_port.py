@@ -1,0 +1,179 @@
+"""The real worker process, over pipes."""
+
+import hashlib
+import random
+import resource
+import subprocess
+import sys
+from array import array
+
+import msgpack
+import pytest
+
+from pytok_port import Tokenizer
+from pytok_port.port.cache import ROLES
+
+SMALL = Tokenizer(
+    {"type": "WordLevel", "vocab": {"<unk>": 0, "a": 1, "b": 2}},
+    pre_tokenizer={"type": "WhitespaceSplit"},
+)
+
+
+def framed(payload):
+    return len(payload).to_bytes(4) + payload
+
+
+class Worker:
+    def __init__(self, *flags, command=("-m", "pytok_port"), **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen([sys.executable, *command, *flags], **pipes, **options)
+        self.hello = self.receive()
+
+    def write(self, data):
+        self.process.stdin.write(data)
+        self.process.stdin.flush()
+
+    def receive(self):
+        size = int.from_bytes(self.process.stdout.read(4))
+        return msgpack.unpackb(self.process.stdout.read(size))
+
+    def call(self, operation, *arguments, request_id=7):
+        self.write(framed(msgpack.packb([request_id, operation, arguments])))
+        answered, status, payload = self.receive()
+        assert answered == request_id
+        return status, payload
+
+    def load(self, tokenizer=SMALL):
+        status, loaded = self.call("load", [None, tokenizer.to_json().encode()], None, None)
+        assert status == "ok"
+        parts = dict(loaded[role] for role in ROLES if loaded[role])
+        return msgpack.packb(
+            [loaded[role] and loaded[role][0] for role in ROLES] + [None] * 2
+        ), parts
+
+
+@pytest.fixture
+def start():
+    workers = []
+    yield lambda *flags, **options: workers.append(Worker(*flags, **options)) or workers[-1]
+    for worker in workers:
+        with worker.process as process:
+            process.kill()
+
+
+def test_a_worker_greets_encodes_and_ends_with_its_input(start):
+    worker = start()
+    assert (worker.hello[:2], worker.hello[2]["protocol"]) == ([0, "hello"], 1)
+    key, _ = worker.load()
+    run = array("I", [2, 1, 2, 0, 1, 2, 3, 0, 1, 1, 2]).tobytes() + b"ab"
+    assert worker.call("encode", key, [b"a b"], True) == ("ok", [[[run, [0, False, []], None]]])
+    assert worker.call("decode", key, [array("I", [2, 1]).tobytes()], True) == ("ok", ["b a"])
+    worker.process.stdin.close()
+    assert worker.process.wait(10) == 0
+
+
+def test_pipelined_requests_are_answered_in_order_however_they_are_cut(start):
+    worker = start()
+    key, _ = worker.load()
+    data = b"".join(
+        framed(msgpack.packb([n, "count", [key, [b"a " * n], True]])) for n in range(1, 9)
+    )
+    for byte in data:
+        worker.write(bytes([byte]))
+    assert [worker.receive() for _ in range(8)] == [[n, "ok", [n]] for n in range(1, 9)]
+
+
+def test_a_new_worker_asks_for_parts_and_pins_them_until_the_repeat(start):
+    key, parts = start().load()
+    worker = start("--cache-bytes=1")
+    assert worker.call("count", key, [b"a"], True, request_id=99) == ("missing", list(parts))
+    for digest, packed in parts.items():
+        assert (
+            worker.call("put", packed) == ("ok", digest) == ("ok", hashlib.sha256(packed).digest())
+        )
+    other, _ = worker.load(SMALL.replace(model={"type": "WordLevel", "vocab": {"<unk>": 0}}))
+    assert worker.call("count", key, [b"a"], True, request_id=99) == ("ok", [1])
+    assert worker.call("count", other, [b"a"], True)[0] == "missing"
+
+
+def test_a_bad_request_gets_an_error_and_the_worker_goes_on(start):
+    worker = start()
+    key, _ = worker.load()
+    invalid = ["invalid", "text is not valid UTF-8 at byte 1"]
+    assert worker.call("encode", key, [b"a\xff"], True) == ("error", invalid)
+    assert worker.call("__init__") == ("error", ["protocol", "unknown operation '__init__'"])
+    assert worker.call("encode", key)[1][0] == "protocol"
+    assert worker.call("count", key, [b"a"], True) == ("ok", [1])
+
+
+def test_a_traceback_leaves_out_the_users_text(start):
+    status, (kind, message) = start().call("check", "my secret", {})
+    assert (status, kind) == ("error", "internal")
+    assert "KeyError in check" in message
+    assert "tokenizer_json.py" in message
+    assert "secret" not in message
+
+
+def test_damaged_frames_each_get_one_answer(start):
+    worker, rng = start(), random.Random(0)
+    key, parts = worker.load()
+    requests = [
+        [1, "encode", [key, [b"a b"], True]],
+        *([2, "put", [part]] for part in parts.values()),
+    ]
+    for _ in range(1500):
+        frame = bytearray(msgpack.packb(rng.choice(requests)))
+        for _ in range(rng.randrange(1, 4)):
+            frame[rng.randrange(len(frame))] = rng.randrange(256)
+        worker.write(framed(frame[: rng.choice([None, rng.randrange(len(frame))])]))
+        assert worker.receive()[1] in ("ok", "error", "missing")
+    assert worker.call("count", key, [b"a"], True) == ("ok", [1])
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"\0\0", "middle of a frame"),
+        (b"\0\0\0\x09ab", "middle of a frame"),
+        (b"hell", "over the limit"),
+    ],
+)
+def test_a_cut_or_oversize_frame_ends_the_worker_cleanly(start, data, message):
+    worker = start()
+    worker.write(data)
+    worker.process.stdin.close()
+    assert message in worker.receive()[2][1]
+    assert worker.process.wait(10) == 1
+
+
+def test_stray_output_does_not_reach_the_frames(start):
+    noisy = (
+        "import runpy, pytok_port.port.operations as o;"
+        "o.Operations.put = lambda *_: print('hello', flush=True);"
+        "runpy.run_module('pytok_port', run_name='__main__')"
+    )
+    worker = start(command=("-c", noisy), stderr=subprocess.PIPE)
+    assert worker.call("put", b"") == ("ok", None)
+    assert worker.process.stderr.readline() == b"hello\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this cap")
+def test_limits_refuse_what_would_not_fit_under_a_memory_cap(start):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (500 * 2**20,) * 2)
+
+    worker = start("--max-file-bytes=2000000", preexec_fn=cap)
+    key, _ = worker.load()
+    padded = msgpack.packb([*msgpack.unpackb(key)[:-1], {"strategy": {"Fixed": 2**32 - 1}}])
+    sparse = b'{"model": {"type": "WordLevel", "vocab": {"a": 4000000000}}}'
+    for limit, *request in [
+        ("max_text_bytes", "encode", key, [bytes(64 * 2**20 + 1)], True),
+        ("max_file_bytes", "load", [None, bytes(2_000_001)], None, None),
+        ("max_json_depth", "load", [None, b"[" * 1_000_000], None, None),
+        ("max_token_id", "load", [None, sparse], None, None),
+        ("max_padded_length", "encode_stream", padded, bytes(40), True, True),
+        ("out of memory", "encode", key, [b"a " * 30_000_000], True),
+    ]:
+        status, (kind, message) = worker.call(*request)
+        assert (status, kind, limit in message) == ("error", "limit", True), message
+    assert worker.call("count", key, [b"a"], True) == ("ok", [1])
