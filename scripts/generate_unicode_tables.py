@@ -81,7 +81,7 @@ def pattern_classes() -> Iterator[tuple[str, str]]:
     for name, pattern in patterns.items():
         try:
             others = normalizers.Replace(Regex(f"(?:(?!{pattern})(?m:.)){{1,999}}"), "")
-        except Exception:  # noqa: BLE001, S112 - all that it raises for an unknown property  # noqa: S112 - the reference's only way to say it lacks a property
+        except Exception:  # noqa: BLE001, S112 - all that it raises for an unknown property
             continue
         table = ranges(others.normalize_str(EVERYTHING))
         yield name, f"@{first_with[table]}" if table in first_with else table

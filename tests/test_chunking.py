@@ -28,7 +28,7 @@ def test_the_best_boundary_is_taken(bert, text, expected):
 
 
 def test_a_word_that_fits_the_next_chunk_is_not_cut(gpt2):
-    assert texts(gpt2, "a qzxqzx", max_tokens=5) == ["a ", "qzxqzx"]
+    assert texts(gpt2, "a b qzxqzxqzx", max_tokens=7) == ["a b ", "qzxqzxqzx"]
 
 
 def test_a_grapheme_is_cut_only_if_it_does_not_fit(gpt2):

@@ -16,7 +16,7 @@ defmodule Pytok.Stream.Cell do
   @capacity @words * @word_bytes
   @closed -1
 
-  @opaque t :: :atomics.atomics_ref()
+  @type t :: :atomics.atomics_ref()
 
   @spec new(binary()) :: t()
   def new(data) do

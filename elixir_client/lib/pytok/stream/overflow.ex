@@ -9,14 +9,14 @@ defmodule Pytok.Stream.Overflow do
   def start_link(_), do: GenServer.start_link(__MODULE__, nil, name: __MODULE__)
 
   @doc "Stores bytes that start at `position`. Rows never move, so appending stays cheap."
-  @spec put(reference(), non_neg_integer(), binary()) :: :ok
+  @spec put(:atomics.atomics_ref(), non_neg_integer(), binary()) :: :ok
   def put(cell, position, data),
     do: GenServer.call(__MODULE__, {:put, cell, position, data}, :infinity)
 
-  @spec delete(reference()) :: :ok
+  @spec delete(:atomics.atomics_ref()) :: :ok
   def delete(cell), do: GenServer.call(__MODULE__, {:delete, cell}, :infinity)
 
-  @spec read(reference(), pos_integer()) :: Pytok.Result.t(binary())
+  @spec read(:atomics.atomics_ref(), pos_integer()) :: Pytok.Result.t(binary())
   def read(cell, size) do
     case __MODULE__
          |> :ets.select([{{{cell, :_}, :"$1"}, [], [:"$1"]}])
