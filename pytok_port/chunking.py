@@ -25,6 +25,8 @@ _SENTENCE = re.compile(
     r"([ \t]*(?:\r\n?|\n)?)"
 )
 _WORD = re.compile(rf"(?:(?={_SPACE})|[，、；：\u200b])({_SPACE}*)")
+# Chinese and Japanese put no spaces between words.
+_IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]()")
 _TRIES = 4
 # Tokens past the budget that a window must hold, so that its cut-off end can't mislead.
 _MARGIN = 8
@@ -44,6 +46,8 @@ def chunk(
     engine: Engine, text: bytes, max_tokens: int, overlap: int, add_special_tokens: bool
 ) -> list[tuple[int, int, int]]:
     """The start, stop and token count of each chunk."""
+    if not isinstance(max_tokens, int) or not isinstance(overlap, int):
+        raise TokenizerError("max_tokens and overlap must be integers")
     special = engine.count([b""], add_special_tokens)
     if max_tokens <= special:
         raise TokenizerError(
@@ -114,7 +118,7 @@ class _Chunker:
     def candidates(self, start: int, done: int, middle: int, limit: int) -> Iterator[int]:
         """Places to cut, best first. One before `middle` would make a needlessly small chunk."""
         ahead = char_start(self.text, min(limit + self.window, len(self.text)))
-        for pattern in (_PARAGRAPH, _SENTENCE, _WORD):
+        for pattern in (_PARAGRAPH, _SENTENCE, _WORD, _IDEOGRAPH):
             yield from islice(self.gaps(pattern, max(middle, done + 1), limit), _TRIES)
         # A word is moved whole to the next chunk, unless it is too long for that one too.
         for stop in islice(self.gaps(_WORD, done + 1, limit), _TRIES):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytok_port import chunking, formats, kernels, trainers
+from pytok_port import chunking, formats, hub, kernels, trainers
 from pytok_port.added_tokens import AddedTokens, read_added_tokens, read_new_tokens
 from pytok_port.encoding import Encoding, from_parts
 from pytok_port.engine import Engine
@@ -78,21 +78,25 @@ class Tokenizer:
 
     @classmethod
     def from_pretrained(
-        cls, name: str, *, revision: str = "main", filename: str = "tokenizer.json", **options: Any
+        cls, name: str, *, revision: str = "main", filename: str | None = None, **options: Any
     ) -> "Tokenizer":
-        """Load a file from the Hugging Face Hub, with the `options` of `from_file`."""
-        try:
-            from huggingface_hub import hf_hub_download  # noqa: PLC0415 - an extra
-        except ImportError:
-            raise TokenizerError(
-                "loading from the Hub needs: pip install huggingface_hub"
-            ) from None
-        try:
-            path = hf_hub_download(name, filename, revision=revision)
-        except (OSError, ValueError) as error:
-            cause = " ".join(str(error).split())[:300]
-            raise TokenizerError(f"the Hub gave no {filename} for {name}: {cause}") from error
-        return cls.from_file(path, **options)
+        """Load `filename`, or else the format's usual file, from the Hugging Face Hub.
+
+        The `options` are those of `from_file`.
+        """
+        usual = hub.usual_files(options.get("format"), options.get("tiktoken_encoding"))
+        return cls.from_file(
+            hub.download(name, revision, [filename] if filename else usual), **options
+        )
+
+    def __getstate__(self) -> Definition:
+        """The kernels can't be pickled, but the definition that they come from can."""
+        engine = self._engine
+        fields = {name: tokenizer_json.stage_definition(engine, name) for name in _FIELDS}
+        return {"fields": fields, "limits": engine.limits}
+
+    def __setstate__(self, state: Definition) -> None:
+        self._engine = tokenizer_json.build(state["fields"], state["limits"], keep_ids=True)
 
     def __repr__(self) -> str:
         kind = self._engine.pipeline.model.definition["type"]

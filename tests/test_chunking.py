@@ -19,9 +19,20 @@ def texts(tokenizer, text, **options):
         ("a b c d e f g h i j", ["a b c d e f g h ", "i j"]),
         ("a\n\nb c d e f g h i j", ["a\n\nb c d e f g h ", "i j"]),
         ("一二三四五。一二三四五", ["一二三四五。", "一二三四五"]),
+        ("a 一二三四五六七八", ["a 一二三四五六七", "八"]),
         ("", []),
     ],
-    ids=["paragraph", "CRLF", "sentence", "line", "word", "not too early", "CJK", "empty"],
+    ids=[
+        "paragraph",
+        "CRLF",
+        "sentence",
+        "line",
+        "word",
+        "not too early",
+        "CJK",
+        "no spaces",
+        "empty",
+    ],
 )
 def test_the_best_boundary_is_taken(bert, text, expected):
     assert texts(bert, text, max_tokens=10) == expected

@@ -109,6 +109,7 @@ def test_doctor_reports_the_kernels():
         (["count", "{}"], b"a\n\xff", "line 2 is not valid UTF-8"),
         (["decode", "{}"], b"1 x", "expected an id, got 'x'"),
         (["decode", "{}"], b"99999", "no id 99999"),
+        (["parity", __file__], b"", "not valid JSON"),
         (["count", "{}", "--nope"], b"", "--nope"),
     ],
 )

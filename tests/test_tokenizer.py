@@ -1,6 +1,7 @@
 """The Python interface."""
 
 import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -54,6 +55,21 @@ def test_threads_can_share_a_tokenizer(bert, prose):
     fresh = bert.replace(normalizer=bert.definition("normalizer"))
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(fresh.encode_ids, texts)) == list(map(bert.encode_ids, texts))
+
+
+def test_a_tokenizer_in_use_can_be_pickled():
+    tokenizer = Tokenizer.from_pretrained("google-t5/t5-small", format="sentencepiece_model")
+    ids = tokenizer.encode("Hello </s>").ids
+    assert pickle.loads(pickle.dumps(tokenizer)).encode("Hello </s>").ids == ids
+    assert ids.count(tokenizer.token_to_id("</s>")) == 1
+
+
+def test_a_stream_refuses_a_bad_byte_at_once_and_goes_on(gpt2):
+    stream = EncodeStream(gpt2)
+    assert stream.feed("a" * 5000) + stream.feed(b"\xc3") == []
+    with pytest.raises(TokenizerError, match="at byte 5000"):
+        stream.feed("x")
+    assert stream.feed(b"\xa9") + stream.finalize() == gpt2.encode("a" * 5000 + "é").ids
 
 
 def test_a_saved_file_loads_in_the_reference(published, tmp_path):

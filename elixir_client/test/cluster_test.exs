@@ -10,7 +10,8 @@ defmodule Pytok.ClusterTest do
     :gen_tcp.close(socket)
     paths = Enum.flat_map(:code.get_path(), &[~c"-pa", &1])
 
-    flags = ~w(-start_epmd false -epmd_module Elixir.Pytok.PortInName -setcookie test
+    flags =
+      ~w(-start_epmd false -epmd_module Elixir.Pytok.PortInName -setcookie test -connect_all false
          -kernel inet_dist_use_interface {127,0,0,1})c
 
     options = %{

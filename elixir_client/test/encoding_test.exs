@@ -43,6 +43,14 @@ defmodule Tokenizers.EncodingTest do
            ]
   end
 
+  test "padding beyond the limit is refused before it is built" do
+    encoding = encode!(letters(), "a")
+
+    assert_raise ArgumentError, ~r/max_padded_length/, fn ->
+      Encoding.pad(encoding, 4_000_000_000)
+    end
+  end
+
   test "a huge truncated pair is small until its overflow is asked for" do
     text = String.duplicate("a b ", 20_000)
 

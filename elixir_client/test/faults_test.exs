@@ -131,6 +131,14 @@ defmodule Pytok.FaultsTest do
     assert Enum.map(Pytok.Pool.workers(pool), & &1.load) == [1, 0]
   end
 
+  test "calls that are queued behind a slow one move to another worker" do
+    pool = start_pool(size: 2, timeout: 20_000)
+    signal(hd(os_pids(pool)), "STOP")
+    tokenizer = Pytok.on_pool(letters(), pool)
+    Tokenizer.encode(tokenizer, "b", timeout: 0)
+    assert count_at_once(tokenizer, 200) == List.duplicate({:ok, 2}, 200)
+  end
+
   test "too many waiting requests are refused" do
     pool = start_pool(max_waiting: 2)
     tokenizer = Pytok.on_pool(letters(), pool)
@@ -162,6 +170,8 @@ defmodule Pytok.FaultsTest do
             Tokenizer.from_file(write!(folder, "t", String.pad_leading(small, 201)), pool: pool),
           max_padded_length:
             Tokenizer.encode(Tokenizer.set_padding(tokenizer, strategy: {:fixed, 9}), "a"),
+          max_padded_length:
+            Tokenizer.encode(tokenizer, "a", encoding_transformations: [pad: {9, []}]),
           max_token_id: Tokenizer.from_buffer(letters_json(), pool: pool),
           max_json_depth: Tokenizer.from_buffer(~s({"model": {}, "decoder": [[[]]]}), pool: pool)
         ] do

@@ -105,7 +105,13 @@ defmodule Pytok.HubTest do
 
   test "the Hub's token never goes to OpenAI", %{tmp_dir: folder} do
     put_env([{"HF_TOKEN", "secret"}])
-    options = [format: :tiktoken, token: "secret", cache_dir: folder, http_client: {Recorder, []}]
+
+    options = [
+      format: :tiktoken,
+      token: "secret",
+      cache_dir: folder,
+      http_client: {Recorder, headers: [{"Authorization", "secret"}]}
+    ]
 
     assert {:error, {:internal, "not sent"}} =
              IREE.Tokenizers.Tokenizer.from_pretrained("gpt-4o", options)

@@ -131,6 +131,19 @@ defmodule IREE.TokenizersTest do
     end
   end
 
+  test "a bad byte is refused at once, and the stream goes on", %{gpt2: gpt2} do
+    {:ok, stream} = EncodeStream.new(gpt2)
+    {:ok, []} = EncodeStream.feed(stream, String.duplicate("a", 5000))
+    {:ok, []} = EncodeStream.feed(stream, <<0xC3>>)
+
+    assert {:error, {:invalid_argument, "text is not valid UTF-8 at byte 5000"}} =
+             EncodeStream.feed(stream, "x")
+
+    {:ok, []} = EncodeStream.feed(stream, <<0xA9>>)
+    {:ok, %{ids: ids}} = Tokenizer.encode(gpt2, String.duplicate("a", 5000) <> "é")
+    assert EncodeStream.finalize(stream) == {:ok, ids}
+  end
+
   test "a long pending word is kept until the stream ends or is abandoned", %{gpt2: gpt2} do
     feed = fn ->
       {:ok, stream} = EncodeStream.new(gpt2)

@@ -80,17 +80,25 @@ defmodule Pytok.ReleaseTest do
              {"{{:ok, 3}, #{Pytok.info().kernels}}\n", 0}
   end
 
-  # Root could write anyway, so it becomes nobody, in a network of its own where that is allowed.
-  # It keeps the right to read, as its Python and Erlang may be under /root.
+  # Root could write anyway. So it becomes nobody, if nobody can run Erlang and this version of
+  # Python, and in a network of its own where that is allowed.
   defp confined do
-    nobody = ~w(setpriv --reuid=65534 --regid=65534 --clear-groups)
-    reading = ~w(--inh-caps=+dac_read_search --ambient-caps=+dac_read_search)
-    Enum.find([~w(unshare --net) ++ nobody ++ reading, nobody ++ reading], [], &works?/1)
+    nobody = ~w(setpriv --reuid=65534 --regid=65534 --clear-groups env)
+    python = "python" <> Path.rootname(Pytok.info().python)
+
+    probes = [
+      [python, "-c", ""],
+      [System.find_executable("erl"), "-noshell", "-s", "erlang", "halt"]
+    ]
+
+    Enum.find([~w(unshare --net) ++ nobody, nobody], [], fn prefix ->
+      Enum.all?(probes, &works?(prefix ++ &1))
+    end)
   end
 
   defp works?([command | args]) do
     System.find_executable(command) &&
-      match?({_, 0}, System.cmd(command, args ++ ["true"], stderr_to_stdout: true))
+      match?({_, 0}, System.cmd(command, args, cd: "/", stderr_to_stdout: true))
   end
 
   test "compiling names what to install", %{folder: folder, app: app} do

@@ -59,6 +59,9 @@ defmodule Tokenizers.TokenizerTest do
              {:error, "text is not valid UTF-8 at byte 2"}
 
     assert {:error, "expected a list of token ids" <> _} = Tokenizer.decode(gpt2(), [1, 2, 3, -1])
+    assert {:error, "expected a list of token ids" <> _} = Tokenizer.decode(gpt2(), "text")
+    assert {:error, message} = Tokenizer.encode_batch(gpt2(), ["a", {"b", <<255>>}])
+    assert message =~ "index 1"
     assert_raise ErlangError, ~r/unknown option/, fn -> Tokenizer.encode(gpt2(), "a", nope: 1) end
   end
 
@@ -138,17 +141,20 @@ defmodule Tokenizers.TokenizerTest do
 
     assert {:error, message} = Model.BPE.init(%{"a" => 0}, [{"a", "z"}])
     assert message =~ "lacks 'z'"
+    assert Model.BPE.init(%{1 => "a"}, []) == {:error, "model.vocab: expected a string, got 1"}
   end
 
   test "setters need no worker, and leave the model alone" do
+    bert = bert()
+
     changed =
-      bert()
+      bert
       |> Pytok.on_pool(:not_running)
       |> Tokenizer.set_truncation(max_length: 8)
       |> Tokenizer.disable_padding()
       |> Tokenizer.set_post_processor(PostProcessor.bert({"[SEP]", 102}, {"[CLS]", 101}))
 
-    assert :erts_debug.same(changed.parts.model, bert().parts.model)
+    assert :erts_debug.same(changed.parts.model, bert.parts.model)
     assert_raise Pytok.Error, ~r/not running/, fn -> Tokenizer.token_to_id(changed, "a") end
   end
 

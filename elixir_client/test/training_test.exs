@@ -36,6 +36,17 @@ defmodule Tokenizers.TrainerTest do
     end
   end
 
+  test "a progress function that raises leaves no message behind", %{tmp_dir: folder} do
+    train = fn ->
+      Tokenizer.train_from_files(blank(Model.BPE), [write!(folder, "c", "ab")],
+        progress: fn _ -> raise "x" end
+      )
+    end
+
+    assert_raise RuntimeError, train
+    assert Process.info(self(), :messages) == {:messages, []}
+  end
+
   test "errors name the file and the line", %{tmp_dir: folder} do
     train = &Tokenizer.train_from_files(blank(Model.BPE), [&1])
 

@@ -1,5 +1,6 @@
 """`pytok`, the command line. A user's mistake ends in one line on standard error."""
 
+import io
 import os
 import sys
 
@@ -29,6 +30,8 @@ for _command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="pytok", standalone_mode=False)
     except TokenizerError as error:
@@ -38,7 +41,8 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
     except OSError as error:
-        sys.exit(f"pytok: {escaped(f'{error.filename}: {error.strerror}')}")
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"pytok: {escaped(place)}{error.strerror}")
     except typer.Abort:
         status = 130
     except typer.TyperException as error:

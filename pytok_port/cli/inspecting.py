@@ -83,8 +83,11 @@ def parity(
         raise TokenizerError("this needs the reference: pip install tokenizers==0.23.3")
     import tokenizers  # noqa: PLC0415 - a test oracle, and no dependency
 
-    ours = Tokenizer.from_file(tokenizer)
-    reference = tokenizers.Tokenizer.from_str(tokenizer.read_text("utf-8-sig"))
+    ours = Tokenizer.from_file(tokenizer, format="huggingface_json")
+    try:
+        reference = tokenizers.Tokenizer.from_str(tokenizer.read_text("utf-8-sig"))
+    except Exception as error:  # noqa: BLE001 - all that it raises
+        raise TokenizerError(f"the reference can't load {tokenizer}: {error}") from None
     failed = False
     for name, text in inputs.read_texts(files):
         documents = _documents(text)

@@ -77,7 +77,7 @@ def train(
     special = list(dict.fromkeys([*needed.get("special_tokens", ()), *(special_token or ())]))
     given = {"vocab_size": vocab_size, "min_frequency": min_frequency, "special_tokens": special}
     options: dict[str, Any] = needed | {name: v for name, v in given.items() if v is not None}
-    if files:
+    if files and files != [Path("-")]:
         trained = blank.train_from_files(files, **options)
     else:
         trained = blank.train(lines(sys.stdin.buffer, DEFAULT_LIMITS), **options)

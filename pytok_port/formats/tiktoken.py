@@ -70,7 +70,9 @@ def _encoding_name(encoding: str | None, file_name: str | None) -> str:
     problem = (
         f"unsupported tiktoken encoding {name!r}" if name else "could not infer a tiktoken encoding"
     )
-    raise TokenizerError(f"{problem}; set tiktoken_encoding to one of {', '.join(ENCODINGS)}")
+    raise TokenizerError(
+        f"{problem}; name the file after one of {', '.join(ENCODINGS)}, or set tiktoken_encoding"
+    )
 
 
 def _ranks(source: Source) -> dict[str, int]:

@@ -60,7 +60,7 @@ class Session:
 
     def handle(self, frame: bytes) -> None:
         try:
-            request_id, name, arguments = msgpack.unpackb(frame)
+            request_id, name, arguments = msgpack.unpackb(frame, strict_map_key=False)
         except (ValueError, TypeError, msgpack.UnpackException):
             request_id = name = arguments = None
         if type(request_id) is not int or type(name) is not str or type(arguments) is not list:

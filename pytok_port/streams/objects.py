@@ -1,5 +1,6 @@
 """Streams for Python callers."""
 
+import codecs
 from array import array
 from collections.abc import Callable, Iterable
 from typing import Generic
@@ -17,10 +18,10 @@ class _Stream(Generic[T]):
         self._state = bytearray(HEADER_SIZE)
         self._wait_for = 0
 
-    def _push(self, data: bytes, *, final: bool) -> T:
+    def _push(self, data: bytes, *, final: bool, may_wait: bool = True) -> T:
         if not self._state:
             raise TokenizerError("stream already finalized")
-        if not final and len(self._state) + len(data) < self._wait_for:
+        if may_wait and not final and len(self._state) + len(data) < self._wait_for:
             self._state += data
             return self._nothing
         output, state, self._wait_for = self._advance(bytes(self._state) + data, final)
@@ -36,10 +37,19 @@ class EncodeStream(_Stream[bytes]):
             return encoding.advance(tokenizer._engine, state, add_special_tokens, final)
 
         super().__init__(advance, b"")
+        self._unfinished = b""
 
     def feed(self, piece: Text) -> list[int]:
         data = piece if isinstance(piece, bytes) else to_utf8(piece)
-        return array("I", self._push(data, final=False)).tolist()
+        recent = self._unfinished + data
+        try:
+            used = codecs.utf_8_decode(recent, "strict", False)[1]
+        except UnicodeDecodeError:
+            # Advancing refuses it, with its position, before it can spoil the state.
+            used = -1
+        ids = array("I", self._push(data, final=False, may_wait=used >= 0))
+        self._unfinished = recent[used:]
+        return ids.tolist()
 
     def finalize(self) -> list[int]:
         return array("I", self._push(b"", final=True)).tolist()

@@ -18,7 +18,7 @@ class Files:
     def __init__(self, paths: Iterable[PathLike], limits: Limits) -> None:
         if isinstance(paths, str | os.PathLike):
             raise TokenizerError("expected a list of files, got one path")
-        self._paths = list(map(Path, paths))
+        self._paths = [Path(os.fsdecode(path)) for path in paths]
         self._limits = limits
         # Fails now for a missing file, and not after the others have been read.
         self.size = sum(path.stat().st_size for path in self._paths)

@@ -20,9 +20,25 @@ defmodule Pytok.Batch do
 
     with {:ok, items, bytes} <- text_items(inputs, [], 0),
          :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the text's size in bytes") do
-      run(tokenizer, operation, items, bytes, add_special_tokens, timeout || config.timeout)
+      tokenizer
+      |> run(operation, items, bytes, add_special_tokens, timeout || config.timeout)
+      |> name_bad_input(inputs)
     end
   end
+
+  defp name_bad_input(
+         {:error, {:invalid, "text is not valid UTF-8" <> _ = message}},
+         [_, _ | _] = inputs
+       ) do
+    texts = &if(is_tuple(&1), do: Tuple.to_list(&1), else: [&1])
+
+    index =
+      Enum.find_index(inputs, &(not Enum.all?(texts.(&1), fn text -> String.valid?(text) end)))
+
+    Result.invalid("#{message}, in the input at index #{index}")
+  end
+
+  defp name_bad_input(result, _inputs), do: result
 
   defp text_items([], items, bytes), do: {:ok, :lists.reverse(items), bytes}
 

@@ -73,9 +73,15 @@ defmodule Pytok.Client do
       tag = :erlang.monitor(:process, target, alias: :demonitor)
       parts = if is_pid(target) and node(target) != node(), do: nil, else: request.parts
       send(address(target), %{request | reply_to: tag, parts: parts})
-      reply = await(tag, request, call)
-      :erlang.demonitor(tag, [:flush])
-      flush(tag)
+
+      reply =
+        try do
+          await(tag, request, call)
+        after
+          :erlang.demonitor(tag, [:flush])
+          flush(tag)
+        end
+
       conclude(reply, pool, target, request, call)
     end
   end

@@ -80,7 +80,9 @@ defmodule Pytok.Hub do
 
   defp request(source, method, options) do
     {client, client_options} = options.http_client
-    own = Keyword.get(client_options, :headers, [])
+    given = Keyword.get(client_options, :headers, [])
+    # Whatever credentials the user has set are the Hub's.
+    own = Enum.filter(given, &(source.hub? or header([&1], "authorization") == nil))
 
     token =
       source.hub? and header(own, "authorization") == nil and (options.token || env("HF_TOKEN"))

@@ -8,7 +8,7 @@ defmodule Pytok.Stream do
 
   @header_size 40
 
-  defstruct [:tokenizer, :operation, :flag, :timeout, :cell]
+  defstruct [:tokenizer, :operation, :flag, :timeout, :cell, :unfinished]
 
   @opaque t :: %__MODULE__{}
 
@@ -21,23 +21,46 @@ defmodule Pytok.Stream do
       operation: operation,
       flag: flag,
       timeout: timeout,
-      cell: cell
+      cell: cell,
+      # The bytes of a character that is not complete yet, as one number.
+      unfinished: :atomics.new(1, [])
     }
   end
 
   @spec feed(t(), binary()) :: Result.t(binary())
   def feed(%__MODULE__{cell: cell} = stream, data) do
     size = Cell.size(cell)
+    unfinished = unfinished_after(stream, data)
 
-    if size >= 0 and size + byte_size(data) < Cell.mark(cell) do
-      Cell.append(cell, data)
-      {:ok, ""}
-    else
-      with {:ok, [output, state, wait_for]} <- advance(stream, data, false) do
-        Cell.write(cell, state)
-        Cell.put_mark(cell, wait_for)
-        {:ok, output}
+    # Bad text goes to the worker, which refuses it before it can spoil the state.
+    result =
+      if unfinished && size >= 0 && size + byte_size(data) < Cell.mark(cell) do
+        Cell.append(cell, data)
+        {:ok, ""}
+      else
+        with {:ok, [output, state, wait_for]} <- advance(stream, data, false) do
+          Cell.write(cell, state)
+          Cell.put_mark(cell, wait_for)
+          {:ok, output}
+        end
       end
+
+    with {:ok, _} <- result do
+      :atomics.put(stream.unfinished, 1, :binary.decode_unsigned(unfinished || ""))
+      result
+    end
+  end
+
+  defp unfinished_after(%{operation: :decode_stream}, _ids), do: ""
+
+  defp unfinished_after(stream, data) do
+    number = :atomics.get(stream.unfinished, 1)
+    before = if number == 0, do: "", else: :binary.encode_unsigned(number)
+
+    case :unicode.characters_to_binary(before <> data) do
+      {:error, _valid, _rest} -> nil
+      {:incomplete, _valid, rest} -> rest
+      _valid -> ""
     end
   end
 

@@ -46,6 +46,14 @@ defmodule Pytok.Traffic do
     {running, others ++ traffic.parked ++ :queue.to_list(traffic.waiting)}
   end
 
+  @doc "The requests that are sent but not running, and those that wait, which are taken out."
+  @spec hand_back(t()) :: {[Request.t()], [Request.t()], t()}
+  def hand_back(traffic) do
+    waiting = :queue.to_list(traffic.waiting)
+    rest = %{traffic | waiting: :queue.new(), count: traffic.count - length(waiting)}
+    {traffic.sent |> :queue.to_list() |> Enum.drop(1), waiting, rest}
+  end
+
   @spec add(t(), Request.t(), integer()) :: t()
   def add(%{next_id: id} = traffic, request, now) do
     expires = if request.timeout == :infinity, do: :infinity, else: now + request.timeout

@@ -14,10 +14,22 @@ defmodule Pytok.Worker do
   alias Pytok.Pool.Loads
 
   @protocol 1
+  @slow_after 250
   @first_back_off 100
   @longest_back_off 10_000
 
-  defstruct [:config, :loads, :index, :port, :status, :problem, :since, :traffic, back_off: 0]
+  defstruct [
+    :config,
+    :loads,
+    :index,
+    :port,
+    :status,
+    :problem,
+    :since,
+    :traffic,
+    slow: false,
+    back_off: 0
+  ]
 
   @spec start_link(keyword()) :: GenServer.on_start()
   def start_link(options), do: GenServer.start_link(__MODULE__, options, name: options[:name])
@@ -122,6 +134,8 @@ defmodule Pytok.Worker do
     end
   end
 
+  defp handle_frame(answer, %{slow: true} = state), do: handle_frame(answer, enter(state, :ready))
+
   defp handle_frame({id, status, payload}, %{status: :ready} = state) do
     case Traffic.answer(state.traffic, id, status, payload, now()) do
       {:done, request, reply, traffic} ->
@@ -159,7 +173,7 @@ defmodule Pytok.Worker do
   end
 
   defp schedule_check(%{config: config}) do
-    shortest = Enum.min([config.stuck_after, config.start_timeout, 4000])
+    shortest = Enum.min([config.stuck_after, config.start_timeout, 1000])
     Process.send_after(self(), :check, div(shortest, 4) + 1)
   end
 
@@ -172,9 +186,28 @@ defmodule Pytok.Worker do
   defp check(state) do
     if Traffic.count(state.traffic) == 0, do: Loads.reset(state.loads, state.index)
 
-    if Traffic.running_for(state.traffic, now()) > state.config.stuck_after,
-      do: ended(state, :stuck),
-      else: flush(state, Traffic.ask_again(state.traffic, now()))
+    running_for = Traffic.running_for(state.traffic, now())
+
+    cond do
+      running_for > state.config.stuck_after -> ended(state, :stuck)
+      running_for > @slow_after -> step_aside(state)
+      true -> flush(state, Traffic.ask_again(state.traffic, now()))
+    end
+  end
+
+  # Requests behind a slow one go to another worker, and don't wait for `stuck_after`. Those that
+  # are in the pipe already will be answered all the same, to nobody.
+  defp step_aside(state) do
+    Loads.put_status(state.loads, state.index, :slow)
+
+    if Loads.any_ready?(state.loads) do
+      {queued, waiting, traffic} = Traffic.hand_back(state.traffic)
+      for request <- queued, do: Request.reply(request, :retry)
+      for request <- waiting, do: finish(state, request, :retry)
+      put_traffic(%{state | slow: true}, traffic)
+    else
+      %{state | slow: true}
+    end
   end
 
   # Something that kills workers may hit one that is starting. That is no reason to give up.
@@ -213,7 +246,7 @@ defmodule Pytok.Worker do
 
   defp enter(state, status) do
     Loads.put_status(state.loads, state.index, status)
-    %{state | status: status, since: now()}
+    %{state | status: status, slow: false, since: now()}
   end
 
   defp warn_once(notice) do

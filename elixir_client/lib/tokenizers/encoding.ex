@@ -167,12 +167,13 @@ defmodule Tokenizers.Encoding do
   @doc """
   Pads to at least `target_length`, and each overflow window too.
 
-  By default on the `:right`, with the id 0, the type id 0 and the token `"[PAD]"`.
+  By default on the `:right`, with the id 0, the type id 0 and the token `"[PAD]"`. Raises
+  `ArgumentError` beyond the default pool's `:max_padded_length`.
   """
   @spec pad(t(), non_neg_integer(), padding_opts()) :: t()
   def pad(%__MODULE__{} = encoding, target_length, opts \\ []) do
     options = Options.native!(opts, Assembly.padding_schema())
-    Assembly.pad(encoding, Options.check!(target_length, :count, "the length"), options)
+    Assembly.pad(encoding, Assembly.padded_length!(target_length), options)
   end
 
   @doc """

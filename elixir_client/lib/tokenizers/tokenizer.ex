@@ -40,7 +40,8 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   Loads a tokenizer from the Hugging Face Hub, or from the cache if the Hub can't be reached.
 
-  It honours `HF_TOKEN`, `HF_ENDPOINT` and `HF_HUB_OFFLINE`. A missing file is
+  It honours `HF_TOKEN`, `HF_ENDPOINT` and `HF_HUB_OFFLINE`, and takes any endpoint for a mirror
+  of the Hub, with one cache for all. A missing file is
   `{:error, :not_found}`.
 
   ## Options
@@ -261,7 +262,7 @@ defmodule Tokenizers.Tokenizer do
     options = Options.native!(opts, schema)
 
     tokenizer
-    |> Assembly.encode(inputs, options.add_special_tokens, options.timeout)
+    |> Assembly.encode(inputs, options)
     |> Result.map(fn batch ->
       Enum.map(batch, &Encoding.transform(&1, options.encoding_transformations))
     end)
@@ -269,27 +270,28 @@ defmodule Tokenizers.Tokenizer do
   end
 
   @doc """
-  Turns ids, listed or packed, into text. Ids that have no token are left out.
+  Turns ids into text. Ids that have no token are left out.
 
   ## Options
 
     * `:skip_special_tokens` - defaults to `true`. A bare boolean may stand for the options.
     * `:timeout`
   """
-  @spec decode(t(), [non_neg_integer()] | binary(), keyword() | boolean()) :: result(String.t())
+  @spec decode(t(), [non_neg_integer()], keyword() | boolean()) :: result(String.t())
   def decode(tokenizer, ids, opts \\ []),
     do: with({:ok, [text]} <- decode_batch(tokenizer, [ids], opts), do: {:ok, text})
 
   @doc "Decodes many lists of ids, with the options of `decode/3`."
-  @spec decode_batch(t(), [[non_neg_integer()] | binary()], keyword() | boolean()) ::
+  @spec decode_batch(t(), [[non_neg_integer()]], keyword() | boolean()) ::
           result([String.t()])
   def decode_batch(%__MODULE__{} = tokenizer, batch, opts \\ []) do
     opts = if is_boolean(opts), do: [skip_special_tokens: opts], else: opts
     options = Options.native!(opts, skip_special_tokens: {:boolean, true}, timeout: @timeout)
 
-    tokenizer
-    |> Batch.decode(batch, options.skip_special_tokens, options.timeout)
-    |> Result.plain()
+    if is_list(batch) and Enum.any?(batch, &is_binary/1),
+      do: {:error, "expected a list of token ids, got a binary"},
+      else:
+        Result.plain(Batch.decode(tokenizer, batch, options.skip_special_tokens, options.timeout))
   end
 
   @doc "The token that has this id, or `nil`."

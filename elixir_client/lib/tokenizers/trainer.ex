@@ -16,7 +16,7 @@ defmodule Tokenizers.Trainer do
   @type t :: %__MODULE__{}
   @type result :: {:ok, t()} | {:error, String.t()}
 
-  @alphabet {{:list, :any}, []}
+  @alphabet {{:list, {:or, [:count, :string]}}, []}
 
   @merging [
     min_frequency: {:count, 0},

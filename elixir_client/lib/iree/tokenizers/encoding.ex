@@ -82,7 +82,7 @@ defmodule IREE.Tokenizers.Encoding do
   @spec pad(t(), non_neg_integer(), keyword()) :: t()
   def pad(%__MODULE__{} = encoding, target_length, opts \\ []) do
     options = Options.read!(opts, Assembly.padding_schema())
-    count = max(target_length - get_length(encoding), 0)
+    count = max(Assembly.padded_length!(target_length) - get_length(encoding), 0)
     item = %{ids: options.pad_id, type_ids: options.pad_type_id, tokens: options.pad_token}
     item = Map.merge(item, %{offsets: {0, 0}, attention_mask: 0, special_tokens_mask: 1})
 

@@ -134,7 +134,7 @@ defmodule IREE.Tokenizers.Tokenizer do
     options = Options.read!(opts, @encode_schema)
 
     tokenizer.resource
-    |> Assembly.encode(inputs, options.add_special_tokens, options.timeout)
+    |> Assembly.encode(inputs, options)
     |> Result.map(fn batch -> Enum.map(batch, &unpack(&1, tokenizer.special_ids, options)) end)
     |> Result.iree()
   end

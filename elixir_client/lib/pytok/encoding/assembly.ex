@@ -9,9 +9,11 @@ defmodule Pytok.Encoding.Assembly do
   alias Pytok.Pool.{Config, Directory}
   alias Tokenizers.{Encoding, Tokenizer}
 
-  @spec encode(Tokenizer.t(), term(), boolean(), timeout() | nil) :: Result.t([Encoding.t()])
-  def encode(tokenizer, inputs, add_special_tokens, timeout) do
-    with {:ok, answers} <- Batch.texts(tokenizer, :encode, inputs, add_special_tokens, timeout) do
+  @spec encode(Tokenizer.t(), term(), map()) :: Result.t([Encoding.t()])
+  def encode(tokenizer, inputs, options) do
+    with :ok <- check_padding(tokenizer.pool, options.encoding_transformations),
+         {:ok, answers} <-
+           Batch.texts(tokenizer, :encode, inputs, options.add_special_tokens, options.timeout) do
       encodings = for parts <- answers, do: parts |> Enum.map(&Stretch.from_wire/1) |> join()
       pad_batch(tokenizer, encodings, & &1.length, &pad/3)
     end
@@ -36,13 +38,7 @@ defmodule Pytok.Encoding.Assembly do
       pad_token: padding["pad_token"]
     }
 
-    with :ok <-
-           Config.check_limit(
-             Directory.config(pool),
-             :max_padded_length,
-             grown,
-             "the padded length"
-           ),
+    with :ok <- check_length(pool, grown),
          do: {:ok, Enum.map(items, &pad.(&1, target, options))}
   end
 
@@ -69,6 +65,27 @@ defmodule Pytok.Encoding.Assembly do
 
     join(rest, stop, ranges, stretches)
   end
+
+  defp check_padding(_pool, []), do: :ok
+
+  defp check_padding(pool, transformations) do
+    longest =
+      Enum.max([0 | for({:pad, {length, _}} <- transformations, is_integer(length), do: length)])
+
+    check_length(pool, longest)
+  end
+
+  @spec padded_length!(term()) :: non_neg_integer()
+  def padded_length!(length) do
+    case check_length(Pytok.Pool, Pytok.Options.check!(length, :count, "the length")) do
+      :ok -> length
+      {:error, {:limit, message}} -> raise ArgumentError, message
+    end
+  end
+
+  defp check_length(pool, length),
+    do:
+      Config.check_limit(Directory.config(pool), :max_padded_length, length, "the padded length")
 
   @doc "The options of padding, for `Pytok.Options`."
   @spec padding_schema() :: Pytok.Options.schema()

@@ -7,7 +7,7 @@ defmodule Pytok.Pool.Loads do
 
   @type t :: {:atomics.atomics_ref(), pos_integer()}
 
-  @handicaps %{ready: 0, starting: 1_000, down: 1_000_000_000}
+  @handicaps %{ready: 0, starting: 1_000, slow: 1_000_000, down: 1_000_000_000}
 
   @spec new(pos_integer()) :: t()
   def new(size), do: {:atomics.new(3 * size, []), size}
@@ -36,9 +36,13 @@ defmodule Pytok.Pool.Loads do
   @spec reset(t(), pos_integer()) :: :ok
   def reset({counters, _size}, index), do: :atomics.put(counters, index, 0)
 
-  @spec put_status(t(), pos_integer(), :ready | :starting | :down) :: :ok
+  @spec put_status(t(), pos_integer(), :ready | :starting | :slow | :down) :: :ok
   def put_status({counters, size}, index, status),
     do: :atomics.put(counters, size + index, Map.fetch!(@handicaps, status))
+
+  @spec any_ready?(t()) :: boolean()
+  def any_ready?({counters, size}),
+    do: Enum.any?(1..size, &(:atomics.get(counters, size + &1) == 0))
 
   @spec put_waiting(t(), pos_integer(), non_neg_integer()) :: :ok
   def put_waiting({counters, size}, index, count),
