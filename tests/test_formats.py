@@ -21,6 +21,7 @@ MERGES = "# a\na é\n"
 WAYS_TO_SAVE = {
     "BOM": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
     "no last newline": str.rstrip,
     "blank lines at the end": lambda text: text + "\n\n",
 }

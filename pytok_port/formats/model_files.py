@@ -72,8 +72,10 @@ def read_vocab_txt(source: Source) -> dict[str, int]:
         if _is_json_object(source.text()):
             raise TokenizerError("this is JSON, where one token on each line was expected")
         tokens = [line.rstrip(tables.whitespace()) for _, line in source.lines()]
-    while tokens and not tokens[-1]:
-        tokens.pop()
+        while tokens and not tokens[-1]:
+            tokens.pop()
+        if not tokens:
+            raise TokenizerError("the file is empty")
     return {token: number for number, token in enumerate(tokens)}
 
 

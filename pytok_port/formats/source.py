@@ -65,8 +65,9 @@ class Source:
         return text
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number. Only a newline ends one: tokens may hold other breaks."""
-        for number, line in enumerate(self.text().split("\n"), 1):
+        """Each line with its number. Tokens may hold the other breaks that `splitlines` knows."""
+        text = self.text()
+        for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
             yield number, line.rstrip("\r")
 
     def json(self, parse_float: Callable[[str], float] = float) -> Any:
