@@ -1,5 +1,5 @@
 from pytok_port.kernels.buffers cimport Buffer, Numbers
-from pytok_port.kernels.native cimport f64, isize, p_u8, u32
+from pytok_port.kernels.native cimport f64, isize, p_u8, p_u32, u32
 from pytok_port.kernels.splitting cimport Stage
 from pytok_port.kernels.text cimport Text
 from pytok_port.kernels.word_cache cimport WordCache
@@ -30,5 +30,6 @@ cdef class Columns(Collector):
     cdef u32 _word
     cdef u32 _verbatim
     cdef int start(self, p_u8 original) except? -1
+    cdef int _add_rows(self, Text text, p_u32 bounds, p_u32 word_numbers) except? -1
     cdef isize _keep(self, p_u8 data, isize size) except? -1
     cdef bytes run(self)

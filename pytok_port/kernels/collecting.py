@@ -4,6 +4,7 @@ import cython
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
+    BATCH,
     EMPTY_SPAN,
     bytes_of,
     copy_padded,
@@ -12,6 +13,7 @@ from cython.cimports.pytok_port.kernels.native import (
     p_u32,
     to_bytes,
     u32,
+    u32x256,
     width_of,
 )
 from cython.cimports.pytok_port.kernels.splitting import Stage
@@ -158,27 +160,35 @@ class Columns(Collector):
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def add_words(self, text: Text, words: Numbers) -> cython.int:
-        pieces, cache, model, rows = self.cut(text, words), self.cache, self.cache.model, self._rows
-        bounds, word = pieces.room(0), words.room(0)
-        for index in range(0, pieces.size, 2):
-            if index % 128 == 0:
-                cache.fetch(text.data, bounds + index, min(64, (pieces.size - index) // 2))
-            data, origins = text.data + bounds[index], text.origins + bounds[index]
-            size: u32 = bounds[index + 1] - bounds[index]
-            count = cache.tokenize(data, size)
-            row = rows.room(5 * count) + rows.size
-            rows.size += 5 * count
-            for number in range(count):
-                token = model.tokens[number]
-                # Byte fallback with a subword prefix gives more bytes than the word has.
-                start: u32 = min(token.start, size - 1)
-                stop: u32 = min(token.stop, size)
-                _fill(row, token.id, origins[start], origins[stop - 1], self._word, self._original)
-                row[4] = self._keep(data + start, stop - start) if token.id == self._verbatim else 0
-                row += 5
-            ends_word: cython.bint = bounds[index + 1] == word[1]
-            word += 2 * ends_word
-            self._word += ends_word
+        pieces, word = self.cut(text, words), words.room(0)
+        word_numbers = cython.declare(u32x256)
+        for first in range(0, pieces.size // 2, BATCH):
+            bounds, batch = pieces.room(0) + 2 * first, min(BATCH, pieces.size // 2 - first)
+            for index in range(batch):
+                word_numbers[index] = self._word
+                ends_word: cython.bint = bounds[2 * index + 1] == word[1]
+                word += 2 * ends_word
+                self._word += ends_word
+            self._spans.size = 0
+            self.cache.add_spans(text.data, bounds, batch, self._spans)
+            self._add_rows(text, bounds, word_numbers)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _add_rows(self, text: Text, bounds: p_u32, word_numbers: p_u32) -> cython.int:
+        span, count = self._spans.room(0), self._spans.size // 4
+        row = self._rows.room(5 * count) + self._rows.size
+        self._rows.size += 5 * count
+        origins, original, verbatim = text.origins, self._original, self._verbatim
+        for _ in range(count):
+            # Byte fallback with a subword prefix gives more bytes than the word has.
+            limit = bounds[2 * span[3] + 1]
+            start: u32 = min(span[1], limit - 1)
+            stop: u32 = min(span[2], limit)
+            _fill(row, span[0], origins[start], origins[stop - 1], word_numbers[span[3]], original)
+            row[4] = self._keep(text.data + start, stop - start) if span[0] == verbatim else 0
+            row, span = row + 5, span + 4
         return 0
 
     @cython.cfunc

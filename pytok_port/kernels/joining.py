@@ -1,6 +1,7 @@
 """Joining the texts of ids, for `detokenizer.Detokenizer`."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import cython
 from cython.cimports.libc.string import memchr, memcpy
@@ -21,7 +22,7 @@ from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
 from pytok_port.decoders import Rule
 
-Image = Callable[[int, bool, bool], tuple[bytes, bool, bool] | None]
+Image: TypeAlias = "Callable[[int, bool, bool], tuple[bytes, bool, bool] | None]"
 
 _KNOWN = cython.declare(u32, 1)
 _ABSENT = cython.declare(u32, 2)

@@ -79,6 +79,17 @@ cdef struct Slot:
     u8 stops[3]
     u8 count
 
+cdef enum:
+    BATCH = 64
+
+# The keys of a batch of words in the word cache, and where their slots should be.
+cdef struct Keys:
+    u64 lows[BATCH]
+    u64 highs[BATCH]
+    u32 homes[BATCH]
+
+ctypedef Keys* p_Keys
+
 # The best way to reach a position in a word, and the score of the second best.
 cdef struct Path:
     f64 score

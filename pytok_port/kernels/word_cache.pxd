@@ -1,6 +1,6 @@
 from pytok_port.kernels.buffers cimport Buffer, Numbers
 from pytok_port.kernels.model cimport Model
-from pytok_port.kernels.native cimport isize, p_Slot, p_u8, p_u32, u64
+from pytok_port.kernels.native cimport isize, p_Keys, p_Slot, p_u8, p_u32, u64
 
 cimport cython
 
@@ -14,9 +14,10 @@ cdef class WordCache:
     cdef int _bits
     cdef isize _count
     cdef isize tokenize(self, p_u8 word, isize size) except? -1
-    cdef void fetch(self, p_u8 data, p_u32 bounds, isize count) noexcept
     cdef int prepare(self) except? -1
     cdef int add_ids(self, p_u8 data, Numbers words, Numbers ids) except? -1
+    cdef int add_spans(self, p_u8 data, p_u32 bounds, isize batch, Numbers spans) except? -1
+    cdef void _fetch(self, p_u8 data, p_u32 bounds, isize batch, p_Keys keys) noexcept
     cdef isize _lookup(self, p_u8 word, isize size, u64 low, u64 high) except? -1
     cdef p_Slot _probe(self, p_u8 word, isize size, u64 low, u64 high) noexcept
     cdef isize _recall(self, p_Slot slot) except? -1

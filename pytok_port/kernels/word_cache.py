@@ -11,18 +11,20 @@ from cython.cimports.libc.string import memcmp, memcpy
 from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.model import Model
 from cython.cimports.pytok_port.kernels.native import (
+    BATCH,
     GOLDEN,
+    Keys,
     Slot,
     hash_of,
     isize,
     load64,
+    p_Keys,
     p_Slot,
     p_u8,
     p_u32,
     prefetch,
     u8x256,
     u32,
-    u32x256,
     u64,
     u64x64,
     unspell,
@@ -80,6 +82,20 @@ def _home(low: u64, high: u64, bits: cython.int) -> u64:
     return (low * GOLDEN ^ high * _SPREAD) >> (64 - bits)
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _holds_inline(slot: p_Slot, low: u64, high: u64) -> cython.bint:
+    return slot[0].low == low and slot[0].high == high and slot[0].count != 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _put_span(out: p_u32, number: u32, start: u32, stop: u32, word: u32) -> cython.void:
+    out[0], out[1], out[2], out[3] = number, start, stop, word
+
+
 @cython.cclass
 class WordCache:
     """If `spelled`, words are still to be written in GPT-2's alphabet, which hits never need."""
@@ -98,14 +114,6 @@ class WordCache:
     def tokenize(self, word: p_u8, size: isize) -> isize:
         """Put a word's tokens in the model's `tokens`, and count them."""
         return self._lookup(word, size, _low_key(word, size), _high_key(word, size))
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def fetch(self, data: p_u8, bounds: p_u32, count: isize) -> cython.void:
-        """Start loading the slots of words that are about to be tokenized."""
-        for index in range(count):
-            word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
-            prefetch(self._slots + _home(_low_key(word, size), _high_key(word, size), self._bits))
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
@@ -135,29 +143,20 @@ class WordCache:
     @cython.exceptval(-1, check=True)
     def add_ids(self, data: p_u8, words: Numbers, ids: Numbers) -> cython.int:
         """The hot loop. It fetches the slots of a batch of words before it reads any."""
-        lows = cython.declare(u64x64)
-        highs = cython.declare(u64x64)
-        homes = cython.declare(u32x256)
-        for first in range(0, words.size // 2, 64):
+        keys = cython.declare(Keys)
+        for first in range(0, words.size // 2, BATCH):
             bounds = cython.cast(p_u32, words.data) + 2 * first
-            batch = min(64, words.size // 2 - first)
-            slots, bits = self._slots, self._bits
+            batch = min(BATCH, words.size // 2 - first)
+            self._fetch(data, bounds, batch, cython.address(keys))
+            slots, out = self._slots, ids.room(4 * batch) + ids.size
             for index in range(batch):
-                word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
-                low, high = _low_key(word, size), _high_key(word, size)
-                home = _home(low, high, bits)
-                lows[index], highs[index], homes[index] = low, high, home
-                prefetch(slots + home)
-            out = ids.room(4 * batch) + ids.size
-            for index in range(batch):
-                # If the table has grown meanwhile, this is merely the wrong slot.
-                slot = slots + homes[index]
-                if slot[0].low == lows[index] and slot[0].high == highs[index] and slot[0].count:
+                slot = slots + keys.homes[index]
+                if _holds_inline(slot, keys.lows[index], keys.highs[index]):
                     memcpy(out, slot[0].ids, 12)
                     out += slot[0].count
                     continue
                 word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
-                count = self._lookup(word, size, lows[index], highs[index])
+                count = self._lookup(word, size, keys.lows[index], keys.highs[index])
                 ids.size = out - cython.cast(p_u32, ids.data)
                 out = ids.room(count + 4 * batch) + ids.size
                 tokens = self.model.tokens
@@ -167,6 +166,50 @@ class WordCache:
                 slots = self._slots
             ids.size = out - cython.cast(p_u32, ids.data)
         return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def add_spans(self, data: p_u8, bounds: p_u32, batch: isize, spans: Numbers) -> cython.int:
+        """As `add_ids`, for one batch. A token is its id, start, stop and its word's index."""
+        keys = cython.declare(Keys)
+        self._fetch(data, bounds, batch, cython.address(keys))
+        slots, out = self._slots, spans.room(12 * batch) + spans.size
+        for index in range(batch):
+            slot, first = slots + keys.homes[index], bounds[2 * index]
+            if _holds_inline(slot, keys.lows[index], keys.highs[index]):
+                # All three are written, as a loop over the real ones would mispredict its end.
+                ids: p_u32 = slot[0].ids
+                stops: p_u8 = slot[0].stops
+                second: u32 = 0 if stops[1] == stops[0] else stops[0]
+                third: u32 = second if stops[2] == stops[1] else stops[1]
+                _put_span(out, ids[0], first, first + stops[0], index)
+                _put_span(out + 4, ids[1], first + second, first + stops[1], index)
+                _put_span(out + 8, ids[2], first + third, first + stops[2], index)
+                out += 4 * slot[0].count
+                continue
+            size = bounds[2 * index + 1] - first
+            count = self._lookup(data + first, size, keys.lows[index], keys.highs[index])
+            spans.size = out - cython.cast(p_u32, spans.data)
+            out = spans.room(4 * count + 12 * batch) + spans.size
+            for number in range(count):
+                token = self.model.tokens[number]
+                _put_span(out, token.id, first + token.start, first + token.stop, index)
+                out += 4
+            slots = self._slots
+        spans.size = out - cython.cast(p_u32, spans.data)
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _fetch(self, data: p_u8, bounds: p_u32, batch: isize, keys: p_Keys) -> cython.void:
+        """Start loading the words' slots. If the table then grows, a home is merely wrong."""
+        slots, bits = self._slots, self._bits
+        for index in range(batch):
+            word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
+            low, high = _low_key(word, size), _high_key(word, size)
+            home = _home(low, high, bits)
+            keys[0].lows[index], keys[0].highs[index], keys[0].homes[index] = low, high, home
+            prefetch(slots + home)
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)

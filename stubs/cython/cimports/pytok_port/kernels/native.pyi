@@ -22,6 +22,7 @@ u32x256: TypeAlias = pointer[int]
 i32x256: TypeAlias = pointer[int]
 u64x64: TypeAlias = pointer[int]
 
+BATCH: int
 EMPTY_SPAN: int
 GOLDEN: int
 PADDING: int
@@ -49,6 +50,11 @@ class Slot:
     stops: p_u8
     count: int
 
+class Keys:
+    lows: p_u64
+    highs: p_u64
+    homes: p_u32
+
 class Path:
     score: float
     rival: float
@@ -71,6 +77,7 @@ p_Token: TypeAlias = pointer[Token]
 p_Move: TypeAlias = pointer[Move]
 p_Node: TypeAlias = pointer[Node]
 p_Slot: TypeAlias = pointer[Slot]
+p_Keys: TypeAlias = pointer[Keys]
 p_Path: TypeAlias = pointer[Path]
 p_Edit: TypeAlias = pointer[Edit]
 p_PairCount: TypeAlias = pointer[PairCount]
