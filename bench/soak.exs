@@ -1,5 +1,6 @@
-# A million mixed calls over a thousand tokenizers, with memory along the way; then 32 callers
-# while a worker is killed every second.
+# A million mixed calls over a thousand tokenizers, with memory along the way: first on words that
+# repeat, so that any growth is a leak, and then on new words, which fill the word caches. Last,
+# 32 callers while a worker is killed every second.
 
 defmodule Soak do
   alias IREE.Tokenizers.EncodeStream
@@ -7,14 +8,15 @@ defmodule Soak do
 
   @callers 32
 
-  def memory do
+  def memory(words) do
     tokenizers = List.to_tuple(for number <- 1..1000, do: tokenizer(number))
     :persistent_term.put(__MODULE__, tokenizers)
     {:ok, streamed} = IREE.Tokenizers.Tokenizer.from_pretrained("openai-community/gpt2")
-    IO.puts("| Calls | BEAM, MB | Workers, MB |\n|---|---|---|")
+    IO.puts("\nDrawn from #{words} words:\n\n| Calls | BEAM, MB | Workers, MB |\n|---|---|---|")
 
     for round <- 1..10 do
-      in_callers(fn _ -> Enum.each(1..div(100_000, @callers), &mixed_call(&1, streamed)) end)
+      steps = 1..div(100_000, @callers)
+      in_callers(fn _ -> Enum.each(steps, &mixed_call(&1, words, streamed)) end)
       for pid <- Process.list(), do: :erlang.garbage_collect(pid)
       workers = Enum.map_join(Pytok.Pool.workers(), " + ", &resident_megabytes(&1.os_pid))
       IO.puts("| #{round * 100_000} | #{div(:erlang.memory(:total), 1_000_000)} | #{workers} |")
@@ -30,10 +32,10 @@ defmodule Soak do
   end
 
   # Most calls go to a few tokenizers, and one in ten to any of them.
-  defp mixed_call(step, streamed) do
+  defp mixed_call(step, words, streamed) do
     number = :rand.uniform(if :rand.uniform(10) == 1, do: 1000, else: 8)
     tokenizer = elem(:persistent_term.get(__MODULE__), number - 1)
-    text = "w#{number}-7 #{:rand.uniform(1_000_000_000)}"
+    text = "w#{number}-7 #{:rand.uniform(words)}"
 
     case rem(step, 6) do
       0 -> [7, 0] = tokenizer |> Tokenizer.encode(text) |> elem(1) |> Encoding.get_ids()
@@ -87,5 +89,6 @@ defmodule Soak do
   end
 end
 
-Soak.memory()
+Soak.memory(1000)
+Soak.memory(1_000_000_000)
 Soak.faults(30)
