@@ -1,1 +1,8 @@
-[inputs: ["{mix,.formatter}.exs", "{lib,test,scripts}/**/*.{ex,exs}", "../bench/*.exs"]]
+[
+  inputs: [
+    "{mix,.formatter}.exs",
+    "{lib,test,scripts}/**/*.{ex,exs}",
+    "../bench/*.exs",
+    "../tests/stored/*.exs"
+  ]
+]
