@@ -102,4 +102,4 @@ end
 Application.put_env(:tokenizers, :pool, false)
 {:ok, _} = Pytok.Pool.start_link(name: Bench, size: 1)
 [path] = System.argv()
-path |> File.read!() |> Pytok.Msgpack.decode!() |> Bench.measure() |> IO.puts()
+path |> File.read!() |> Pytok.Call.Msgpack.decode!() |> Bench.measure() |> IO.puts()

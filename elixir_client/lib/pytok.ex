@@ -13,9 +13,11 @@ defmodule Pytok do
   `:timeout`.
   """
 
-  alias Pytok.{Batch, Client, Options, Result, Value}
+  alias Pytok.Call.{Batch, Client, Result}
+  alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
   alias Pytok.Pool.{Config, Directory}
+  alias Pytok.Support.Options
   alias Tokenizers.Tokenizer
 
   @type tokenizer :: Tokenizer.t() | IREE.Tokenizers.Tokenizer.t()
@@ -135,7 +137,7 @@ defmodule Pytok do
     do: %{tokenizer | resource: on_pool(tokenizer.resource, pool)}
 
   def on_pool(%Tokenizer{} = tokenizer, pool) do
-    {type, _default} = Pytok.Loader.schema()[:pool]
+    {type, _default} = Pytok.Load.Loader.schema()[:pool]
     %{tokenizer | pool: Options.check!(pool, type, "the pool")}
   end
 

@@ -92,14 +92,14 @@ defmodule Tokenizers.EncodingTest do
       assert length(Encoding.get_overflowing(encoding)) > 2
 
       assert [view(encoding), view(Encoding.truncate(encoding, 5, stride: 2))] ==
-               Pytok.Msgpack.decode!(packed)
+               Pytok.Call.Msgpack.decode!(packed)
     end
   end
 
   defp view(encoding) do
     columns =
       for name <- @columns,
-          do: Pytok.ModelOptions.rows(apply(Encoding, :"get_#{name}", [encoding]))
+          do: Pytok.Definition.ModelOptions.rows(apply(Encoding, :"get_#{name}", [encoding]))
 
     [columns, Enum.map(Encoding.get_overflowing(encoding), &view/1)]
   end

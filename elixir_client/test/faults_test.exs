@@ -116,7 +116,7 @@ defmodule Pytok.FaultsTest do
 
     answers =
       for {:trace, _, :receive, {_port, {:data, frame}}} <- messages,
-          do: Pytok.Msgpack.decode!(frame)
+          do: Pytok.Call.Msgpack.decode!(frame)
 
     assert Enum.count(answers, &match?([_, "missing", _], &1)) == 16
     assert Enum.count(answers, &match?([_, "ok", ^digest], &1)) == 1
@@ -185,7 +185,7 @@ defmodule Pytok.FaultsTest do
   end
 
   test "a Python that fails to start gives its remedy, and is tried again", %{tmp_dir: folder} do
-    hello = Pytok.Msgpack.pack([0, "hello", %{"protocol" => 99}])
+    hello = Pytok.Call.Msgpack.pack([0, "hello", %{"protocol" => 99}])
     frame = write!(folder, "hello", <<byte_size(hello)::32, hello::binary>>)
 
     for {body, problem} <- [
@@ -218,7 +218,7 @@ defmodule Pytok.FaultsTest do
     log =
       capture_log(fn ->
         assert {:error, {:internal, _}} =
-                 Pytok.Client.call(Pytok.Pool, :check, ["my secret", %{}])
+                 Pytok.Call.Client.call(Pytok.Pool, :check, ["my secret", %{}])
       end)
 
     assert log =~ "KeyError" and log =~ "operations.py"

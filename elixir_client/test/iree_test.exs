@@ -148,15 +148,15 @@ defmodule IREE.TokenizersTest do
     feed = fn ->
       {:ok, stream} = EncodeStream.new(gpt2)
       for _ <- 1..300, do: {:ok, []} = EncodeStream.feed(stream, String.duplicate("ab", 50))
-      assert :ets.info(Pytok.Stream.Overflow, :size) > 0
+      assert :ets.info(Pytok.Stream.Spill, :size) > 0
       stream
     end
 
     {:ok, %{ids: ids}} = Tokenizer.encode(gpt2, String.duplicate("ab", 15_000))
     assert EncodeStream.finalize(feed.()) == {:ok, ids}
-    assert :ets.info(Pytok.Stream.Overflow, :size) == 0
+    assert :ets.info(Pytok.Stream.Spill, :size) == 0
     abandoned = feed |> Task.async() |> Task.await()
-    eventually(fn -> :ets.info(Pytok.Stream.Overflow, :size) == 0 end)
+    eventually(fn -> :ets.info(Pytok.Stream.Spill, :size) == 0 end)
 
     assert {:error, {:invalid_argument, "the stream's pending input" <> _}} =
              EncodeStream.finalize(abandoned)

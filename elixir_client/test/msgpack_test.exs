@@ -3,7 +3,7 @@ defmodule Pytok.MsgpackTest do
 
   import Pytok.Helpers
 
-  alias Pytok.Msgpack
+  alias Pytok.Call.Msgpack
 
   @moduletag :tmp_dir
 

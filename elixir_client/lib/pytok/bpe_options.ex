@@ -9,7 +9,10 @@ defmodule Pytok.BpeOptions do
       ["a", "ab"]
   """
 
-  alias Pytok.{Client, Files, ModelOptions, Options, Result, Value}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Definition.{ModelOptions, Value}
+  alias Pytok.Load.Files
+  alias Pytok.Support.Options
 
   @schema [
     vocabulary: {{:or, [:string, :map]}, nil},

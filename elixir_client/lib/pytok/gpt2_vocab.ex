@@ -6,7 +6,8 @@ defmodule Pytok.Gpt2Vocab do
   also be read with the function of its name.
   """
 
-  alias Pytok.{Client, Files, Result}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Load.Files
 
   @end_of_text "<|endoftext|>"
 

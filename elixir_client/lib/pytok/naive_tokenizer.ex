@@ -7,7 +7,9 @@ defmodule Pytok.NaiveTokenizer do
   does when it looks them up, and further training adds words while every id stays.
   """
 
-  alias Pytok.{Batch, Client, Files, Result, Value}
+  alias Pytok.Call.{Batch, Client, Result}
+  alias Pytok.Definition.Value
+  alias Pytok.Load.Files
 
   @derive {Inspect, only: [:corpus, :tokenizer_path]}
   defstruct [
@@ -31,7 +33,11 @@ defmodule Pytok.NaiveTokenizer do
   @doc "Adds the words of a UTF-8 file. The metrics have the `:training_time` in seconds."
   @spec train(t(), Path.t(), String.t()) :: {:ok, t(), %{training_time: float()}} | error()
   def train(%__MODULE__{} = naive, path, corpus_name) when is_binary(corpus_name) do
-    arguments = [fields(naive), Path.expand(path), Pytok.Component.string!(corpus_name)]
+    arguments = [
+      fields(naive),
+      Path.expand(path),
+      Pytok.Definition.Component.string!(corpus_name)
+    ]
 
     with {:ok, [reply, metrics]} <-
            Pytok.Pool |> Client.call_alone(:naive_train, arguments) |> Result.plain(),

@@ -60,8 +60,8 @@ defmodule Pytok.Pool do
   @doc "Lists a pool's workers. `:load` is the number of unanswered requests."
   @spec workers(name()) :: [worker()]
   def workers(name \\ __MODULE__) do
-    %{workers: workers} = name |> Directory.fetch() |> Pytok.Result.unwrap!()
-    workers |> Tuple.to_list() |> Enum.map(&Pytok.Worker.describe/1)
+    %{workers: workers} = name |> Directory.fetch() |> Pytok.Call.Result.unwrap!()
+    workers |> Tuple.to_list() |> Enum.map(&Pytok.Pool.Worker.describe/1)
   end
 
   @impl true
@@ -72,7 +72,7 @@ defmodule Pytok.Pool do
     workers =
       for {name, index} <- Enum.with_index(names, 1) do
         options = [name: name, config: config, loads: loads, index: index]
-        Supervisor.child_spec({Pytok.Worker, options}, id: name)
+        Supervisor.child_spec({Pytok.Pool.Worker, options}, id: name)
       end
 
     router = {Router, %{config: config, loads: loads, workers: List.to_tuple(names)}}

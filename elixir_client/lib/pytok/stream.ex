@@ -3,8 +3,9 @@ defmodule Pytok.Stream do
   # Drives a worker's `encode_stream` or `decode_stream`. The state stays on this side, so any
   # worker can go on with it, and a call that fails leaves the stream as it was.
 
-  alias Pytok.{Result, Value}
-  alias Pytok.Stream.Cell
+  alias Pytok.Call.Result
+  alias Pytok.Definition.Value
+  alias Pytok.Stream.MutableBinary
 
   @header_size 40
 
@@ -14,7 +15,7 @@ defmodule Pytok.Stream do
 
   @spec new(Tokenizers.Tokenizer.t(), atom(), boolean(), timeout() | nil) :: t()
   def new(tokenizer, operation, flag, timeout) do
-    cell = Cell.new(<<0::size(@header_size * 8)>>)
+    cell = MutableBinary.new(<<0::size(@header_size * 8)>>)
 
     %__MODULE__{
       tokenizer: tokenizer,
@@ -29,18 +30,18 @@ defmodule Pytok.Stream do
 
   @spec feed(t(), binary()) :: Result.t(binary())
   def feed(%__MODULE__{cell: cell} = stream, data) do
-    size = Cell.size(cell)
+    size = MutableBinary.size(cell)
     unfinished = unfinished_after(stream, data)
 
     # Bad text goes to the worker, which refuses it before it can spoil the state.
     result =
-      if unfinished && size >= 0 && size + byte_size(data) < Cell.mark(cell) do
-        Cell.append(cell, data)
+      if unfinished && size >= 0 && size + byte_size(data) < MutableBinary.mark(cell) do
+        MutableBinary.append(cell, data)
         {:ok, ""}
       else
         with {:ok, [output, state, wait_for]} <- advance(stream, data, false) do
-          Cell.write(cell, state)
-          Cell.put_mark(cell, wait_for)
+          MutableBinary.write(cell, state)
+          MutableBinary.put_mark(cell, wait_for)
           {:ok, output}
         end
       end
@@ -67,13 +68,13 @@ defmodule Pytok.Stream do
   @spec finalize(t()) :: Result.t(binary())
   def finalize(%__MODULE__{} = stream) do
     with {:ok, [output | _]} <- advance(stream, "", true) do
-      Cell.close(stream.cell)
+      MutableBinary.close(stream.cell)
       {:ok, output}
     end
   end
 
   defp advance(stream, data, final) do
-    with {:ok, state} <- Cell.read(stream.cell),
+    with {:ok, state} <- MutableBinary.read(stream.cell),
          do:
            Value.call(
              stream.tokenizer,

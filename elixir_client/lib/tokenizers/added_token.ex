@@ -18,11 +18,14 @@ defmodule Tokenizers.AddedToken do
   @spec new(String.t(), keyword()) :: t()
   def new(token, opts \\ []) do
     flags = for name <- [:special, :single_word, :lstrip, :rstrip], do: {name, {:boolean, false}}
-    options = Pytok.Options.native!(opts, [normalized: {:boolean, nil}] ++ flags)
+    options = Pytok.Support.Options.native!(opts, [normalized: {:boolean, nil}] ++ flags)
     normalized = if options.normalized == nil, do: not options.special, else: options.normalized
 
     fields =
-      Map.merge(options, %{normalized: normalized, content: Pytok.Component.string!(token)})
+      Map.merge(options, %{
+        normalized: normalized,
+        content: Pytok.Definition.Component.string!(token)
+      })
 
     %__MODULE__{definition: Map.new(fields, fn {name, value} -> {"#{name}", value} end)}
   end
@@ -32,6 +35,6 @@ defmodule Tokenizers.AddedToken do
   def info(%__MODULE__{definition: definition}), do: definition
 
   defimpl Inspect do
-    def inspect(token, opts), do: Pytok.Inspection.doc(token, token.definition, opts)
+    def inspect(token, opts), do: Pytok.Support.Inspection.doc(token, token.definition, opts)
   end
 end

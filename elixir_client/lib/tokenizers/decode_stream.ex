@@ -6,8 +6,8 @@ defmodule Tokenizers.DecodeStream do
   on the node that made it.
   """
 
-  alias Pytok.{Batch, Result}
-  alias Pytok.Stream.Cell
+  alias Pytok.Call.{Batch, Result}
+  alias Pytok.Stream.MutableBinary
 
   defstruct [:cell, :skip_special_tokens]
 
@@ -16,10 +16,10 @@ defmodule Tokenizers.DecodeStream do
   @doc "Starts a stream. `:skip_special_tokens` defaults to `false`."
   @spec new(keyword()) :: t()
   def new(opts \\ []) do
-    options = Pytok.Options.read!(opts, skip_special_tokens: {:boolean, false})
+    options = Pytok.Support.Options.read!(opts, skip_special_tokens: {:boolean, false})
 
     %__MODULE__{
-      cell: Cell.new(pack(0, "", <<>>)),
+      cell: MutableBinary.new(pack(0, "", <<>>)),
       skip_special_tokens: options.skip_special_tokens
     }
   end
@@ -30,17 +30,18 @@ defmodule Tokenizers.DecodeStream do
   def step(%__MODULE__{cell: cell} = stream, %Tokenizers.Tokenizer{} = tokenizer, id) do
     # The ids start with those of the last output, whose text is `prefix`.
     with {:ok, new} <- Batch.pack_ids([id]),
-         {:ok, <<used::32, size::32, prefix::binary-size(size), ids::binary>>} <- Cell.read(cell),
+         {:ok, <<used::32, size::32, prefix::binary-size(size), ids::binary>>} <-
+           MutableBinary.read(cell),
          fresh = binary_part(ids, used, byte_size(ids) - used) <> new,
          {:ok, [text, next_prefix]} <-
            Batch.decode(tokenizer, [ids <> new, fresh], stream.skip_special_tokens, nil) do
       cond do
         byte_size(text) <= size or String.ends_with?(text, "\uFFFD") ->
-          Cell.append(cell, new)
+          MutableBinary.append(cell, new)
           {:ok, :out_of_range}
 
         String.starts_with?(text, prefix) ->
-          Cell.write(cell, pack(byte_size(fresh), next_prefix, fresh))
+          MutableBinary.write(cell, pack(byte_size(fresh), next_prefix, fresh))
           {:ok, binary_part(text, size, byte_size(text) - size)}
 
         true ->
@@ -58,6 +59,6 @@ defmodule Tokenizers.DecodeStream do
     do: <<used::32, byte_size(prefix)::32, prefix::binary, ids::binary>>
 
   defimpl Inspect do
-    def inspect(stream, opts), do: Pytok.Inspection.doc(stream, @for.info(stream), opts)
+    def inspect(stream, opts), do: Pytok.Support.Inspection.doc(stream, @for.info(stream), opts)
   end
 end

@@ -6,7 +6,8 @@ defmodule Tokenizers.Decoder do
       {:ok, "undo it"}
   """
 
-  alias Pytok.{Component, Options}
+  alias Pytok.Definition.Component
+  alias Pytok.Support.Options
 
   defstruct [:definition]
 
@@ -96,7 +97,7 @@ defmodule Tokenizers.Decoder do
     def inspect(%{definition: %{"type" => type} = definition} = decoder, opts) do
       fields = Map.drop(definition, ["type", "decoders"])
 
-      Pytok.Inspection.doc(
+      Pytok.Support.Inspection.doc(
         decoder,
         [{:decoder_type, String.replace(type, "Decoder", "")} | Enum.sort(fields)],
         opts

@@ -8,7 +8,7 @@ defmodule Tokenizers.Encoding do
   """
 
   alias Pytok.Encoding.{Assembly, Stretch}
-  alias Pytok.Options
+  alias Pytok.Support.Options
 
   defstruct stretches: [], length: 0, ranges: %{}, overflow: {:list, []}
 
@@ -52,7 +52,7 @@ defmodule Tokenizers.Encoding do
     @doc "#{meaning}."
     @spec unquote(:"get_#{column}")(t()) :: [non_neg_integer()]
     def unquote(:"get_#{column}")(encoding),
-      do: encoding |> packed(unquote(column)) |> Pytok.Batch.unpack_ids()
+      do: encoding |> packed(unquote(column)) |> Pytok.Call.Batch.unpack_ids()
 
     @doc "#{meaning}, packed."
     @spec unquote(:"get_u32_#{column}")(t()) :: binary()
@@ -196,7 +196,7 @@ defmodule Tokenizers.Encoding do
   defimpl Inspect do
     def inspect(encoding, opts),
       do:
-        Pytok.Inspection.doc(
+        Pytok.Support.Inspection.doc(
           encoding,
           [length: encoding.length, ids: @for.get_ids(encoding)],
           opts

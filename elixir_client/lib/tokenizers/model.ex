@@ -4,7 +4,10 @@ defmodule Tokenizers.Model do
   `Tokenizers.Model.WordPiece`, `Tokenizers.Model.WordLevel` or `Tokenizers.Model.Unigram`.
   """
 
-  alias Pytok.{Client, Files, Options, Parts, Result, Value}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Definition.{Parts, Value}
+  alias Pytok.Load.Files
+  alias Pytok.Support.Options
 
   defstruct [:part, :info]
 
@@ -47,6 +50,6 @@ defmodule Tokenizers.Model do
   end
 
   defimpl Inspect do
-    def inspect(model, opts), do: Pytok.Inspection.doc(model, @for.info(model), opts)
+    def inspect(model, opts), do: Pytok.Support.Inspection.doc(model, @for.info(model), opts)
   end
 end

@@ -7,7 +7,9 @@ defmodule Tokenizers.Normalizer do
       {:ok, "hello"}
   """
 
-  alias Pytok.{Component, Options, Result}
+  alias Pytok.Call.Result
+  alias Pytok.Definition.Component
+  alias Pytok.Support.Options
 
   defstruct [:definition]
 
@@ -101,7 +103,7 @@ defmodule Tokenizers.Normalizer do
   defimpl Inspect do
     def inspect(%{definition: %{"type" => type}} = normalizer, opts) do
       name = if type == "Strip", do: "StripNormalizer", else: type
-      Pytok.Inspection.doc(normalizer, [normalizer_type: name], opts)
+      Pytok.Support.Inspection.doc(normalizer, [normalizer_type: name], opts)
     end
   end
 end

@@ -1,7 +1,8 @@
 defmodule Tokenizers.PostProcessor do
   @moduledoc "Post-processors put special tokens around the sequences, and set their type ids."
 
-  alias Pytok.{Component, Options}
+  alias Pytok.Definition.Component
+  alias Pytok.Support.Options
 
   defstruct [:definition]
 
@@ -55,7 +56,10 @@ defmodule Tokenizers.PostProcessor do
       special_tokens: {{:list, @token}, []}
     ]
 
-    new("TemplateProcessing", opts |> Options.native!(schema) |> Pytok.Template.fields())
+    new(
+      "TemplateProcessing",
+      opts |> Options.native!(schema) |> Pytok.Definition.PostTemplate.fields()
+    )
   end
 
   @doc "Runs several post-processors in turn."
@@ -73,7 +77,7 @@ defmodule Tokenizers.PostProcessor do
   defimpl Inspect do
     def inspect(%{definition: %{"type" => type}} = processor, opts) do
       name = type |> String.replace("Processing", "") |> Macro.underscore()
-      Pytok.Inspection.doc(processor, [post_processor_type: name], opts)
+      Pytok.Support.Inspection.doc(processor, [post_processor_type: name], opts)
     end
   end
 end

@@ -7,7 +7,8 @@ defmodule Tokenizers.PreTokenizer do
       {:ok, [{"Hi", {0, 2}}, {"you", {3, 6}}, {"!", {6, 7}}]}
   """
 
-  alias Pytok.{Component, Options}
+  alias Pytok.Definition.Component
+  alias Pytok.Support.Options
 
   defstruct [:definition]
 
@@ -116,7 +117,7 @@ defmodule Tokenizers.PreTokenizer do
   defimpl Inspect do
     def inspect(%{definition: %{"type" => type}} = pre_tokenizer, opts) do
       name = if type == "CharDelimiterSplit", do: "Delimiter", else: type
-      Pytok.Inspection.doc(pre_tokenizer, [pre_tokenizer_type: name], opts)
+      Pytok.Support.Inspection.doc(pre_tokenizer, [pre_tokenizer_type: name], opts)
     end
   end
 end

@@ -19,8 +19,11 @@ defmodule Tokenizers.Tokenizer do
 
   require Logger
 
-  alias Pytok.{Batch, Client, Component, Files, Loader, Options, Parts, Result, Value}
+  alias Pytok.Call.{Batch, Client, Result}
+  alias Pytok.Definition.{Component, Parts, Value}
   alias Pytok.Encoding.Assembly
+  alias Pytok.Load.{Files, Loader}
+  alias Pytok.Support.Options
   alias Tokenizers.{AddedToken, Decoder, Encoding, Model, Normalizer, PostProcessor, PreTokenizer}
 
   defstruct [:key, :parts, :truncation, :padding, :model_info, :pool]
@@ -354,7 +357,7 @@ defmodule Tokenizers.Tokenizer do
     def inspect(tokenizer, opts) do
       model = tokenizer |> @for.get_model() |> Model.info() |> Enum.sort()
 
-      Pytok.Inspection.doc(
+      Pytok.Support.Inspection.doc(
         tokenizer,
         [vocab_size: tokenizer.model_info["vocab_size"]] ++ model,
         opts

@@ -9,7 +9,8 @@ defmodule Tokenizers.Trainer do
     * `:show_progress` - draws a bar if standard error is a terminal. Defaults to `true`.
   """
 
-  alias Pytok.{Options, Value}
+  alias Pytok.Definition.Value
+  alias Pytok.Support.Options
 
   defstruct [:options]
 
@@ -111,6 +112,7 @@ defmodule Tokenizers.Trainer do
   end
 
   defimpl Inspect do
-    def inspect(trainer, opts), do: Pytok.Inspection.doc(trainer, @for.info(trainer), opts)
+    def inspect(trainer, opts),
+      do: Pytok.Support.Inspection.doc(trainer, @for.info(trainer), opts)
   end
 end

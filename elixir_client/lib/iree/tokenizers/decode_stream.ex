@@ -7,7 +7,8 @@ defmodule IREE.Tokenizers.DecodeStream do
   """
 
   alias IREE.Tokenizers.Tokenizer
-  alias Pytok.{Result, Stream}
+  alias Pytok.Call.Result
+  alias Pytok.Stream
 
   @derive {Inspect, only: []}
   defstruct [:resource]
@@ -18,7 +19,10 @@ defmodule IREE.Tokenizers.DecodeStream do
   @spec new(Tokenizer.t(), keyword()) :: {:ok, t()}
   def new(%Tokenizer{resource: tokenizer}, opts \\ []) do
     options =
-      Pytok.Options.read!(opts, skip_special_tokens: {:boolean, true}, timeout: {:timeout, nil})
+      Pytok.Support.Options.read!(opts,
+        skip_special_tokens: {:boolean, true},
+        timeout: {:timeout, nil}
+      )
 
     {:ok,
      %__MODULE__{
@@ -32,7 +36,7 @@ defmodule IREE.Tokenizers.DecodeStream do
   def feed(%__MODULE__{resource: stream}, ids) when is_list(ids),
     do:
       Result.iree(
-        with({:ok, packed} <- Pytok.Batch.pack_ids(ids), do: Stream.feed(stream, packed))
+        with({:ok, packed} <- Pytok.Call.Batch.pack_ids(ids), do: Stream.feed(stream, packed))
       )
 
   def feed(%__MODULE__{}, _ids), do: {:error, {:invalid_argument, "expected a list of token ids"}}

@@ -11,7 +11,9 @@ defmodule IREE.Tokenizers.EncodeStream do
   """
 
   alias IREE.Tokenizers.Tokenizer
-  alias Pytok.{Batch, Options, Result, Stream}
+  alias Pytok.Call.{Batch, Result}
+  alias Pytok.Stream
+  alias Pytok.Support.Options
 
   @derive {Inspect, only: []}
   defstruct [:resource]

@@ -8,7 +8,7 @@ defmodule IREE.Tokenizers.Encoding do
   """
 
   alias Pytok.Encoding.Assembly
-  alias Pytok.Options
+  alias Pytok.Support.Options
 
   defstruct ids: [],
             type_ids: [],
@@ -116,6 +116,10 @@ defmodule IREE.Tokenizers.Encoding do
   defimpl Inspect do
     def inspect(encoding, opts),
       do:
-        Pytok.Inspection.doc(encoding, [n_tokens: length(encoding.ids), ids: encoding.ids], opts)
+        Pytok.Support.Inspection.doc(
+          encoding,
+          [n_tokens: length(encoding.ids), ids: encoding.ids],
+          opts
+        )
   end
 end

@@ -5,7 +5,8 @@ defmodule IREE.Tokenizers.Model do
   `spec` has its tables and options, and `info` its sizes and options. Both have string keys.
   """
 
-  alias Pytok.{Client, Files, Result}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Load.Files
 
   defstruct [:type, spec: %{}, info: %{}]
 
@@ -45,6 +46,6 @@ defmodule IREE.Tokenizers.Model do
   end
 
   defimpl Inspect do
-    def inspect(model, opts), do: Pytok.Inspection.doc(model, model.info, opts)
+    def inspect(model, opts), do: Pytok.Support.Inspection.doc(model, model.info, opts)
   end
 end

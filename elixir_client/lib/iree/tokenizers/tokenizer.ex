@@ -8,8 +8,11 @@ defmodule IREE.Tokenizers.Tokenizer do
   """
 
   alias IREE.Tokenizers.{Encoding, HTTPClient, Model}
-  alias Pytok.{Batch, Client, Loader, Options, Parts, Result, Tiktoken, Value}
+  alias Pytok.Call.{Batch, Client, Result}
+  alias Pytok.Definition.{Parts, Value}
   alias Pytok.Encoding.Assembly
+  alias Pytok.Load.{Loader, Tiktoken}
+  alias Pytok.Support.Options
   alias Tokenizers.Encoding, as: Packed
   alias Tokenizers.Tokenizer, as: Engine
 
@@ -249,7 +252,7 @@ defmodule IREE.Tokenizers.Tokenizer do
   defimpl Inspect do
     def inspect(%{resource: %{model_info: info}} = tokenizer, opts),
       do:
-        Pytok.Inspection.doc(
+        Pytok.Support.Inspection.doc(
           tokenizer,
           [vocab_size: info["vocab_size"], model_type: info["type"]],
           opts

@@ -10,7 +10,7 @@ defmodule Mix.Tasks.Compile.PytokPython do
   @impl true
   def run(_args) do
     installer = Path.expand("../priv/install.py", Path.dirname(Mix.Project.project_file()))
-    named = Pytok.Python.configured()
+    named = Pytok.Pool.Python.configured()
     wheels = Application.get_env(:tokenizers, :wheels) || System.get_env("PYTOK_WHEELS")
 
     unless File.exists?(installer) do

@@ -4,7 +4,7 @@ defmodule Pytok.Encoding.Assembly do
   #
   # `overflow` only says how the windows would be made, as a long pair has millions of them.
 
-  alias Pytok.{Batch, Result}
+  alias Pytok.Call.{Batch, Result}
   alias Pytok.Encoding.Stretch
   alias Pytok.Pool.{Config, Directory}
   alias Tokenizers.{Encoding, Tokenizer}
@@ -14,7 +14,9 @@ defmodule Pytok.Encoding.Assembly do
     with :ok <- check_padding(tokenizer.pool, options.encoding_transformations),
          {:ok, answers} <-
            Batch.texts(tokenizer, :encode, inputs, options.add_special_tokens, options.timeout) do
-      encodings = for parts <- answers, do: parts |> Enum.map(&Stretch.from_wire/1) |> join()
+      encodings =
+        for stretches <- answers, do: stretches |> Enum.map(&Stretch.from_wire/1) |> join()
+
       pad_batch(tokenizer, encodings, & &1.length, &pad/3)
     end
   end
@@ -77,7 +79,7 @@ defmodule Pytok.Encoding.Assembly do
 
   @spec padded_length!(term()) :: non_neg_integer()
   def padded_length!(length) do
-    case check_length(Pytok.Pool, Pytok.Options.check!(length, :count, "the length")) do
+    case check_length(Pytok.Pool, Pytok.Support.Options.check!(length, :count, "the length")) do
       :ok -> length
       {:error, {:limit, message}} -> raise ArgumentError, message
     end
@@ -87,8 +89,8 @@ defmodule Pytok.Encoding.Assembly do
     do:
       Config.check_limit(Directory.config(pool), :max_padded_length, length, "the padded length")
 
-  @doc "The options of padding, for `Pytok.Options`."
-  @spec padding_schema() :: Pytok.Options.schema()
+  @doc "The options of padding, for `Pytok.Support.Options`."
+  @spec padding_schema() :: Pytok.Support.Options.schema()
   def padding_schema do
     [
       direction: {{:in, [:left, :right]}, :right},

@@ -9,7 +9,7 @@ defmodule Pytok.Encoding.Stretch do
 
   @type t :: %__MODULE__{}
 
-  @doc "The stretch that truncation keeps of a part of an answer."
+  @doc "The stretch that truncation keeps of one in an answer."
   @spec from_wire(list()) :: t()
   def from_wire([<<count::native-32, _::binary>> = run, label, window]) do
     whole = relabel(%__MODULE__{source: run, start: 0, stop: count, window: window}, label)

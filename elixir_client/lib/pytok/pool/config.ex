@@ -27,7 +27,7 @@ defmodule Pytok.Pool.Config do
 
   @spec new(keyword()) :: t()
   def new(options) do
-    config = Pytok.Options.read!(options, @schema)
+    config = Pytok.Support.Options.read!(options, @schema)
 
     # Frames and offsets have 32 bits.
     for name <- [:max_text_bytes, :max_file_bytes], config[name] > 1024 * @mib do
@@ -51,7 +51,7 @@ defmodule Pytok.Pool.Config do
   def max_frame_bytes(config),
     do: 2 * max(config.max_text_bytes, config.max_file_bytes) + 64 * @mib
 
-  @spec check_limit(t(), atom(), non_neg_integer(), String.t()) :: :ok | Pytok.Result.error()
+  @spec check_limit(t(), atom(), non_neg_integer(), String.t()) :: :ok | Pytok.Call.Result.error()
   def check_limit(config, name, value, what) do
     case config do
       %{^name => limit} when value <= limit ->

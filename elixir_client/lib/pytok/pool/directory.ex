@@ -26,7 +26,7 @@ defmodule Pytok.Pool.Directory do
         do: :persistent_term.erase({__MODULE__, name})
   end
 
-  @spec fetch(atom()) :: Pytok.Result.t(entry())
+  @spec fetch(atom()) :: Pytok.Call.Result.t(entry())
   def fetch(name) do
     case local(name) || after_start(name) do
       nil -> {:error, {:unavailable, "the pool #{inspect(name)} is not running on #{node()}"}}

@@ -13,7 +13,8 @@ defmodule Tokenizers.Model.BPE do
     * `:cache_capacity` - has no effect, as the word cache is bounded in bytes.
   """
 
-  alias Pytok.{ModelOptions, Options}
+  alias Pytok.Definition.ModelOptions
+  alias Pytok.Support.Options
   alias Tokenizers.Model
 
   @type options :: keyword()

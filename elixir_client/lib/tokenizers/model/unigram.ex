@@ -16,9 +16,12 @@ defmodule Tokenizers.Model.Unigram do
   @spec init([{String.t(), number()}], options()) :: Model.result()
   def init(vocab, options \\ []) when is_list(vocab) do
     options =
-      Pytok.Options.native!(options, unk_id: {:count, nil}, byte_fallback: {:boolean, false})
+      Pytok.Support.Options.native!(options,
+        unk_id: {:count, nil},
+        byte_fallback: {:boolean, false}
+      )
 
-    Model.build("Unigram", Map.put(options, :vocab, Pytok.ModelOptions.rows(vocab)))
+    Model.build("Unigram", Map.put(options, :vocab, Pytok.Definition.ModelOptions.rows(vocab)))
   end
 
   @doc "A model with only the unknown piece, to be trained."

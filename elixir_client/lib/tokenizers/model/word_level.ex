@@ -21,5 +21,5 @@ defmodule Tokenizers.Model.WordLevel do
   def from_file(vocab_path, options \\ []),
     do: Model.build("WordLevel", read(options), [vocab_path])
 
-  defp read(options), do: Pytok.Options.native!(options, unk_token: {:string, "<unk>"})
+  defp read(options), do: Pytok.Support.Options.native!(options, unk_token: {:string, "<unk>"})
 end

@@ -27,5 +27,6 @@ defmodule Tokenizers.Model.WordPiece do
   def from_file(vocab_path, options \\ []),
     do: Model.build("WordPiece", read(options), [vocab_path])
 
-  defp read(options), do: Pytok.Options.native!(options, Pytok.ModelOptions.word_piece())
+  defp read(options),
+    do: Pytok.Support.Options.native!(options, Pytok.Definition.ModelOptions.word_piece())
 end

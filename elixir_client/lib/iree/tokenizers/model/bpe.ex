@@ -2,7 +2,8 @@ defmodule IREE.Tokenizers.Model.BPE do
   @moduledoc "Byte-pair encoding, with the options of `Tokenizers.Model.BPE`."
 
   alias IREE.Tokenizers.Model
-  alias Pytok.{ModelOptions, Options}
+  alias Pytok.Definition.ModelOptions
+  alias Pytok.Support.Options
 
   @type options :: keyword()
 

@@ -9,8 +9,8 @@ defmodule IREE.Tokenizers.Model.Unigram do
   @spec init([{String.t(), number()}], options()) :: {:ok, Model.t()}
   def init(vocab, options \\ []) when is_list(vocab) do
     schema = [unk_id: {{:or, [:count, {:in, [nil]}]}, 0}, byte_fallback: {:boolean, false}]
-    tables = %{"vocab" => Pytok.ModelOptions.rows(vocab)}
-    {:ok, Model.new("Unigram", Pytok.Options.read!(options, schema), tables)}
+    tables = %{"vocab" => Pytok.Definition.ModelOptions.rows(vocab)}
+    {:ok, Model.new("Unigram", Pytok.Support.Options.read!(options, schema), tables)}
   end
 
   @doc "A model with no pieces."

@@ -8,7 +8,7 @@ defmodule IREE.Tokenizers.Model.WordPiece do
   @doc "Makes a model from a map of tokens to ids."
   @spec init(%{String.t() => non_neg_integer()}, options()) :: {:ok, Model.t()}
   def init(vocab, options \\ []) when is_map(vocab) do
-    options = Pytok.Options.read!(options, Pytok.ModelOptions.word_piece())
+    options = Pytok.Support.Options.read!(options, Pytok.Definition.ModelOptions.word_piece())
     {:ok, Model.new("WordPiece", options, %{"vocab" => vocab})}
   end
 

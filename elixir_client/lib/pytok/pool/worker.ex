@@ -1,4 +1,4 @@
-defmodule Pytok.Worker do
+defmodule Pytok.Pool.Worker do
   @moduledoc false
   # Owns one Python process, and starts another when it ends. It never blocks on the port.
   #
@@ -10,8 +10,9 @@ defmodule Pytok.Worker do
 
   require Logger
 
-  alias Pytok.{Msgpack, Python, Request, Telemetry, Traffic}
-  alias Pytok.Pool.Loads
+  alias Pytok.Call.{Msgpack, Telemetry}
+  alias Pytok.Pool.{Loads, Python, RequestQueue}
+  alias Pytok.Request
 
   @protocol 1
   @slow_after 250
@@ -26,7 +27,7 @@ defmodule Pytok.Worker do
     :status,
     :problem,
     :since,
-    :traffic,
+    :queue,
     slow: false,
     back_off: 0
   ]
@@ -48,7 +49,7 @@ defmodule Pytok.Worker do
   def init(options) do
     Process.flag(:trap_exit, true)
     if owner = options[:owner], do: Process.monitor(owner)
-    state = struct(%__MODULE__{traffic: Traffic.new()}, options)
+    state = struct(%__MODULE__{queue: RequestQueue.new()}, options)
     Loads.put_waiting(state.loads, state.index, 0)
     schedule_check(state)
     {:ok, enter(state, :starting), {:continue, :start}}
@@ -59,7 +60,7 @@ defmodule Pytok.Worker do
 
   @impl true
   def handle_call(:describe, _from, state) do
-    load = Traffic.count(state.traffic)
+    load = RequestQueue.count(state.queue)
 
     {:reply, %{pid: self(), os_pid: Python.os_pid(state.port), load: load, status: state.status},
      state}
@@ -77,7 +78,7 @@ defmodule Pytok.Worker do
         {:noreply, state}
 
       true ->
-        {:noreply, flush(state, Traffic.add(state.traffic, request, now()))}
+        {:noreply, flush(state, RequestQueue.add(state.queue, request, now()))}
     end
   end
 
@@ -85,7 +86,7 @@ defmodule Pytok.Worker do
     do: {:noreply, handle_frame(Msgpack.open_answer(frame), state)}
 
   def handle_info({:parts, parts}, state),
-    do: {:noreply, flush(state, Traffic.supply(state.traffic, parts))}
+    do: {:noreply, flush(state, RequestQueue.supply(state.queue, parts))}
 
   def handle_info({port, {:exit_status, status}}, %{port: port} = state) do
     Process.exit(port, :kill)
@@ -121,7 +122,7 @@ defmodule Pytok.Worker do
     case {status, Msgpack.decode(payload)} do
       {"hello", {:ok, %{"protocol" => @protocol} = facts}} ->
         warn_once(facts["notice"])
-        %{state | back_off: 0} |> enter(:ready) |> flush(state.traffic)
+        %{state | back_off: 0} |> enter(:ready) |> flush(state.queue)
 
       {"hello", {:ok, %{"protocol" => other}}} ->
         go_down(state, "its pytok_port speaks protocol #{inspect(other)}, not #{@protocol}.")
@@ -137,13 +138,13 @@ defmodule Pytok.Worker do
   defp handle_frame(answer, %{slow: true} = state), do: handle_frame(answer, enter(state, :ready))
 
   defp handle_frame({id, status, payload}, %{status: :ready} = state) do
-    case Traffic.answer(state.traffic, id, status, payload, now()) do
-      {:done, request, reply, traffic} ->
+    case RequestQueue.answer(state.queue, id, status, payload, now()) do
+      {:done, request, reply, queue} ->
         finish(state, request, reply)
-        flush(state, traffic)
+        flush(state, queue)
 
-      {:pending, traffic} ->
-        flush(state, traffic)
+      {:pending, queue} ->
+        flush(state, queue)
 
       :error ->
         ended(state, :bad_frame)
@@ -152,19 +153,19 @@ defmodule Pytok.Worker do
 
   defp handle_frame(_unreadable, state), do: ended(state, :bad_frame)
 
-  defp flush(%{status: :ready} = state, traffic) do
-    {frames, expired, traffic} = Traffic.take_frames(traffic, now())
+  defp flush(%{status: :ready} = state, queue) do
+    {frames, expired, queue} = RequestQueue.take_frames(queue, now())
     # Unlike `Port.command/2`, a message can't raise if Python has just ended.
     for frame <- frames, do: send(state.port, {self(), {:command, frame}})
     for request <- expired, do: finish(state, request, {:refused, :timeout})
-    put_traffic(state, traffic)
+    put_queue(state, queue)
   end
 
-  defp flush(state, traffic), do: put_traffic(state, traffic)
+  defp flush(state, queue), do: put_queue(state, queue)
 
-  defp put_traffic(state, traffic) do
-    Loads.put_waiting(state.loads, state.index, Traffic.count(traffic))
-    %{state | traffic: traffic}
+  defp put_queue(state, queue) do
+    Loads.put_waiting(state.loads, state.index, RequestQueue.count(queue))
+    %{state | queue: queue}
   end
 
   defp finish(state, request, reply) do
@@ -184,14 +185,14 @@ defmodule Pytok.Worker do
   end
 
   defp check(state) do
-    if Traffic.count(state.traffic) == 0, do: Loads.reset(state.loads, state.index)
+    if RequestQueue.count(state.queue) == 0, do: Loads.reset(state.loads, state.index)
 
-    running_for = Traffic.running_for(state.traffic, now())
+    running_for = RequestQueue.running_for(state.queue, now())
 
     cond do
       running_for > state.config.stuck_after -> ended(state, :stuck)
       running_for > @slow_after -> step_aside(state)
-      true -> flush(state, Traffic.ask_again(state.traffic, now()))
+      true -> flush(state, RequestQueue.ask_again(state.queue, now()))
     end
   end
 
@@ -201,10 +202,10 @@ defmodule Pytok.Worker do
     Loads.put_status(state.loads, state.index, :slow)
 
     if Loads.any_ready?(state.loads) do
-      {queued, waiting, traffic} = Traffic.hand_back(state.traffic)
+      {queued, waiting, queue} = RequestQueue.hand_back(state.queue)
       for request <- queued, do: Request.reply(request, :retry)
       for request <- waiting, do: finish(state, request, :retry)
-      put_traffic(%{state | slow: true}, traffic)
+      put_queue(%{state | slow: true}, queue)
     else
       %{state | slow: true}
     end
@@ -219,7 +220,7 @@ defmodule Pytok.Worker do
 
   defp ended(state, reason) do
     Logger.warning("a Python worker of #{inspect(state.config.name)} ended: #{inspect(reason)}")
-    {running, others} = Traffic.requests(state.traffic)
+    {running, others} = RequestQueue.requests(state.queue)
     state = state |> close(reason) |> enter(:starting)
     for request <- running, do: finish(state, request, :crashed)
     for request <- others, do: finish(state, request, :retry)
@@ -229,7 +230,7 @@ defmodule Pytok.Worker do
   defp go_down(state, problem) do
     problem = Python.with_remedy(problem)
     if problem != state.problem and state.index == 1, do: Logger.error(problem)
-    {[], requests} = Traffic.requests(state.traffic)
+    {[], requests} = RequestQueue.requests(state.queue)
     state = state |> close(:start_failed) |> enter(:down)
     for request <- requests, do: finish(state, request, {:refused, {:unavailable, problem}})
     back_off = min(max(2 * state.back_off, @first_back_off), @longest_back_off)
@@ -239,9 +240,9 @@ defmodule Pytok.Worker do
 
   defp close(state, reason) do
     if state.port, do: Python.kill(state.port)
-    measurements = %{requests: Traffic.count(state.traffic)}
+    measurements = %{requests: RequestQueue.count(state.queue)}
     Telemetry.event([:worker, :exit], measurements, %{pool: state.config.name, reason: reason})
-    put_traffic(%{state | port: nil}, Traffic.new())
+    put_queue(%{state | port: nil}, RequestQueue.new())
   end
 
   defp enter(state, status) do

@@ -1,8 +1,8 @@
-defmodule Pytok.Parts do
+defmodule Pytok.Definition.Parts do
   @moduledoc false
   # The large pieces of a tokenizer: each is msgpack, and workers know it by its SHA-256.
 
-  alias Pytok.Msgpack
+  alias Pytok.Call.Msgpack
 
   @roles [:model, :added_tokens, :normalizer, :pre_tokenizer, :post_processor, :decoder]
 

@@ -1,8 +1,8 @@
-defmodule Pytok.Tiktoken do
+defmodule Pytok.Load.Tiktoken do
   @moduledoc false
   # OpenAI's named encodings: which models use them, and where they are published.
 
-  alias Pytok.Result
+  alias Pytok.Call.Result
 
   @encodings ~w(cl100k_base o200k_base o200k_harmony r50k_base gpt2 p50k_base p50k_edit)
   @shared_files %{
@@ -49,7 +49,7 @@ defmodule Pytok.Tiktoken do
     end
   end
 
-  @spec source(String.t()) :: Pytok.Hub.source()
+  @spec source(String.t()) :: Pytok.Load.Hub.source()
   def source(encoding) do
     url = "/encodings/#{Map.get(@shared_files, encoding, encoding)}.tiktoken"
     %{base_url: "https://openaipublic.blob.core.windows.net", url: url, hub?: false}

@@ -1,4 +1,4 @@
-defmodule Pytok.Python do
+defmodule Pytok.Pool.Python do
   @moduledoc false
   # Finding the interpreter, and starting and ending its process.
 

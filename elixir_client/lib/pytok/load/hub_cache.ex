@@ -1,4 +1,4 @@
-defmodule Pytok.Hub.Cache do
+defmodule Pytok.Load.HubCache do
   @moduledoc false
   # One file for each URL, named by digests of the URL and the etag, so no reply can choose a path.
 
@@ -22,7 +22,7 @@ defmodule Pytok.Hub.Cache do
   def write(folder, url, etag, data) do
     File.mkdir_p(folder)
 
-    case Pytok.Files.write(path(folder, url, etag), data) do
+    case Pytok.Load.Files.write(path(folder, url, etag), data) do
       {:ok, path} -> Enum.each(versions(folder, url) -- [path], &File.rm/1)
       {:error, {_kind, message}} -> Logger.warning("the tokenizer was not cached: #{message}")
     end

@@ -1,8 +1,9 @@
-defmodule Pytok.Batch do
+defmodule Pytok.Call.Batch do
   @moduledoc false
   # Sends a list of inputs as one request, or in slices over the workers if it is large.
 
-  alias Pytok.{Client, Result, Value}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Definition.Value
   alias Pytok.Pool.{Config, Directory}
   alias Tokenizers.Tokenizer
 

@@ -1,14 +1,16 @@
-defmodule Pytok.Loader do
+defmodule Pytok.Load.Loader do
   @moduledoc false
   # Loading a tokenizer from a file, a buffer or the Hub, for both namespaces.
 
-  alias Pytok.{Client, Files, Hub, Result, Telemetry, Tiktoken, Value}
+  alias Pytok.Call.{Client, Result, Telemetry}
+  alias Pytok.Definition.Value
+  alias Pytok.Load.{Files, Hub, Tiktoken}
   alias Tokenizers.Tokenizer
 
   @by_extension %{".tiktoken" => :tiktoken, ".model" => :sentencepiece_model}
 
-  @doc "The options of all loaders, for `Pytok.Options`. Bad formats are errors, not exceptions."
-  @spec schema() :: Pytok.Options.schema()
+  @doc "The options of all loaders, for `Pytok.Support.Options`. Bad formats are errors, not exceptions."
+  @spec schema() :: Pytok.Support.Options.schema()
   def schema do
     [
       format: {:any, nil},
@@ -18,7 +20,7 @@ defmodule Pytok.Loader do
     ]
   end
 
-  @spec hub_schema(String.t(), module()) :: Pytok.Options.schema()
+  @spec hub_schema(String.t(), module()) :: Pytok.Support.Options.schema()
   def hub_schema(cache_name, http_client) do
     [
       revision: {:string, "main"},

@@ -1,4 +1,4 @@
-defmodule Pytok.Result do
+defmodule Pytok.Call.Result do
   @moduledoc false
   # Inside, an error is an atom or `{kind, message}`. Each namespace shows it in its own way.
 

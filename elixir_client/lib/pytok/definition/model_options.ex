@@ -1,8 +1,8 @@
-defmodule Pytok.ModelOptions do
+defmodule Pytok.Definition.ModelOptions do
   @moduledoc false
-  # The options of the models that both namespaces have, for `Pytok.Options`.
+  # The options of the models that both namespaces have, for `Pytok.Support.Options`.
 
-  @spec bpe() :: Pytok.Options.schema()
+  @spec bpe() :: Pytok.Support.Options.schema()
   def bpe do
     [
       cache_capacity: {:number, 10_000},
@@ -15,7 +15,7 @@ defmodule Pytok.ModelOptions do
     ]
   end
 
-  @spec word_piece() :: Pytok.Options.schema()
+  @spec word_piece() :: Pytok.Support.Options.schema()
   def word_piece do
     [
       unk_token: {:string, "[UNK]"},

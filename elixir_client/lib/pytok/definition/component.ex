@@ -1,9 +1,10 @@
-defmodule Pytok.Component do
+defmodule Pytok.Definition.Component do
   @moduledoc false
   # What the structs of normalizers, pre-tokenizers, post-processors and decoders share.
   # Each holds its `definition`, as tokenizer.json writes it.
 
-  alias Pytok.{Client, Options, Result}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Support.Options
 
   @spec new(module(), String.t(), Enumerable.t()) :: struct()
   def new(module, type, fields \\ []) do

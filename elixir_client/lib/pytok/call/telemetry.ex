@@ -1,4 +1,4 @@
-defmodule Pytok.Telemetry do
+defmodule Pytok.Call.Telemetry do
   @moduledoc false
   # If `:telemetry` has a handler, it is loaded. So checking that costs no trip to the code server.
 

@@ -1,4 +1,4 @@
-defmodule Pytok.Inspection do
+defmodule Pytok.Support.Inspection do
   @moduledoc false
 
   import Inspect.Algebra

@@ -1,8 +1,9 @@
-defmodule Pytok.Value do
+defmodule Pytok.Definition.Value do
   @moduledoc false
   # Making and changing `Tokenizers.Tokenizer` values, and calling workers with them.
 
-  alias Pytok.{Client, Parts, Result}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Definition.Parts
   alias Tokenizers.Tokenizer
 
   @spec from_wire(map(), Pytok.pool()) :: Tokenizer.t()
@@ -53,13 +54,13 @@ defmodule Pytok.Value do
          do: {:ok, put_part(tokenizer, :added_tokens, Parts.part_from_wire(part))}
   end
 
-  @doc "The type of a list of tokens, for `Pytok.Options`."
+  @doc "The type of a list of tokens, for `Pytok.Support.Options`."
   @spec tokens_type() :: term()
   def tokens_type, do: {:list, {:or, [:string, {:struct, Tokenizers.AddedToken}]}}
 
   @spec token_definitions(list()) :: [String.t() | map()]
   def token_definitions(tokens) do
-    for token <- Pytok.Options.check!(tokens, tokens_type(), "the tokens"),
+    for token <- Pytok.Support.Options.check!(tokens, tokens_type(), "the tokens"),
         do: if(is_binary(token), do: token, else: token.definition)
   end
 end

@@ -1,9 +1,9 @@
-defmodule Pytok.Hub do
+defmodule Pytok.Load.Hub do
   @moduledoc false
   # Downloading a file through the user's HTTP client, or taking it from the cache.
 
-  alias Pytok.Hub.Cache
-  alias Pytok.Result
+  alias Pytok.Call.Result
+  alias Pytok.Load.HubCache
 
   @type source :: %{base_url: String.t(), url: String.t(), hub?: boolean()}
 
@@ -67,13 +67,13 @@ defmodule Pytok.Hub do
   end
 
   defp from_cache(source, etag, options, load) do
-    with {data, path} <- Cache.read(options.cache_dir, source.url, etag), do: load.(data, path)
+    with {data, path} <- HubCache.read(options.cache_dir, source.url, etag), do: load.(data, path)
   end
 
   defp download(source, etag, options, load) do
     with {:ok, response} <- request(source, :get, options),
          {:ok, _} = loaded <- load.(response.body, source.url) do
-      Cache.write(options.cache_dir, source.url, etag || etag(response) || "", response.body)
+      HubCache.write(options.cache_dir, source.url, etag || etag(response) || "", response.body)
       loaded
     end
   end

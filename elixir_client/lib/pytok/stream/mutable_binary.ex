@@ -1,11 +1,11 @@
-defmodule Pytok.Stream.Cell do
+defmodule Pytok.Stream.MutableBinary do
   @moduledoc false
   # A mutable binary, for a stream's state.
   #
   # It lives in `:atomics`, which the garbage collector frees. Those have a fixed size, so a
-  # binary that outgrows them moves to `Pytok.Stream.Overflow`.
+  # binary that outgrows them moves to `Pytok.Stream.Spill`.
 
-  alias Pytok.Stream.Overflow
+  alias Pytok.Stream.Spill
 
   @size 1
   @mark 2
@@ -36,21 +36,21 @@ defmodule Pytok.Stream.Cell do
   @spec put_mark(t(), integer()) :: :ok
   def put_mark(cell, mark), do: :atomics.put(cell, @mark, mark)
 
-  @spec read(t()) :: Pytok.Result.t(binary())
+  @spec read(t()) :: Pytok.Call.Result.t(binary())
   def read(cell) do
     case size(cell) do
-      @closed -> Pytok.Result.invalid("stream already finalized")
+      @closed -> Pytok.Call.Result.invalid("stream already finalized")
       size when size <= @capacity -> {:ok, words(cell, 0, size)}
-      size -> Overflow.read(cell, size)
+      size -> Spill.read(cell, size)
     end
   end
 
   @spec write(t(), binary()) :: :ok
   def write(cell, data) do
-    if size(cell) > @capacity, do: Overflow.delete(cell)
+    if size(cell) > @capacity, do: Spill.delete(cell)
 
     if byte_size(data) > @capacity,
-      do: Overflow.put(cell, 0, data),
+      do: Spill.put(cell, 0, data),
       else: put_words(cell, @first_word, data)
 
     :atomics.put(cell, @size, byte_size(data))
@@ -65,10 +65,10 @@ defmodule Pytok.Stream.Cell do
 
     cond do
       size > @capacity ->
-        Overflow.put(cell, size, data)
+        Spill.put(cell, size, data)
 
       size + byte_size(data) > @capacity ->
-        Overflow.put(cell, 0, words(cell, 0, size) <> data)
+        Spill.put(cell, 0, words(cell, 0, size) <> data)
 
       true ->
         put_words(cell, @first_word + whole, words(cell, whole, rem(size, @word_bytes)) <> data)

@@ -1,4 +1,4 @@
-defmodule Pytok.Msgpack do
+defmodule Pytok.Call.Msgpack do
   @moduledoc false
   # All of msgpack but its extension types. Decoding makes no atoms.
 

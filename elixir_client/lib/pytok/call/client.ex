@@ -1,4 +1,4 @@
-defmodule Pytok.Client do
+defmodule Pytok.Call.Client do
   @moduledoc false
   # The caller's side of a request: choosing a worker, the deadline, and retries.
   #
@@ -7,8 +7,10 @@ defmodule Pytok.Client do
 
   require Logger
 
-  alias Pytok.{Msgpack, Parts, Request, Result, Telemetry, Worker}
-  alias Pytok.Pool.{Config, Directory, Router}
+  alias Pytok.Call.{Msgpack, Result, Telemetry}
+  alias Pytok.Definition.Parts
+  alias Pytok.Pool.{Config, Directory, Router, Worker}
+  alias Pytok.Request
 
   @most_crashes 3
   @bytes_per_weight 2048

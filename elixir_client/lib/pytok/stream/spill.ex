@@ -1,4 +1,4 @@
-defmodule Pytok.Stream.Overflow do
+defmodule Pytok.Stream.Spill do
   @moduledoc false
   # Holds the state of streams that is too large for their cells, in ETS. A stream's rows go when
   # it shrinks or is finalized, or when the last process that added to them exits.
@@ -16,13 +16,18 @@ defmodule Pytok.Stream.Overflow do
   @spec delete(:atomics.atomics_ref()) :: :ok
   def delete(cell), do: GenServer.call(__MODULE__, {:delete, cell}, :infinity)
 
-  @spec read(:atomics.atomics_ref(), pos_integer()) :: Pytok.Result.t(binary())
+  @spec read(:atomics.atomics_ref(), pos_integer()) :: Pytok.Call.Result.t(binary())
   def read(cell, size) do
     case __MODULE__
          |> :ets.select([{{{cell, :_}, :"$1"}, [], [:"$1"]}])
          |> IO.iodata_to_binary() do
-      data when byte_size(data) == size -> {:ok, data}
-      _ -> Pytok.Result.invalid("the stream's pending input was dropped when its feeders exited")
+      data when byte_size(data) == size ->
+        {:ok, data}
+
+      _ ->
+        Pytok.Call.Result.invalid(
+          "the stream's pending input was dropped when its feeders exited"
+        )
     end
   end
 

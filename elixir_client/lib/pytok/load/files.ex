@@ -1,9 +1,9 @@
-defmodule Pytok.Files do
+defmodule Pytok.Load.Files do
   @moduledoc false
   # Files are read and written here, not by workers, which may be on another machine.
 
+  alias Pytok.Call.Result
   alias Pytok.Pool.{Config, Directory}
-  alias Pytok.Result
 
   @doc "A file as a request carries it: its name and its bytes."
   @spec read(Path.t(), Pytok.pool()) :: Result.t(list())

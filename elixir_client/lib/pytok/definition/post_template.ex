@@ -1,4 +1,4 @@
-defmodule Pytok.Template do
+defmodule Pytok.Definition.PostTemplate do
   @moduledoc false
   # Reads the templates of `Tokenizers.PostProcessor.template/1` into tokenizer.json's form.
 

@@ -1,6 +1,8 @@
 defmodule Pytok.Request do
   @moduledoc false
   # A request between a caller and a worker. Its fields stay out of logs, as they hold user text.
+  #
+  # It crosses nodes that may run different releases, so the module keeps this name.
 
   @derive {Inspect, only: [:id, :weight]}
   defstruct [:reply_to, :body, :parts, :weight, :timeout, :id, :expires, alone: false, misses: 0]

@@ -1,4 +1,4 @@
-defmodule Pytok.Options do
+defmodule Pytok.Support.Options do
   @moduledoc false
   # Checks keyword options against a schema of `name: {type, default}`.
 
