@@ -7,8 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pytok_port.byte_alphabet import unspell
-from pytok_port.fields import Component, Fields, read_children
-from pytok_port.patterns.pattern import read_pattern
+from pytok_port.fields import Component, Fields, read_children, read_pattern
 from pytok_port.pre_tokenizers import read_metaspace
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")

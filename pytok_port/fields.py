@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NoReturn, TypeVar
 
 from pytok_port.errors import TokenizerError
+from pytok_port.patterns.pattern import Pattern, from_literal, from_regex
 from pytok_port.text import to_utf8
 
 Definition = dict[str, Any]
@@ -106,3 +107,14 @@ def read_children(fields: Fields, name: str, read: Callable[[Any, str], C]) -> l
     children = fields.each(name, read)
     fields.definition[name] = [child.definition for child in children]
     return children
+
+
+def read_pattern(fields: Fields) -> Pattern:
+    """The `pattern` field of a Split or a Replace."""
+    match fields.get("pattern", dict):
+        case {"String": str()}:
+            inner = Fields(fields.data["pattern"], f"{fields.path}.pattern")
+            return from_literal(inner.get("String", str))
+        case {"Regex": str(source)}:
+            return at_path(f"{fields.path}.pattern.Regex", from_regex, source)
+    fields.refuse("pattern", '{"String": text} or {"Regex": text}')

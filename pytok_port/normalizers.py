@@ -9,8 +9,7 @@ from pytok_port import kernels
 from pytok_port.aligned import Aligned
 from pytok_port.byte_alphabet import spell
 from pytok_port.charsmap import Charsmap
-from pytok_port.fields import Component, Fields, at_path, checked, read_children
-from pytok_port.patterns.pattern import read_pattern
+from pytok_port.fields import Component, Fields, at_path, checked, read_children, read_pattern
 from pytok_port.unicode import forms, graphemes, tables
 from pytok_port.vocabulary import Vocabulary
 

@@ -7,8 +7,8 @@ from functools import cache, partial
 from pytok_port import kernels
 from pytok_port.aligned import Aligned
 from pytok_port.byte_alphabet import spell
-from pytok_port.fields import Component, Fields, read_children
-from pytok_port.patterns.pattern import Pattern, from_literal, from_regex, read_pattern
+from pytok_port.fields import Component, Fields, read_children, read_pattern
+from pytok_port.patterns.pattern import Pattern, from_literal, from_regex
 from pytok_port.patterns.tree import Concat, Either, Node, Repeat
 from pytok_port.splitting import BEHAVIORS, Behavior
 from pytok_port.unicode import tables
@@ -53,9 +53,7 @@ class _ByPattern(Stage):
         automaton = self.pattern.automaton
         # Without gaps, to isolate the matches is to keep them, which is quicker.
         keeps = self.behavior.name == "Isolated" and automaton and automaton.leaves_no_gaps()
-        return kernels.splitting.Split(
-            self.pattern.kernel(), _KEEP_MATCHES if keeps else self.behavior
-        )
+        return (_KEEP_MATCHES if keeps else self.behavior).kernel(self.pattern)
 
     def compiles(self) -> bool:
         return self.pattern.automaton is not None

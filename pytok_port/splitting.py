@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pytok_port import kernels
 from pytok_port.patterns.automaton import Automaton
-from pytok_port.patterns.pattern import Span
+from pytok_port.patterns.pattern import Pattern, Span
 
 BEHAVIORS = ("Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous")
 
@@ -48,6 +49,13 @@ class Behavior:
             case "MergedWithNext":
                 return previous and not current
         return self.name == "Contiguous" and previous == current
+
+    def kernel(self, pattern: Pattern) -> "kernels.splitting.Split":
+        cases = [(previous, current) for previous in (False, True) for current in (False, True)]
+        joins = sum(self.joins(*case) << bit for bit, case in enumerate(cases))
+        return kernels.splitting.Split(
+            pattern.kernel(), invert=self.invert, removes=self.name == "Removed", joins=joins
+        )
 
     def splits_between(self, automaton: Automaton, left: str, right: str) -> bool | None:
         """Whether a piece ends between two adjacent characters. None if that depends on more."""

@@ -1,6 +1,6 @@
 """Joining the texts of ids, for `detokenizer.Detokenizer`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import cython
@@ -20,8 +20,8 @@ from cython.cimports.pytok_port.kernels.native import (
 )
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
-from pytok_port.decoders import Rule
-
+# A `decoders.Rule`: replacements, whether a space goes first, and the prefix that spares it.
+Rule: TypeAlias = "tuple[tuple[tuple[str, str], ...], bool, str | None]"
 Image: TypeAlias = "Callable[[int, bool, bool], tuple[bytes, bool, bool] | None]"
 
 _KNOWN = cython.declare(u32, 1)
@@ -41,7 +41,7 @@ class Images:
     _spelled: cython.bint
 
     def __init__(
-        self, vocabulary: Vocabulary, added: set[int | None], rules: list[Rule], spelled: bool
+        self, vocabulary: Vocabulary, added: set[int | None], rules: Sequence[Rule], spelled: bool
     ) -> None:
         self._vocabulary, self._added, self._spelled, self._rules = vocabulary, added, spelled, []
         for replacements, spaced, prefix in rules:

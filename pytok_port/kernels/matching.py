@@ -5,6 +5,8 @@ from collections.abc import Callable
 import cython
 from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
+    DEAD,
+    START,
     Move,
     bytes_of,
     char_before,
@@ -19,8 +21,6 @@ from cython.cimports.pytok_port.kernels.native import (
     u32x256,
     width_of,
 )
-
-from pytok_port.patterns.automaton import DEAD, START
 
 _MOST_DOUBLE_MOVES = cython.declare(isize, 1 << 17)
 
@@ -116,7 +116,7 @@ class Scanner(Matcher):
         doubles = cython.cast(p_Move, self._doubles.data)
         last_double = stop - 1 if doubles else 0
         position = start
-        state: isize = 1
+        state: isize = START
         while True:
             while position < last_double and (data[position] | data[position + 1]) < 0x80:
                 column = doubles + self._firsts[data[position]] + self._seconds[data[position + 1]]
@@ -134,7 +134,7 @@ class Scanner(Matcher):
                     out = put_bounds(out, position, move[0].bounds)
                     position += width_of(data[position])
                     continue
-            elif state == 1:
+            elif state == START:
                 break
             elif self._accepts[self._end_kind * states + state]:
                 out = put_bounds(out, stop, 1)
@@ -145,7 +145,7 @@ class Scanner(Matcher):
                 position = self._last_match(data, attempt, position)
             else:
                 position = char_before(data, position)
-            state = 1
+            state = START
             if position:
                 out = put_bounds(out, position, 1)
             else:
@@ -158,7 +158,7 @@ class Scanner(Matcher):
     @cython.exceptval(check=False)
     def _last_match(self, data: p_u8, position: isize, stuck: isize) -> isize:
         class_of = bytes_of(self._class_of)
-        state: isize = 1
+        state: isize = START
         end: isize = 0
         while position < stuck:
             cell = class_of[code_at(data + position)] * self._states + state

@@ -57,6 +57,11 @@ cdef struct Token:
     u32 start
     u32 stop
 
+# The two states that every automaton has, as `patterns.automaton` numbers them.
+cdef enum:
+    DEAD = 0
+    START = 1
+
 # A scanner's transition on one or two characters, and the bounds that fall before each.
 cdef struct Move:
     u16 state

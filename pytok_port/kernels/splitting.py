@@ -15,8 +15,6 @@ from cython.cimports.pytok_port.kernels.native import (
 )
 from cython.cimports.pytok_port.kernels.text import Text
 
-from pytok_port.splitting import Behavior
-
 
 @cython.cclass
 class Stage:
@@ -41,12 +39,9 @@ class Split(Stage):
     _joins: cython.int
     _previous: cython.int
 
-    def __init__(self, matcher: Matcher, behavior: Behavior) -> None:
+    def __init__(self, matcher: Matcher, *, invert: bool, removes: bool, joins: int) -> None:
         self._matcher, self._matches = matcher, Numbers()
-        self._invert, self._removes = behavior.invert, behavior.name == "Removed"
-        self._joins = 0
-        for bit in range(4):
-            self._joins |= behavior.joins(bit >= 2, bit % 2 == 1) << bit
+        self._invert, self._removes, self._joins = invert, removes, joins
 
     @cython.cfunc
     def apply(self, source: Text, words: Numbers) -> Text:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from pytok_port import kernels
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Fields, at_path
 from pytok_port.patterns.automaton import Automaton, build_automaton
 from pytok_port.patterns.syntax import parse
 from pytok_port.patterns.tree import Backreference, Concat, Either, Group, Node, Repeat, literal
@@ -133,14 +132,3 @@ def from_regex(source: str) -> Pattern:
 
 def from_literal(text: str) -> Pattern:
     return Pattern(literal(text), text)
-
-
-def read_pattern(fields: Fields) -> Pattern:
-    """The `pattern` field of a Split or a Replace."""
-    match fields.get("pattern", dict):
-        case {"String": str()}:
-            inner = Fields(fields.data["pattern"], f"{fields.path}.pattern")
-            return from_literal(inner.get("String", str))
-        case {"Regex": str(source)}:
-            return at_path(f"{fields.path}.pattern.Regex", from_regex, source)
-    fields.refuse("pattern", '{"String": text} or {"Regex": text}')

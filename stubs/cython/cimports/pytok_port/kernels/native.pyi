@@ -23,6 +23,8 @@ i32x256: TypeAlias = pointer[int]
 u64x64: TypeAlias = pointer[int]
 
 BATCH: int
+DEAD: int
+START: int
 EMPTY_SPAN: int
 GOLDEN: int
 PADDING: int
