@@ -7,11 +7,11 @@ from pytok_port.chunking import Chunk
 from pytok_port.classic.bpe_options import BpeOptions
 from pytok_port.classic.gpt2_vocab import Gpt2Vocab
 from pytok_port.classic.naive import NaiveTokenizer
-from pytok_port.components import decode_tokens, model_from_files, normalize, pre_tokenize
 from pytok_port.encoding import Encoding
 from pytok_port.errors import LimitError, TokenizerError
 from pytok_port.limits import Limits
-from pytok_port.streams.objects import DecodeStream, EncodeStream
+from pytok_port.standalone import decode_tokens, model_from_files, normalize, pre_tokenize
+from pytok_port.streams import DecodeStream, EncodeStream
 from pytok_port.tokenizer import Tokenizer
 
 __all__ = [

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeVar
 
+from pytok_port.components.post_processors import Label
+from pytok_port.components.truncation import check_stride, windows
 from pytok_port.engine import Part, Window
 from pytok_port.errors import TokenizerError
-from pytok_port.lengths import check_stride, windows
-from pytok_port.post_processors import Label
-from pytok_port.run import NO_WORD, Run
+from pytok_port.text.packed_tokens import NO_WORD, Run
 
 T = TypeVar("T")
 Span = tuple[int, int]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
-from pytok_port.text import checked_str
+from pytok_port.text.utf8 import checked_str
 from pytok_port.tokenizer import Tokenizer
 
 __all__ = ["count", "decode", "encode"]

@@ -8,17 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytok_port import chunking, formats, hub, kernels, trainers
-from pytok_port.added_tokens import AddedTokens, read_added_tokens, read_new_tokens
+from pytok_port import chunking, formats, kernels, trainers
+from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, read_new_tokens
+from pytok_port.components.definition import Definition
+from pytok_port.components.models import read_model
 from pytok_port.encoding import Encoding, from_parts
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Definition
 from pytok_port.formats import model_files, tokenizer_json
-from pytok_port.formats.source import PathLike, Source, write_atomically
 from pytok_port.limits import DEFAULT_LIMITS, Limits
-from pytok_port.models import read_model
-from pytok_port.text import Text, checked_str, pack_ids, to_utf8
+from pytok_port.sources import hub
+from pytok_port.sources.file import PathLike, Source, write_atomically
+from pytok_port.text.utf8 import Text, checked_str, pack_ids, to_utf8
 from pytok_port.trainers.progress import Progress
 
 Input = Text | tuple[Text, Text]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from pytok_port.byte_alphabet import ALPHABET
-from pytok_port.pre_tokenizers import GPT2_PATTERN
+from pytok_port.components.pre_tokenizers import GPT2_PATTERN
+from pytok_port.text.byte_alphabet import ALPHABET
 
 COMMON = "aabbc  "
 ODD = [

@@ -13,8 +13,8 @@ from huggingface_hub import hf_hub_download
 from tiktoken_ext import openai_public
 
 from pytok_port import EncodeStream, Tokenizer, TokenizerError, model_from_files
-from pytok_port.byte_alphabet import unspell
 from pytok_port.formats.tiktoken import ENCODINGS
+from pytok_port.text.byte_alphabet import unspell
 
 VOCAB = {"a": 0, "#": 1, "é": 2, "#a": 3, "aé": 4}
 MERGES = "# a\na é\n"

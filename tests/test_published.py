@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytok_port import DecodeStream, EncodeStream, kernels
-from pytok_port.parity import differences
+from pytok_port.cli.parity import differences
 
 pieces = st.sampled_from([" ", "  ", "\n", "'s", "the", "1", "<mask>", "[SEP]", "</s>", "e\u0301"])
 texts = st.lists(st.text(max_size=6) | pieces, max_size=12).map("".join)

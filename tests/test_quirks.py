@@ -7,7 +7,7 @@ import pytest
 import tokenizers
 
 from pytok_port import Tokenizer, decode_tokens, normalize, pre_tokenize
-from pytok_port.parity import differences
+from pytok_port.cli.parity import differences
 
 
 def numbered(*tokens):

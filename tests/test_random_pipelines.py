@@ -9,7 +9,7 @@ import pytest
 import tokenizers
 
 from pytok_port import DecodeStream, EncodeStream, Tokenizer, TokenizerError, kernels
-from pytok_port.parity import differences
+from pytok_port.cli.parity import differences
 
 needs_kernels = pytest.mark.skipif(not kernels.ENABLED, reason="the kernels are not in use")
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pytok_port.components.definition import Definition
+from pytok_port.components.post_processors import framing_template
+from pytok_port.components.pre_tokenizers import Spelling, read_pre_tokenizer
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Definition
 from pytok_port.formats import model_files, tokenizer_json
-from pytok_port.formats.source import PathLike, Source
 from pytok_port.limits import DEFAULT_LIMITS, Limits
-from pytok_port.post_processors import framing_template
-from pytok_port.pre_tokenizers import Spelling, read_pre_tokenizer
+from pytok_port.sources.file import PathLike, Source
 from pytok_port.tokenizer import Tokenizer
 
 

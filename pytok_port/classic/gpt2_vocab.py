@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from pytok_port.errors import TokenizerError
 from pytok_port.formats.model_files import read_vocab_json
-from pytok_port.formats.source import PathLike, Source
 from pytok_port.limits import DEFAULT_LIMITS, Limits
+from pytok_port.sources.file import PathLike, Source
 
 _END_OF_TEXT = "<|endoftext|>"
 

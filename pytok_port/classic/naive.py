@@ -8,16 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from pytok_port.components.definition import Fields
+from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Fields
 from pytok_port.formats import tokenizer_json
-from pytok_port.formats.source import PathLike, Source, write_atomically
 from pytok_port.limits import DEFAULT_LIMITS, Limits
-from pytok_port.text import Text, pack_ids
+from pytok_port.sources.file import PathLike, Source, write_atomically
+from pytok_port.text.utf8 import Text, pack_ids
 from pytok_port.trainers import Files
 from pytok_port.unicode import tables
-from pytok_port.vocabulary import Vocabulary
 
 # Words are lowercased, so none can be taken for this.
 UNKNOWN = "<UNK>"

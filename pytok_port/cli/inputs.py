@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from pytok_port.errors import TokenizerError
-from pytok_port.formats.source import Source
 from pytok_port.limits import DEFAULT_LIMITS
+from pytok_port.sources.file import Source
 from pytok_port.tokenizer import Tokenizer
 
 Name = Annotated[str, typer.Argument(metavar="TOKENIZER", help="A file, or a name on the Hub.")]

@@ -14,8 +14,8 @@ import typer
 from pytok_port import kernels
 from pytok_port.cli import inputs
 from pytok_port.cli.output import escaped, print_json, print_table
+from pytok_port.cli.parity import differences
 from pytok_port.errors import TokenizerError
-from pytok_port.parity import differences
 from pytok_port.tokenizer import Tokenizer
 
 _DOCUMENT_CHARS = 4000

@@ -7,17 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
-from pytok_port.byte_alphabet import ALPHABET
 from pytok_port.cli import inputs
 from pytok_port.cli.output import escaped, print_json
-from pytok_port.components import model_from_files
+from pytok_port.components.definition import Definition
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Definition
 from pytok_port.formats import tokenizer_json
-from pytok_port.formats.source import write_atomically
 from pytok_port.limits import DEFAULT_LIMITS
+from pytok_port.sources.file import write_atomically
+from pytok_port.standalone import model_from_files
+from pytok_port.text.byte_alphabet import ALPHABET
 from pytok_port.tokenizer import Tokenizer
-from pytok_port.trainers.files import lines
+from pytok_port.trainers.corpus import lines
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The tokenizer.json to write.")]
 

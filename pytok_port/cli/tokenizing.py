@@ -14,7 +14,7 @@ from pytok_port.cli import inputs
 from pytok_port.cli.output import escaped, print_json
 from pytok_port.encoding import Encoding
 from pytok_port.errors import TokenizerError
-from pytok_port.formats.source import Source
+from pytok_port.sources.file import Source
 
 _FIELDS = (
     "ids",

@@ -5,8 +5,8 @@ from pathlib import PurePath
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import sentencepiece, tiktoken, tokenizer_json
-from pytok_port.formats.source import Source
 from pytok_port.limits import Limits
+from pytok_port.sources.file import Source
 
 _BY_EXTENSION = {".tiktoken": "tiktoken", ".model": "sentencepiece_model"}
 

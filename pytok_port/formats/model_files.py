@@ -1,14 +1,14 @@
 """A model in files of its own: vocab.json, merges.txt, vocab.txt and unigram.json."""
 
+from pytok_port.components.definition import Definition
+from pytok_port.components.models import Model
+from pytok_port.components.models.bpe import resolve_merge
+from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.errors import TokenizerError, VocabularyError
-from pytok_port.fields import Definition
-from pytok_port.formats.source import Source
 from pytok_port.formats.tokenizer_json import dumps, portable_model
 from pytok_port.limits import Limits
-from pytok_port.models import Model
-from pytok_port.models.bpe import resolve_merge
+from pytok_port.sources.file import Source
 from pytok_port.unicode import tables
-from pytok_port.vocabulary import Vocabulary
 
 
 def read_vocab_json(source: Source, limits: Limits) -> dict[str, int]:

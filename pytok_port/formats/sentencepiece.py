@@ -5,15 +5,15 @@ from array import array
 from enum import IntEnum
 from typing import Any
 
+from pytok_port.components.definition import Definition
+from pytok_port.components.models.base import MARKER
+from pytok_port.components.post_processors import framing_template
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Definition
 from pytok_port.formats import tokenizer_json
 from pytok_port.formats.merges import merges_of
-from pytok_port.formats.source import Source
 from pytok_port.limits import Limits
-from pytok_port.models.base import MARKER
-from pytok_port.post_processors import framing_template
+from pytok_port.sources.file import Source
 
 _UNIGRAM, _BPE = 1, 2
 

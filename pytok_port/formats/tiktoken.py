@@ -3,14 +3,14 @@
 import base64
 from pathlib import PurePath
 
-from pytok_port.byte_alphabet import spell
+from pytok_port.components.pre_tokenizers import GPT2_PATTERN
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import tokenizer_json
 from pytok_port.formats.merges import merges_of
-from pytok_port.formats.source import Source
 from pytok_port.limits import Limits
-from pytok_port.pre_tokenizers import GPT2_PATTERN
+from pytok_port.sources.file import Source
+from pytok_port.text.byte_alphabet import spell
 
 # The file holds neither the pattern nor the special tokens: the encoding's name implies them.
 _ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"

@@ -4,20 +4,21 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from pytok_port.added_tokens import AddedTokens, read_added_tokens
-from pytok_port.decoders import read_decoder
+from pytok_port.components.added_tokens import AddedTokens, read_added_tokens
+from pytok_port.components.decoders import read_decoder
+from pytok_port.components.definition import Definition, refuse
+from pytok_port.components.models import Model, read_model, write_model
+from pytok_port.components.normalizers import read_normalizer
+from pytok_port.components.padding import Padding
+from pytok_port.components.post_processors import read_post_processor
+from pytok_port.components.pre_tokenizers import read_pre_tokenizer
+from pytok_port.components.truncation import Truncation
 from pytok_port.engine import Engine
+from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Definition, refuse
 from pytok_port.formats import floats
-from pytok_port.formats.source import Source
-from pytok_port.lengths import Padding, Truncation
 from pytok_port.limits import Limits, check_limit
-from pytok_port.models import Model, read_model, write_model
-from pytok_port.normalizers import read_normalizer
-from pytok_port.pipeline import Pipeline
-from pytok_port.post_processors import read_post_processor
-from pytok_port.pre_tokenizers import read_pre_tokenizer
+from pytok_port.sources.file import Source
 
 STAGE_READERS: dict[str, Callable[[Any], Any]] = {
     "truncation": Truncation,

@@ -2,6 +2,7 @@
 
 import cython
 from cython.cimports.libc.string import strlen
+from cython.cimports.pytok_port.kernels.aligned import Text
 from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
     char_before,
@@ -13,8 +14,7 @@ from cython.cimports.pytok_port.kernels.native import (
     u32,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.normalizing import Step
-from cython.cimports.pytok_port.kernels.text import Text
+from cython.cimports.pytok_port.kernels.normalizers import Step
 from cython.cimports.pytok_port.kernels.trie import Trie
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 

@@ -4,19 +4,19 @@ from array import array
 from typing import TypeAlias
 
 import cython
+from cython.cimports.pytok_port.kernels.added_tokens import Finder
+from cython.cimports.pytok_port.kernels.aligned import Text
 from cython.cimports.pytok_port.kernels.buffers import Numbers, release_scratch
-from cython.cimports.pytok_port.kernels.collecting import (
+from cython.cimports.pytok_port.kernels.collectors import (
     Collector,
     Columns,
     Ids,
     ResumedIds,
     Words,
 )
-from cython.cimports.pytok_port.kernels.finding import Finder
 from cython.cimports.pytok_port.kernels.native import bytes_of, f64, i32, isize, p_Token, to_bytes
-from cython.cimports.pytok_port.kernels.normalizing import Step
-from cython.cimports.pytok_port.kernels.splitting import Stage
-from cython.cimports.pytok_port.kernels.text import Text
+from cython.cimports.pytok_port.kernels.normalizers import Step
+from cython.cimports.pytok_port.kernels.pre_tokenizers import Stage
 from cython.cimports.pytok_port.kernels.word_cache import WordCache
 
 Packed: TypeAlias = "array[int]"

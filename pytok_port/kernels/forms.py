@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import cython
 from cython.cimports.libc.stdlib import qsort
+from cython.cimports.pytok_port.kernels.aligned import Text
 from cython.cimports.pytok_port.kernels.buffers import Buffer
 from cython.cimports.pytok_port.kernels.native import (
     Edit,
@@ -17,8 +18,7 @@ from cython.cimports.pytok_port.kernels.native import (
     u64,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.normalizing import Step
-from cython.cimports.pytok_port.kernels.text import Text
+from cython.cimports.pytok_port.kernels.normalizers import Step
 
 
 @cython.cfunc

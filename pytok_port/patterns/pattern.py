@@ -116,10 +116,10 @@ class Pattern:
                 done = bound
         return bounds.tobytes()
 
-    def kernel(self) -> "kernels.matching.Matcher":
+    def kernel(self) -> "kernels.automaton.Matcher":
         if automaton := self.automaton:
-            return kernels.matching.Scanner(automaton.class_of, automaton.moves, automaton.accepts)
-        return kernels.matching.Callback(self._packed_spans)
+            return kernels.automaton.Scanner(automaton.class_of, automaton.moves, automaton.accepts)
+        return kernels.automaton.Callback(self._packed_spans)
 
 
 @lru_cache(maxsize=32)

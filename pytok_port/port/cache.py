@@ -8,12 +8,12 @@ from typing import Any
 
 import msgpack
 
-from pytok_port.added_tokens import AddedTokens, read_added_tokens
+from pytok_port.components.added_tokens import AddedTokens, read_added_tokens
+from pytok_port.components.models import Model, pack_model, unpack_model
 from pytok_port.engine import Engine
+from pytok_port.engine.pipeline import Pipeline
 from pytok_port.formats.tokenizer_json import read_stage, stage_definition
 from pytok_port.limits import Limits
-from pytok_port.models import Model, pack_model, unpack_model
-from pytok_port.pipeline import Pipeline
 
 # The parts of a tokenizer, in the order of their digests in its key.
 ROLES = ("model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder")

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 from pytok_port import chunking, formats, kernels, trainers
-from pytok_port.added_tokens import read_new_tokens
 from pytok_port.classic import gpt2_vocab, naive
 from pytok_port.classic.bpe_options import BpeOptions, build_engine
+from pytok_port.components.added_tokens import read_new_tokens
+from pytok_port.components.definition import Definition
+from pytok_port.components.models import Model, read_model, write_model
+from pytok_port.components.models.unigram import Unigram
 from pytok_port.engine import Engine, Part
-from pytok_port.fields import Definition
+from pytok_port.engine.streaming import Advance, decode, encode
 from pytok_port.formats import model_files, tokenizer_json
-from pytok_port.formats.source import Source
-from pytok_port.models import Model, read_model, write_model
-from pytok_port.models.unigram import Unigram
 from pytok_port.port.cache import Cache
-from pytok_port.streams import Advance, decoding, encoding
-from pytok_port.text import checked_str
+from pytok_port.sources.file import Source
+from pytok_port.text.utf8 import checked_str
 
 PROTOCOL_VERSION = 1
 
@@ -60,12 +60,12 @@ class Operations:
     def encode_stream(
         self, key: bytes, state: bytes, add_special: bool, final: bool
     ) -> Advance[bytes]:
-        return encoding.advance(self._engine(key), state, add_special, final)
+        return encode.advance(self._engine(key), state, add_special, final)
 
     def decode_stream(
         self, key: bytes, state: bytes, skip_special: bool, final: bool
     ) -> Advance[str]:
-        return decoding.advance(self._engine(key).pipeline.detokenizer, state, skip_special, final)
+        return decode.advance(self._engine(key).pipeline.detokenizer, state, skip_special, final)
 
     def token_to_id(self, key: bytes, token: bytes) -> int | None:
         return self._engine(key).pipeline.token_to_id(checked_str(token))

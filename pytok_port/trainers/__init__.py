@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pytok_port.added_tokens import AddedTokens
+from pytok_port.components.added_tokens import AddedTokens
+from pytok_port.components.definition import Definition, Fields
+from pytok_port.components.models import read_model
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Definition, Fields
-from pytok_port.models import read_model
-from pytok_port.text import Text
+from pytok_port.text.utf8 import Text
 from pytok_port.trainers.base import Trainer
 from pytok_port.trainers.bpe import BpeTrainer, WordPieceTrainer
-from pytok_port.trainers.files import Files
+from pytok_port.trainers.corpus import Files
 from pytok_port.trainers.progress import Progress, reporting
 from pytok_port.trainers.unigram import UnigramTrainer
 from pytok_port.trainers.wordlevel import WordLevelTrainer

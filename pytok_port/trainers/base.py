@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 
-from pytok_port.added_tokens import read_new_tokens
-from pytok_port.fields import Definition, Fields, checked
+from pytok_port.components.added_tokens import read_new_tokens
+from pytok_port.components.definition import Definition, Fields, checked
 from pytok_port.trainers.progress import Progress
 
 

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterator
 
 from pytok_port import kernels
-from pytok_port.fields import Definition, Fields
+from pytok_port.components.definition import Definition, Fields
 from pytok_port.trainers.base import Trainer, count_chars, read_alphabet
 from pytok_port.trainers.pairs import Pairs
 from pytok_port.trainers.progress import Progress

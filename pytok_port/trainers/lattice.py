@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from pytok_port.vocabulary import Vocabulary
+from pytok_port.components.models.vocabulary import Vocabulary
 
 UNKNOWN = -1
 

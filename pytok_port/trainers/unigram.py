@@ -4,14 +4,14 @@ import math
 from array import array
 
 from pytok_port import kernels
+from pytok_port.components.definition import Definition, Fields
+from pytok_port.components.models.unigram import UNKNOWN_PENALTY
+from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.errors import TokenizerError
-from pytok_port.fields import Definition, Fields
-from pytok_port.models.unigram import UNKNOWN_PENALTY
 from pytok_port.trainers import seeds
 from pytok_port.trainers.base import Trainer, count_chars, read_alphabet
 from pytok_port.trainers.lattice import Lattice
 from pytok_port.trainers.progress import Progress
-from pytok_port.vocabulary import Vocabulary
 
 # Scores by piece.
 _Pieces = dict[str, float]

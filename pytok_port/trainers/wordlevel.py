@@ -1,6 +1,6 @@
 """Training WordLevel: the most frequent words."""
 
-from pytok_port.fields import Definition, Fields
+from pytok_port.components.definition import Definition, Fields
 from pytok_port.trainers.base import Trainer
 from pytok_port.trainers.progress import Progress
 

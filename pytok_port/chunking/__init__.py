@@ -1,0 +1,34 @@
+"""Cutting a text into chunks that fit a token budget."""
+
+from typing import NamedTuple
+
+from pytok_port.chunking.budget import Chunker
+from pytok_port.engine import Engine
+from pytok_port.errors import TokenizerError
+
+
+class Chunk(NamedTuple):
+    """`start` and `stop` are byte positions in the text."""
+
+    text: str
+    start: int
+    stop: int
+    tokens: int
+
+
+def chunk(
+    engine: Engine, text: bytes, max_tokens: int, overlap: int, add_special_tokens: bool
+) -> list[tuple[int, int, int]]:
+    """The start, stop and token count of each chunk."""
+    if not isinstance(max_tokens, int) or not isinstance(overlap, int):
+        raise TokenizerError("max_tokens and overlap must be integers")
+    special = engine.count([b""], add_special_tokens)
+    if max_tokens <= special:
+        raise TokenizerError(
+            f"max_tokens is {max_tokens}, which leaves no room beside {special} special tokens"
+        )
+    if not 0 <= overlap < max_tokens:
+        raise TokenizerError(f"overlap must be from 0 to {max_tokens - 1}, below max_tokens")
+    return list(
+        Chunker(engine, text, max_tokens, max_tokens - special, add_special_tokens).run(overlap)
+    )

@@ -1,0 +1,192 @@
+"""Added tokens: their ids, and finding them in text before the model sees it."""
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+from pytok_port import kernels
+from pytok_port.components.definition import Definition, Fields, checked, refuse
+from pytok_port.components.models.vocabulary import END, Vocabulary
+from pytok_port.components.normalizers import Normalizer
+from pytok_port.limits import Limits, check_limit
+from pytok_port.text.aligned import Aligned
+from pytok_port.unicode import tables
+
+
+class AddedToken(NamedTuple):
+    id: int
+    content: str
+    single_word: bool
+    lstrip: bool
+    rstrip: bool
+    normalized: bool
+    special: bool
+    # Only a .model file sets this: the text to look for once normalized, or "" for none.
+    sentencepiece: str | None
+
+    @staticmethod
+    def read(data: object, path: str) -> "AddedToken":
+        fields = Fields(data, path)
+        special = fields.get("special", bool, default=False)
+        return AddedToken(
+            id=fields.get("id", int, 0),
+            content=fields.get("content", str),
+            single_word=fields.get("single_word", bool, default=False),
+            lstrip=fields.get("lstrip", bool, default=False),
+            rstrip=fields.get("rstrip", bool, default=False),
+            normalized=fields.get("normalized", bool, default=not special),
+            special=special,
+            sentencepiece=fields.optional("sentencepiece", str),
+        )
+
+
+def read_new_tokens(items: Iterable[object], *, special: bool) -> list[AddedToken]:
+    """Tokens to add, each a string or an entry of `added_tokens`."""
+    if isinstance(items, str):
+        refuse("tokens", "a list", items)
+    entries = (item if isinstance(item, dict) else {"content": item} for item in items)
+    return read_added_tokens([{"special": special} | entry for entry in entries], "tokens")
+
+
+def read_added_tokens(data: object, path: str = "added_tokens") -> list[AddedToken]:
+    items = checked(data, list, path)
+    return [AddedToken.read(item, f"{path}[{index}]") for index, item in enumerate(items)]
+
+
+class AddedTokens:
+    """Tokens whose ids are settled."""
+
+    def __init__(self, tokens: Iterable[AddedToken] = ()) -> None:
+        self.by_content = {token.content: token for token in tokens}
+        self.by_id = {token.id: token for token in reversed(self.by_content.values())}
+
+    @property
+    def definition(self) -> list[Definition]:
+        tokens = sorted(self.by_content.values(), key=lambda token: token.id)
+        return [{k: v for k, v in token._asdict().items() if v is not None} for token in tokens]
+
+    def check(self, limits: Limits) -> "AddedTokens":
+        check_limit(limits, "max_token_id", max(self.by_id, default=0), "an added token's id")
+        return self
+
+    def extended(self, tokens: Iterable[AddedToken], vocabulary: Vocabulary) -> "AddedTokens":
+        """Add tokens. As in the reference, the ids that they come with are ignored."""
+        result = dict(self.by_content)
+        free = max(len(vocabulary), max(self.by_id, default=-1) + 1)
+        for token in tokens:
+            if not token.content:
+                continue
+            earlier = result.get(token.content)
+            number = earlier.id if earlier else vocabulary.id_of(token.content)
+            if number is None:
+                number, free = free, free + 1
+            special = token.special or bool(earlier and earlier.special)
+            result[token.content] = token._replace(id=number, special=special)
+        return AddedTokens(result.values())
+
+    def finders(self, normalizer: Normalizer | None) -> tuple["Finder", "Finder"]:
+        """One for the tokens to find in raw text, and one for those in normalized text."""
+        raw: dict[str, AddedToken] = {}
+        normalized: dict[str, AddedToken] = {}
+        for token in self.by_content.values():
+            text = token.sentencepiece
+            if text is None:
+                text = token.content
+                text = normalizer.normalize(text) if normalizer and token.normalized else text
+            if text:
+                (normalized if token.normalized else raw).setdefault(text, token)
+        return Finder(raw), Finder(normalized)
+
+
+@dataclass(frozen=True)
+class Finder:
+    """Finds the leftmost token, and of those the longest."""
+
+    tokens: dict[str, AddedToken]
+
+    @cached_property
+    def _starts(self) -> re.Pattern[str]:
+        return re.compile("|".join({re.escape(text[0]) for text in self.tokens}) or "(?!)")
+
+    @cached_property
+    def _lengths(self) -> list[int]:
+        return sorted(set(map(len, self.tokens)), reverse=True)
+
+    @cached_property
+    def _prefixes(self) -> set[str]:
+        return {text[:stop] for text in self.tokens for stop in range(1, len(text))}
+
+    @property
+    def longest(self) -> int:
+        return self._lengths[0] if self.tokens else 0
+
+    def _longest_at(self, text: str, start: int) -> str:
+        candidates = (text[start : start + length] for length in self._lengths)
+        return next((found for found in candidates if found in self.tokens), "")
+
+    def _occurrences(self, text: str) -> Iterator[tuple[int, int, AddedToken]]:
+        position = 0
+        while candidate := self._starts.search(text, position):
+            found = self._longest_at(text, candidate.start())
+            position = candidate.start() + max(len(found), 1)
+            if found:
+                yield candidate.start(), position, self.tokens[found]
+
+    def split(self, source: Aligned) -> Iterator[tuple[Aligned, int | None]]:
+        """Cut out the tokens. Each piece comes with its id, or None if it is ordinary text."""
+        text, spaces, word = source.text, tables.whitespace(), tables.chars("word")
+        done = 0
+        for found_at, found_until, token in self._occurrences(text):
+            start, stop = found_at, found_until
+            neighbours = text[max(start - 1, 0) : start] + text[stop : stop + 1]
+            if token.single_word and any(char in word for char in neighbours):
+                continue
+            if token.lstrip:
+                start = done + len(text[done:start].rstrip(spaces))
+            while token.rstrip and stop < len(text) and text[stop] in spaces:
+                stop += 1
+            if done < start:
+                yield source.slice(done, start), None
+            if start < stop:
+                yield source.slice(start, stop), token.id
+            done = stop
+        if done < len(text):
+            yield source.slice(done, len(text)), None
+
+    def may_touch(self, text: str, start: int, stop: int) -> bool:
+        """Whether a token could overlap `text[start:stop]`, whatever text is still to come."""
+        for candidate in self._starts.finditer(text, max(start - self.longest, 0), stop):
+            at = candidate.start()
+            found = self._longest_at(text, at)
+            if (found and at + len(found) > start) or text[
+                at : at + self.longest
+            ] in self._prefixes:
+                return True
+        return False
+
+    @cached_property
+    def strips(self) -> bool:
+        return any(token.lstrip or token.rstrip for token in self.tokens.values())
+
+    @cached_property
+    def _joined(self) -> bytes:
+        return b"".join(text.encode() + END for text in self.tokens)
+
+    def may_reach(self, left: str, right: str) -> bool:
+        """Whether a token could end at or cross the place between two texts."""
+        endings = ((left[-1] + right[0]).encode(), left.encode() + END)
+        if any(ending in self._joined for ending in endings):
+            return True
+        return any(left[-length:] in self.tokens for length in self._lengths)
+
+    def kernel(self) -> "kernels.added_tokens.Finder":
+        rows = [(t.id, t.single_word, t.lstrip, t.rstrip) for t in self.tokens.values()]
+        packed = array("I", chain.from_iterable(rows)).tobytes()
+        sets = [
+            kernels.aligned.CharSet(tables.chars(name).bounds) for name in ("whitespace", "word")
+        ]
+        return kernels.added_tokens.Finder(Vocabulary.numbering(self.tokens).kernel, packed, *sets)

@@ -1,0 +1,274 @@
+"""The decoders of tokenizer.json, each a class with the name that the file gives it."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from itertools import groupby
+from typing import NamedTuple
+
+from pytok_port.components.definition import Component, Fields, read_children, read_pattern
+from pytok_port.components.pre_tokenizers import read_metaspace
+from pytok_port.text.byte_alphabet import unspell
+
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")
+_CLEANUPS = (
+    *((f" {ending}", ending) for ending in ".?!,"),
+    (" ' ", "'"),
+    (" n't", "n't"),
+    (" 'm", "'m"),
+    (" do not", " don't"),
+    *((f" {ending}", ending) for ending in ("'s", "'ve", "'re")),
+)
+
+
+class Rule(NamedTuple):
+    """Replacements, after taking `prefix` off a token or else putting a space before it."""
+
+    replacements: tuple[tuple[str, str], ...] = ()
+    spaced: bool = False
+    prefix: str | None = None
+
+
+class Decoder(Component, ABC):
+    # Whether more tokens can lengthen the last one that this decoder gives.
+    extends_last = False
+
+    @abstractmethod
+    def apply(self, tokens: list[str]) -> list[str]: ...
+
+    def decode(self, tokens: list[str]) -> str:
+        return "".join(self.apply(tokens))
+
+    def steps(self) -> "list[Decoder]":
+        return [self]
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
+        """Whether more tokens could only add to this text. If `growing`, the last may lengthen."""
+        return not growing
+
+
+class PerToken(Decoder):
+    """A decoder that needs only a token and its place."""
+
+    @abstractmethod
+    def image(self, token: str, *, first: bool, last: bool) -> str: ...
+
+    def rule(self) -> Rule | None:
+        """What `image` does in the middle of a text, if it is as simple as that."""
+        return None
+
+    def apply(self, tokens: list[str]) -> list[str]:
+        end = len(tokens) - 1
+        return [self.image(token, first=i == 0, last=i == end) for i, token in enumerate(tokens)]
+
+
+class Spaced(PerToken):
+    """What a tokenizer without a decoder does."""
+
+    def __init__(self) -> None:
+        pass
+
+    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+        return token if first else " " + token
+
+    def rule(self) -> Rule | None:
+        return Rule(spaced=True)
+
+
+class WordPiece(PerToken):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.prefix = fields.get("prefix", str, "##")
+        self.cleanup = fields.get("cleanup", bool, default=True)
+
+    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+        if not first:
+            token = token[len(self.prefix) :] if token.startswith(self.prefix) else " " + token
+        return _clean_up(token) if self.cleanup else token
+
+    def rule(self) -> Rule | None:
+        return Rule(_CLEANUPS if self.cleanup else (), spaced=True, prefix=self.prefix)
+
+
+class Metaspace(PerToken):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.marker, self.scheme, _ = read_metaspace(fields)
+
+    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+        return token.replace(self.marker, "" if first and self.scheme != "never" else " ")
+
+    def rule(self) -> Rule | None:
+        return Rule(((self.marker, " "),))
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
+        return True
+
+
+class BPEDecoder(PerToken):
+    extends_last = True
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.suffix = fields.get("suffix", str, "</w>")
+
+    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+        return token.replace(self.suffix, "" if last else " ")
+
+    def rule(self) -> Rule | None:
+        return Rule(((self.suffix, " "),)) if self.suffix else None
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:
+        return not growing and self.suffix not in tokens[-1].removesuffix(self.suffix)
+
+
+class Replace(PerToken):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.pattern = read_pattern(fields)
+        self.content = fields.get("content", str)
+
+    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+        return self.pattern.replace(token, self.content)
+
+    def rule(self) -> Rule | None:
+        return Rule(((self.pattern.literal, self.content),)) if self.pattern.literal else None
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
+        return not growing or len(self.pattern.literal or "") == 1
+
+
+class Strip(PerToken):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.content = fields.char("content")
+        self.start = fields.get("start", int)
+        self.stop = fields.get("stop", int)
+
+    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+        start = min(self.start, len(token) - len(token.lstrip(self.content)))
+        return token[start : max(len(token) - self.stop, len(token.rstrip(self.content)))]
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:
+        return not growing or bool(tokens[-1].strip(self.content))
+
+
+class Fuse(Decoder):
+    extends_last = True
+
+    def apply(self, tokens: list[str]) -> list[str]:
+        return ["".join(tokens)]
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
+        return True
+
+
+class ByteLevel(Decoder):
+    extends_last = True
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        for unused in ("add_prefix_space", "trim_offsets", "use_regex"):
+            fields.get(unused, bool, default=True)
+
+    def apply(self, tokens: list[str]) -> list[str]:
+        return [b"".join(map(unspell, tokens)).decode(errors="replace")]
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:
+        data = b"".join(map(unspell, tokens))
+        # A character is unfinished if one more continuation byte would belong to it.
+        lengths = {len((data + end).decode(errors="replace")) for end in (b"\x80", b"\xa0", b"!")}
+        return not growing and len(lengths) == 1
+
+
+class ByteFallback(Decoder):
+    def apply(self, tokens: list[str]) -> list[str]:
+        result: list[str] = []
+        for is_byte, run in groupby(tokens, lambda token: bool(byte_of(token))):
+            if not is_byte:
+                result += run
+                continue
+            data = b"".join(map(byte_of, run))
+            try:
+                result.append(data.decode())
+            except UnicodeDecodeError:
+                result += "\ufffd" * len(data)
+        return result
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:
+        # One bad byte later on turns a whole run of bytes into U+FFFD.
+        return not growing and not byte_of(tokens[-1])
+
+
+class CTC(Decoder):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.pad = fields.get("pad_token", str, "<pad>")
+        self.delimiter = fields.get("word_delimiter_token", str, "|")
+        self.cleanup = fields.get("cleanup", bool, default=True)
+
+    def apply(self, tokens: list[str]) -> list[str]:
+        kept = [token.replace(self.pad, "") for token, _ in groupby(tokens)]
+        if self.cleanup:
+            kept = [_clean_up(token).replace(self.delimiter, " ") for token in kept]
+        return [token for token in kept if token]
+
+
+class Sequence(Decoder):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.children = read_children(fields, "decoders", read_decoder)
+
+    def steps(self) -> list[Decoder]:
+        return [step for child in self.children for step in child.steps()]
+
+    def apply(self, tokens: list[str]) -> list[str]:
+        for child in self.children:
+            tokens = child.apply(tokens)
+        return tokens
+
+    def settled(self, tokens: list[str], *, growing: bool) -> bool:
+        for step in self.steps():
+            if not tokens or not step.settled(tokens, growing=growing):
+                return False
+            tokens = step.apply(tokens)
+            growing = growing or step.extends_last
+        return True
+
+
+def byte_of(token: str) -> bytes:
+    """The byte that a token such as <0x0A> stands for, or nothing."""
+    match = _BYTE_TOKEN.fullmatch(token)
+    return bytes([int(match[1], 16)]) if match else b""
+
+
+def _clean_up(token: str) -> str:
+    for spaced, joined in _CLEANUPS:
+        token = token.replace(spaced, joined)
+    return token
+
+
+_KINDS: dict[str, Callable[[Fields], Decoder]] = {
+    "BPEDecoder": BPEDecoder,
+    "ByteFallback": ByteFallback,
+    "ByteLevel": ByteLevel,
+    "CTC": CTC,
+    "Fuse": Fuse,
+    "Metaspace": Metaspace,
+    "Replace": Replace,
+    "Sequence": Sequence,
+    "Strip": Strip,
+    "WordPiece": WordPiece,
+}
+_TELLTALES = {
+    "suffix": "BPEDecoder",
+    "prefix": "WordPiece",
+    "pad_token": "CTC",
+    "pattern": "Replace",
+    "start": "Strip",
+}
+
+
+def read_decoder(data: object, path: str = "decoder") -> Decoder:
+    fields = Fields(data, path)
+    return _KINDS[fields.kind(_KINDS, _TELLTALES)](fields)

@@ -1,0 +1,108 @@
+"""What every model provides."""
+
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from pytok_port import kernels
+from pytok_port.components.definition import Component, Definition, Fields
+from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.errors import TokenizerError
+from pytok_port.limits import Limits
+from pytok_port.unicode.charset import CharSet
+
+# An id, and the bytes of the word that it covers.
+Token = tuple[int, int, int]
+
+MARKER = "\u2581"
+
+
+@dataclass
+class Tally:
+    """The score of a text so far. Only a SentencePiece Unigram's choices depend on it."""
+
+    score: float = 0.0
+
+
+class Model(Component, ABC):
+    """`definition` holds the options alone. The large parts are `vocabulary` and `table`."""
+
+    # Whether `tokenize` reads and updates its tally.
+    keeps_tally = False
+    # The token whose text is whatever it covers, and not its vocabulary entry.
+    verbatim_id: int | None = None
+    # Whether the kernel can take words that are not yet written in GPT-2's alphabet.
+    kernel_spells = False
+    # The largest id that the kernel can hold.
+    kernel_id_limit: ClassVar[int] = 2**31 - 1
+
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+        super().__init__(fields)
+        self.vocabulary = vocabulary
+        self.table = table
+
+    @classmethod
+    def read_tables(cls, fields: Fields, limits: Limits) -> tuple[Vocabulary, bytes]:
+        """Flatten the large fields of the model's JSON."""
+        return Vocabulary.read(fields.get("vocab", dict), f"{fields.path}.vocab", limits), b""
+
+    def write_tables(self) -> Definition:
+        """The inverse of `read_tables`."""
+        return {"vocab": dict(sorted(self.vocabulary.entries(), key=lambda entry: entry[1]))}
+
+    @abstractmethod
+    def tokenize(self, word: str, tally: Tally) -> list[Token]: ...
+
+    @abstractmethod
+    def build_kernel(self) -> "kernels.model.Model": ...
+
+    @cached_property
+    def kernel(self) -> "kernels.model.Model":
+        return self.build_kernel()
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a word always gives the same tokens, so that they can be cached."""
+        return not self.keeps_tally
+
+    @cached_property
+    def joiners(self) -> frozenset[str] | None:
+        """The characters that may share a token with a `MARKER` after them.
+
+        After any other character, a word can be cut before a marker with no change to its
+        tokens. None if no cut is known to be safe.
+        """
+        return None
+
+    def kernel_cut(self) -> "kernels.pre_tokenizers.Stage | None":
+        if self.joiners is None:
+            return None
+        return kernels.word_cuts.CutAtMarkers(
+            kernels.aligned.CharSet(CharSet.of(self.joiners).bounds)
+        )
+
+    def unknown_id(self) -> int | None:
+        token = self.definition.get("unk_token")
+        return None if token is None else self.vocabulary.id_of(token)
+
+    def missing_unknown(self) -> str:
+        return (
+            f"the text needs the unknown token {self.definition.get('unk_token')!r}, "
+            "which is not in the vocabulary"
+        )
+
+    def require_unknown(self) -> int:
+        if (number := self.unknown_id()) is None:
+            raise TokenizerError(self.missing_unknown())
+        return number
+
+    def kernel_arguments(self) -> "tuple[kernels.vocabulary.Vocabulary, int | None, str]":
+        return self.vocabulary.kernel, self.unknown_id(), self.missing_unknown()
+
+
+def signed(numbers: Iterable[int | None]) -> bytes:
+    """Ids for a kernel, with -1 for a missing one."""
+    return array("i", [-1 if number is None else number for number in numbers]).tobytes()

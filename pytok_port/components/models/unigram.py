@@ -1,0 +1,149 @@
+"""Unigram: the pieces whose scores have the highest sum."""
+
+import math
+from array import array
+from functools import cached_property
+from itertools import accumulate
+
+from pytok_port import kernels
+from pytok_port.components.definition import Definition, Fields, checked, refuse
+from pytok_port.components.models.base import MARKER, Model, Tally, Token, signed
+from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.limits import Limits
+
+UNKNOWN_PENALTY = 10.0
+# SentencePiece moves its sums back to zero once they pass this, to keep their precision.
+_RESET_BEYOND = 100_000.0
+
+# The best way to reach a position: its score, and the start and id of its last piece.
+_Step = tuple[float, int, int]
+
+
+def _float32(value: float) -> float:
+    return array("f", [value])[0]
+
+
+class Unigram(Model):
+    """`table` holds the scores.
+
+    Only a .model file sets the `sentencepiece` field, which lists the ids that never match
+    text. With it, scores are summed as SentencePiece does: in float32, over the whole text.
+    """
+
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+        super().__init__(fields, vocabulary, table)
+        self.scores = memoryview(table).cast("d")
+        if len(self.scores) <= vocabulary.highest_id:
+            fields.refuse("vocab", "a score for each piece")
+        self.verbatim_id = fields.optional("unk_id", int)
+        if self.verbatim_id is not None and self.verbatim_id >= len(vocabulary):
+            fields.refuse("unk_id", f"an id below the vocabulary's size, {len(vocabulary)}")
+        fallback = fields.get("byte_fallback", bool, default=False)
+        self.byte_ids = vocabulary.byte_ids() if fallback else [None] * 256
+        self.keeps_tally = "sentencepiece" in fields.data
+        self.hidden: set[int] = set()
+        if self.keeps_tally:
+            self.hidden = set(fields.each("sentencepiece", lambda n, at: checked(n, int, at)))
+        usable = (s for n, s in enumerate(self.scores) if n not in self.hidden)
+        self.min_score = min(usable if self.hidden else self.scores, default=0.0)
+        self._round = _float32 if self.keeps_tally else float
+        self.unknown_score = self._round(self.min_score - UNKNOWN_PENALTY)
+
+    @classmethod
+    def read_tables(cls, fields: Fields, limits: Limits) -> tuple[Vocabulary, bytes]:
+        entries = fields.get("vocab", list)
+        try:
+            scores = array("d", [score for _, score in entries])
+            vocabulary = Vocabulary.of([piece for piece, _ in entries], range(len(entries)), limits)
+        except (TypeError, ValueError, OverflowError):
+            for index, entry in enumerate(entries):
+                path = f"{fields.path}.vocab[{index}]"
+                if not isinstance(entry, list | tuple) or len(entry) != 2:
+                    refuse(path, "a piece and its score", entry)
+                checked(entry[0], str, path)
+                checked(entry[1], float, path)
+            raise
+        if not math.isfinite(sum(scores)):
+            fields.refuse("vocab", "finite scores")
+        return vocabulary, scores.tobytes()
+
+    def write_tables(self) -> Definition:
+        return {"vocab": [[piece, self.scores[n]] for piece, n in self.vocabulary.entries()]}
+
+    def unknown_id(self) -> int | None:
+        return self.verbatim_id
+
+    def missing_unknown(self) -> str:
+        return "the text has an unknown character, and the model has no unk_id"
+
+    @cached_property
+    def joiners(self) -> frozenset[str] | None:
+        # The reference starts each word's sum at zero, so there a cut could change rounding.
+        if not self.keeps_tally or self.vocabulary.id_of(MARKER) in (None, *self.hidden):
+            return None
+        return frozenset(text[-1] for text in self.vocabulary.texts_before(MARKER))
+
+    @cached_property
+    def _pieces(self) -> tuple[dict[str, int], int]:
+        pieces = {p: n for p, n in self.vocabulary.entries() if n not in self.hidden}
+        return pieces, max([1, *map(len, pieces)])
+
+    def tokenize(self, word: str, tally: Tally) -> list[Token]:
+        pieces, _ = self._pieces
+        position = list(accumulate((len(char.encode()) for char in word), initial=0))
+        tokens: list[Token] = []
+        for start, stop in self._best_spans(word, tally):
+            piece = word[start:stop]
+            ids = [pieces[piece]] if piece in pieces else self._fallback(piece)
+            tokens += [(number, position[start], position[stop]) for number in ids]
+        return tokens
+
+    def _fallback(self, piece: str) -> list[int]:
+        ids = [number for byte in piece.encode() if (number := self.byte_ids[byte]) is not None]
+        return ids if len(ids) == len(piece.encode()) else [self.require_unknown()]
+
+    def _best_spans(self, word: str, tally: Tally) -> list[tuple[int, int]]:
+        """The best segmentation, with neighbouring unknown characters as one span."""
+        best = self._search(word, tally.score if self.keeps_tally else 0.0)
+        tally.score = best[len(word)][0]
+        spans: list[tuple[int, int]] = []
+        stop, unknown_follows = len(word), False
+        while stop:
+            _, start, number = best[stop]
+            unknown = number == self.verbatim_id
+            spans.append((start, spans.pop()[1] if unknown and unknown_follows else stop))
+            stop, unknown_follows = start, unknown
+        return spans[::-1]
+
+    def _search(self, word: str, score: float) -> dict[int, _Step]:
+        """Viterbi. Of equal sums the first found wins, which has the longest last piece."""
+        pieces, longest = self._pieces
+        best: dict[int, _Step] = {0: (score, 0, 0)}
+        for start in range(len(word)):
+            stops = range(start + 1, min(start + longest, len(word)) + 1)
+            if self.keeps_tally and abs(offset := best[start][0]) > _RESET_BEYOND:
+                for at in best.keys() & {start, *stops}:
+                    best[at] = (_float32(best[at][0] - offset), *best[at][1:])
+            for stop in stops:
+                number = pieces.get(word[start:stop])
+                if number is None and stop > start + 1:
+                    continue
+                gain = self.unknown_score if number is None else self.scores[number]
+                total = self._round(best[start][0] + gain)
+                if stop not in best or total > best[stop][0]:
+                    best[stop] = (
+                        total,
+                        start,
+                        self.require_unknown() if number is None else number,
+                    )
+        return best
+
+    def build_kernel(self) -> "kernels.model.Model":
+        return kernels.unigram.Unigram(
+            *self.kernel_arguments(),
+            scores=self.table,
+            unknown_score=self.unknown_score,
+            byte_ids=signed(self.byte_ids),
+            hidden=self.hidden,
+            reset_beyond=_RESET_BEYOND if self.keeps_tally else 0.0,
+        )

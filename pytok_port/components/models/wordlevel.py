@@ -1,0 +1,19 @@
+"""WordLevel: one token for each word."""
+
+from pytok_port import kernels
+from pytok_port.components.definition import Fields
+from pytok_port.components.models.base import Model, Tally, Token
+from pytok_port.components.models.vocabulary import Vocabulary
+
+
+class WordLevel(Model):
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+        super().__init__(fields, vocabulary, table)
+        fields.get("unk_token", str, "<unk>")
+
+    def tokenize(self, word: str, tally: Tally) -> list[Token]:  # noqa: ARG002
+        number = self.vocabulary.id_by_token.get(word)
+        return [(self.require_unknown() if number is None else number, 0, len(word.encode()))]
+
+    def build_kernel(self) -> "kernels.model.Model":
+        return kernels.model.Model(*self.kernel_arguments())

@@ -1,0 +1,327 @@
+"""The normalizers of tokenizer.json, each a class with the name that the file gives it."""
+
+import base64
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+from pytok_port import kernels
+from pytok_port.components.charsmap import Charsmap
+from pytok_port.components.definition import (
+    Component,
+    Fields,
+    at_path,
+    checked,
+    read_children,
+    read_pattern,
+)
+from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.text.aligned import Aligned
+from pytok_port.text.byte_alphabet import spell
+from pytok_port.unicode import forms, graphemes, tables
+
+# What is known of the text just left and just right of a place where a stream might be cut.
+Context = tuple[str, str]
+
+
+class Normalizer(Component, ABC):
+    @abstractmethod
+    def apply(self, source: Aligned) -> Aligned: ...
+
+    @abstractmethod
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]": ...
+
+    def separates(self, left: str, right: str) -> bool:  # noqa: ARG002
+        """Whether the text on each side of two adjacent characters normalizes on its own."""
+        return False
+
+    def compiles(self) -> bool:
+        """False if the kernel has to call `regex`."""
+        return True
+
+    def normalize(self, text: str) -> str:
+        return self.apply(Aligned.of(text)).text
+
+    def across(self, left: str, right: str) -> Context | None:
+        """The context of a cut once normalized, or None if the cut could change the result."""
+
+        def inner_cuts(text: str) -> list[int]:
+            return [i for i in range(1, len(text)) if self.separates(text[i - 1], text[i])]
+
+        if not self.separates(left[-1], right[0]):
+            return None
+        # Unseen text may change the outer ends, so only what lies between cuts is known.
+        left = self.normalize(left[min(inner_cuts(left), default=len(left)) :])
+        right = self.normalize(right[: max(inner_cuts(right), default=0)])
+        return (left, right) if left and right else None
+
+
+class _PerCharacter(Normalizer):
+    """A normalizer that never looks at a character's neighbours."""
+
+    @abstractmethod
+    def image(self, char: str) -> str: ...
+
+    def apply(self, source: Aligned) -> Aligned:
+        return source.map(self.image)
+
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+        return [kernels.normalizers.CharMap(self.image)]
+
+    def across(self, left: str, right: str) -> Context | None:
+        left, right = self.normalize(left), self.normalize(right)
+        return (left, right) if left and right else None
+
+
+class Lowercase(_PerCharacter):
+    def image(self, char: str) -> str:
+        return _lowercase(char)
+
+
+class StripAccents(_PerCharacter):
+    def image(self, char: str) -> str:
+        return "" if char in tables.chars("marks") else char
+
+
+class Nmt(_PerCharacter):
+    def image(self, char: str) -> str:
+        return tables.mapping("nmt").get(char, char)
+
+
+class ByteLevel(_PerCharacter):
+    def image(self, char: str) -> str:
+        return spell(char.encode())
+
+
+class UnicodeForm(Normalizer):
+    """NFC, NFD, NFKC and NFKD."""
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.form = forms.form(fields.get("type", str))
+
+    def apply(self, source: Aligned) -> Aligned:
+        if self.form.is_normal(source.text):
+            return source
+        return source.edit(self.form.edits(source.text))
+
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+        form = self.form
+        pairs = forms.packed_compositions() if form.composed else {}
+        classes = forms.combining_class_table()
+        return [kernels.forms.Form(form.unstable_table, classes, form.decompose, pairs)]
+
+    def separates(self, left: str, right: str) -> bool:  # noqa: ARG002
+        return self.form.is_normal(right)
+
+
+class _Rule(_PerCharacter):
+    """One step of a larger normalizer."""
+
+    def __init__(self, rule: Callable[[str], str]) -> None:
+        self.rule = rule
+
+    def image(self, char: str) -> str:
+        return self.rule(char)
+
+
+class _Chain(Normalizer):
+    steps: list[Normalizer]
+
+    def apply(self, source: Aligned) -> Aligned:
+        for step in self.steps:
+            source = step.apply(source)
+        return source
+
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+        return [kernel for step in self.steps for kernel in step.kernel_steps()]
+
+    def compiles(self) -> bool:
+        return all(step.compiles() for step in self.steps)
+
+    def across(self, left: str, right: str) -> Context | None:
+        context: Context | None = (left, right)
+        for step in self.steps:
+            context = context and step.across(*context)
+        return context
+
+
+class Sequence(_Chain):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.steps = read_children(fields, "normalizers", read_normalizer)
+
+
+class BertNormalizer(_Chain):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.steps = []
+        if fields.get("clean_text", bool, default=True):
+            self.steps.append(_Rule(_bert_clean))
+        if fields.get("handle_chinese_chars", bool, default=True):
+            self.steps.append(_Rule(_bert_chinese))
+        strip_accents = fields.optional("strip_accents", bool)
+        lowercase = fields.get("lowercase", bool, default=True)
+        self.strips_accents = lowercase if strip_accents is None else strip_accents
+        if self.strips_accents:
+            self.steps += [read_normalizer({"type": "NFD"}), _Rule(_bert_accents)]
+        if lowercase:
+            self.steps.append(_Rule(_lowercase))
+
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+        return [kernels.normalizers.CharMap(self._lone_image, super().kernel_steps)]
+
+    def _lone_image(self, char: str) -> str | None:
+        """All steps in one, or None for the few marks that survive and that NFD may reorder."""
+        for step in self.steps:
+            image = step.image if isinstance(step, _Rule) else _canonical
+            char = "".join(map(image, char))
+        movable = self.strips_accents and not char.isascii()
+        return None if movable and any(map(forms.combining_class, char)) else char
+
+
+class Strip(Normalizer):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.left = fields.get("strip_left", bool)
+        self.right = fields.get("strip_right", bool)
+
+    def apply(self, source: Aligned) -> Aligned:
+        text = source.text.rstrip(tables.whitespace()) if self.right else source.text
+        start = len(text) - len(text.lstrip(tables.whitespace())) if self.left else 0
+        return Aligned(text[start:], source.origins[start : len(text)], source.start)
+
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+        spaces = kernels.aligned.CharSet(tables.chars("whitespace").bounds)
+        return [kernels.normalizers.Strip(spaces, self.left, self.right)]
+
+    def across(self, left: str, right: str) -> Context | None:
+        spaces = tables.whitespace()
+        left, right = left.lstrip(spaces), right.rstrip(spaces)
+        return (left, right) if left and right and left[-1] not in spaces else None
+
+
+class Prepend(Normalizer):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.prefix = fields.get("prepend", str)
+
+    def apply(self, source: Aligned) -> Aligned:
+        return source.prepend(self.prefix)
+
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+        return [kernels.normalizers.Prepend(self.prefix.encode())]
+
+    def across(self, left: str, right: str) -> Context | None:
+        return left, right
+
+
+class Replace(Normalizer):
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        self.pattern = read_pattern(fields)
+        self.content = fields.get("content", str)
+
+    def apply(self, source: Aligned) -> Aligned:
+        return source.replace(self.pattern.spans(source.text), self.content)
+
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+        if len(self.pattern.literal or "") == 1:
+            return [
+                kernels.normalizers.CharMap(partial(self.pattern.replace, content=self.content))
+            ]
+        return [kernels.normalizers.Replace(self.pattern.kernel(), self.content.encode())]
+
+    def compiles(self) -> bool:
+        return self.pattern.automaton is not None
+
+    def separates(self, left: str, right: str) -> bool:
+        automaton = self.pattern.automaton
+        return automaton is not None and automaton.separates(left, right)
+
+
+class Precompiled(Normalizer):
+    """With a `sentencepiece` field, which only a .model file sets, it matches as that does."""
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        try:
+            data = base64.b64decode(fields.get("precompiled_charsmap", str, ""), validate=True)
+        except ValueError:
+            fields.refuse("precompiled_charsmap", "base64")
+        self.charsmap = at_path(f"{fields.path}.precompiled_charsmap", Charsmap, data)
+        self.protected: list[str] | None = None
+        if "sentencepiece" in fields.data:
+            self.protected = fields.each("sentencepiece", lambda item, at: checked(item, str, at))
+
+    def apply(self, source: Aligned) -> Aligned:
+        if self.protected is None:
+            return source.edit(self.charsmap.edits_by_grapheme(source.text))
+        pieces = list(self.charsmap.longest_matches(source.text, self.protected))
+        origins = [source.origins[index] for index, piece in pieces for _ in piece]
+        return Aligned("".join(piece for _, piece in pieces), origins, source.start)
+
+    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+        trie = self.charsmap.units.tobytes(), self.charsmap.replacements
+        if self.protected is None:
+            return [kernels.charsmap.ByGrapheme(*trie)]
+        return [kernels.charsmap.ByLongestMatch(*trie, Vocabulary.numbering(self.protected).kernel)]
+
+    def separates(self, left: str, right: str) -> bool:
+        if self.protected is None:
+            return graphemes.always_break(left, right)
+        pair = left + right
+        return not self.charsmap.may_span(pair) and not any(pair in p for p in self.protected)
+
+
+def _lowercase(char: str) -> str:
+    return char.lower() if char.isascii() else tables.mapping("lowercase").get(char, char)
+
+
+def _canonical(char: str) -> str:
+    return forms.decompose(char, compatible=False)
+
+
+def _bert_clean(char: str) -> str:
+    if char in tables.chars("bert_dropped"):
+        return ""
+    return " " if char in tables.whitespace() else char
+
+
+def _bert_chinese(char: str) -> str:
+    return f" {char} " if char in tables.chars("bert_chinese") else char
+
+
+def _bert_accents(char: str) -> str:
+    return "" if char in tables.chars("bert_accents") else char
+
+
+_KINDS: dict[str, Callable[[Fields], Normalizer]] = {
+    "BertNormalizer": BertNormalizer,
+    "ByteLevel": ByteLevel,
+    "Lowercase": Lowercase,
+    "NFC": UnicodeForm,
+    "NFD": UnicodeForm,
+    "NFKC": UnicodeForm,
+    "NFKD": UnicodeForm,
+    "Nmt": Nmt,
+    "Precompiled": Precompiled,
+    "Prepend": Prepend,
+    "Replace": Replace,
+    "Sequence": Sequence,
+    "Strip": Strip,
+    "StripAccents": StripAccents,
+}
+_TELLTALES = {
+    "clean_text": "BertNormalizer",
+    "strip_left": "Strip",
+    "normalizers": "Sequence",
+    "precompiled_charsmap": "Precompiled",
+    "pattern": "Replace",
+    "prepend": "Prepend",
+}
+
+
+def read_normalizer(data: object, path: str = "normalizer") -> Normalizer:
+    fields = Fields(data, path)
+    return _KINDS[fields.kind(_KINDS, _TELLTALES)](fields)

@@ -1,0 +1,96 @@
+"""The stages that are costly to set up: everything but post-processing, truncation and padding."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from pytok_port import kernels
+from pytok_port.components.added_tokens import AddedToken, AddedTokens, Finder
+from pytok_port.components.decoders import Decoder
+from pytok_port.components.models.base import Model
+from pytok_port.components.normalizers import Normalizer
+from pytok_port.components.pre_tokenizers import PreTokenizer, Spelling, Stage
+from pytok_port.engine.detokenizer import Detokenizer
+from pytok_port.engine.plain_encoder import PlainEncoder
+from pytok_port.limits import Limits
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    model: Model
+    added_tokens: AddedTokens = field(default_factory=AddedTokens)
+    normalizer: Normalizer | None = None
+    pre_tokenizer: PreTokenizer | None = None
+    decoder: Decoder | None = None
+
+    @property
+    def stages(self) -> list[Stage]:
+        return self.pre_tokenizer.stages if self.pre_tokenizer else []
+
+    @cached_property
+    def finders(self) -> tuple[Finder, Finder]:
+        return self.added_tokens.finders(self.normalizer)
+
+    @cached_property
+    def detokenizer(self) -> Detokenizer:
+        return Detokenizer(self.model.vocabulary, self.added_tokens, self.decoder)
+
+    @property
+    def compiled(self) -> bool:
+        return kernels.ENABLED and self.model.vocabulary.highest_id <= self.model.kernel_id_limit
+
+    @cached_property
+    def encoder(self) -> "PlainEncoder | kernels.encoder.Encoder":
+        return self._compiled_encoder() if self.compiled else self.plain_encoder()
+
+    def plain_encoder(self) -> PlainEncoder:
+        return PlainEncoder(self.model, self.finders, self.normalizer, self.pre_tokenizer)
+
+    def _compiled_encoder(self) -> "kernels.encoder.Encoder":
+        model, stages = self.model, self.stages
+        # Spelling out bytes as the last stage is left to the model, for the words it must see.
+        spelled = model.kernel_spells and bool(stages) and isinstance(stages[-1], Spelling)
+        raw, normalized = (finder.kernel() for finder in self.finders)
+        return kernels.encoder.Encoder(
+            kernels.word_cache.WordCache(model.kernel, spelled),
+            raw=raw,
+            steps=self.normalizer.kernel_steps() if self.normalizer else [],
+            normalized=normalized,
+            stages=[stage.kernel() for stage in (stages[:-1] if spelled else stages)],
+            spelling=stages[-1].kernel() if spelled else None,
+            cut=None if spelled else model.kernel_cut(),
+            verbatim_id=model.verbatim_id,
+        )
+
+    def size(self) -> int:
+        """The bytes that the caches have grown to."""
+        built = vars(self)
+        return sum(built[name].size() for name in ("encoder", "detokenizer") if name in built)
+
+    def compiled_stages(self) -> dict[str, bool]:
+        """For each stage that is present, whether all of it runs in the kernels."""
+        stages = {"model": self.compiled}
+        if self.added_tokens.by_id:
+            stages["added_tokens"] = self.compiled
+        if self.normalizer:
+            stages["normalizer"] = self.compiled and self.normalizer.compiles()
+        if self.pre_tokenizer:
+            stages["pre_tokenizer"] = self.compiled and all(s.compiles() for s in self.stages)
+        return stages | {"decoder": self.detokenizer.compiled}
+
+    def with_tokens(self, tokens: Iterable[AddedToken], limits: Limits) -> "Pipeline":
+        added = self.added_tokens.extended(tokens, self.model.vocabulary)
+        return replace(self, added_tokens=added.check(limits))
+
+    def token_to_id(self, token: str) -> int | None:
+        added = self.added_tokens.by_content.get(token)
+        return added.id if added else self.model.vocabulary.id_of(token)
+
+    def vocab(self, *, with_added_tokens: bool) -> dict[str, int]:
+        added = self.added_tokens.by_content.values() if with_added_tokens else ()
+        return dict(self.model.vocabulary.entries()) | {t.content: t.id for t in added}
+
+    def vocab_size(self, *, with_added_tokens: bool) -> int:
+        vocabulary = self.model.vocabulary
+        added = self.added_tokens.by_content if with_added_tokens else ()
+        return len(vocabulary) + sum(vocabulary.id_of(content) is None for content in added)

@@ -1,0 +1,115 @@
+"""Text to tokens in plain Python. This defines the result that the kernels must give."""
+
+from array import array
+from collections.abc import Iterator
+
+from pytok_port.components.added_tokens import Finder
+from pytok_port.components.models.base import MARKER, Model, Tally, Token
+from pytok_port.components.normalizers import Normalizer
+from pytok_port.components.pre_tokenizers import PreTokenizer
+from pytok_port.text.aligned import Aligned
+from pytok_port.text.packed_tokens import Run
+from pytok_port.text.utf8 import char_width
+
+_CACHED_WORDS = 50_000
+_CACHED_WORD_LENGTH = 64
+
+
+class PlainEncoder:
+    """Has the methods of `kernels.encoder.Encoder`. Their texts are valid UTF-8."""
+
+    def __init__(
+        self,
+        model: Model,
+        finders: tuple[Finder, Finder],
+        normalizer: Normalizer | None,
+        pre_tokenizer: PreTokenizer | None,
+    ) -> None:
+        self._model = model
+        self._finders = finders
+        self._normalizer = normalizer
+        self._pre_tokenizer = pre_tokenizer
+        self._cache: dict[str, list[Token]] = {}
+
+    def size(self) -> int:
+        """Roughly the bytes that the word cache holds."""
+        return 400 * len(self._cache)
+
+    def _words(self, text: bytes) -> Iterator[tuple[Aligned, int | None]]:
+        """Each word, and each added token with its id."""
+        raw, normalized = self._finders
+        for segment, raw_id in raw.split(Aligned.of(text.decode())):
+            if raw_id is not None:
+                yield segment, raw_id
+                continue
+            clean = self._normalizer.apply(segment) if self._normalizer else segment
+            for piece, added_id in normalized.split(clean):
+                if added_id is None and self._pre_tokenizer:
+                    yield from ((word, None) for word in self._pre_tokenizer.split(piece))
+                else:
+                    yield piece, added_id
+
+    def _tokenize(self, word: str, tally: Tally) -> list[Token]:
+        if (tokens := self._cache.get(word)) is None:
+            tokens = self._model.tokenize(word, tally)
+            if self._model.repeatable and len(word) <= _CACHED_WORD_LENGTH:
+                if len(self._cache) >= _CACHED_WORDS:
+                    self._cache.clear()
+                self._cache[word] = tokens
+        return tokens
+
+    def encode(self, text: bytes) -> bytes:
+        """The data of a `Run`."""
+        ids, offsets, words, tokens = [], [], [], []
+        tally = Tally()
+        for index, (word, added_id) in enumerate(self._words(text)):
+            data = word.text.encode()
+            pairs = zip(word.text, word.origins, strict=True)
+            origins = [origin for char, origin in pairs for _ in char.encode()]
+            found = (
+                self._tokenize(word.text, tally) if added_id is None else [(added_id, 0, len(data))]
+            )
+            for number, start, stop in found:
+                # Byte fallback with a subword prefix gives more bytes than the word has.
+                first, last = origins[min(start, len(data) - 1)], origins[min(stop, len(data)) - 1]
+                ids.append(number)
+                offsets.append(
+                    (max(first, ~first), ~last if last < 0 else last + char_width(text[last]))
+                )
+                words.append(index)
+                verbatim = added_id is not None or number == self._model.verbatim_id
+                name = None if verbatim else self._model.vocabulary.token_by_id[number]
+                tokens.append(data[start:stop].decode() if name is None else name)
+        return Run.of(ids, offsets, words, tokens).data
+
+    def ids(self, text: bytes, before: bytes = b"", after: bytes = b"") -> "array[int]":
+        """The ids alone, between two buffers of packed ids."""
+        return array("I", before) + self.resume(text, 0, 0.0)[0] + array("I", after)
+
+    def count(self, text: bytes) -> int:
+        return len(self.ids(text))
+
+    def resume(self, text: bytes, at_token: int, score: float) -> "tuple[array[int], float]":
+        """The ids and the last tally, if the tally is `score` when `at_token` tokens are done."""
+        ids = array("I")
+        tally = Tally()
+        for word, added_id in self._words(text):
+            for piece in self._pieces(word.text) if added_id is None else [word.text]:
+                if len(ids) == at_token:
+                    tally.score = score
+                tokens = self._tokenize(piece, tally) if added_id is None else [(added_id, 0, 0)]
+                ids.extend([number for number, _, _ in tokens])
+        return ids, tally.score
+
+    def _pieces(self, word: str) -> list[str]:
+        """Cut a word where the model allows it, so that the cache and `resume` can work."""
+        if MARKER not in word[1:] or (joiners := self._model.joiners) is None:
+            return [word]
+        cuts = [i for i in range(1, len(word)) if word[i] == MARKER and word[i - 1] not in joiners]
+        return [
+            word[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(word)], strict=True)
+        ]
+
+    def words(self, text: bytes) -> list[bytes]:
+        """What the model would be given, and the added tokens. Training counts these."""
+        return [word.text.encode() for word, _ in self._words(text)]

@@ -1,0 +1,37 @@
+"""Where a text can be cut with no change to the tokens on either side, whatever follows."""
+
+from pytok_port.components.models.base import MARKER
+from pytok_port.engine.pipeline import Pipeline
+from pytok_port.unicode import tables
+
+# How many characters on each side of a cut are looked at.
+CONTEXT = 8
+
+
+def is_safe(pipeline: Pipeline, text: str, cut: int) -> bool:
+    start = max(cut - CONTEXT, 0)
+    left, right = text[start:cut], text[cut : cut + CONTEXT]
+    raw, normalized = pipeline.finders
+    if raw.strips and left[-1] in tables.whitespace():
+        return False
+    if pipeline.normalizer:
+        if (context := pipeline.normalizer.across(left, right)) is None:
+            return False
+        left, right = context
+    if normalized.strips and left[-1] in tables.whitespace():
+        return False
+    return (
+        _separates_words(pipeline, left[-1], right[0])
+        and not normalized.may_reach(left, right)
+        and not raw.may_touch(text, start, cut + CONTEXT)
+    )
+
+
+def _separates_words(pipeline: Pipeline, left: str, right: str) -> bool:
+    for stage in pipeline.stages:
+        verdict = stage.across(left, right)
+        if not isinstance(verdict, tuple):
+            return bool(verdict)
+        left, right = verdict
+    joiners = pipeline.model.joiners if right == MARKER else None
+    return joiners is not None and left not in joiners

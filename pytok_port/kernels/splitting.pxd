@@ -1,7 +1,0 @@
-from pytok_port.kernels.buffers cimport Numbers
-from pytok_port.kernels.text cimport Text
-
-cdef class Stage:
-    cdef Numbers pieces
-    cdef bint needs_origins
-    cdef Text apply(self, Text source, Numbers words)

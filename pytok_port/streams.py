@@ -1,0 +1,72 @@
+"""Streams for Python callers."""
+
+import codecs
+from array import array
+from collections.abc import Callable, Iterable
+from typing import Generic
+
+from pytok_port.engine.streaming import HEADER_SIZE, Advance, T, decode, encode
+from pytok_port.errors import TokenizerError
+from pytok_port.text.utf8 import Text, pack_ids, to_utf8
+from pytok_port.tokenizer import Tokenizer
+
+
+class _Stream(Generic[T]):
+    def __init__(self, advance: Callable[[bytes, bool], Advance[T]], nothing: T) -> None:
+        self._advance = advance
+        self._nothing = nothing
+        self._state = bytearray(HEADER_SIZE)
+        self._wait_for = 0
+
+    def _push(self, data: bytes, *, final: bool, may_wait: bool = True) -> T:
+        if not self._state:
+            raise TokenizerError("stream already finalized")
+        if may_wait and not final and len(self._state) + len(data) < self._wait_for:
+            self._state += data
+            return self._nothing
+        output, state, self._wait_for = self._advance(bytes(self._state) + data, final)
+        self._state = bytearray(b"" if final else state)
+        return output
+
+
+class EncodeStream(_Stream[bytes]):
+    """Text in pieces, cut anywhere. All the ids together are those of `Tokenizer.encode`."""
+
+    def __init__(self, tokenizer: Tokenizer, *, add_special_tokens: bool = True) -> None:
+        def advance(state: bytes, final: bool) -> Advance[bytes]:
+            return encode.advance(tokenizer._engine, state, add_special_tokens, final)
+
+        super().__init__(advance, b"")
+        self._unfinished = b""
+
+    def feed(self, piece: Text) -> list[int]:
+        data = piece if isinstance(piece, bytes) else to_utf8(piece)
+        recent = self._unfinished + data
+        try:
+            used = codecs.utf_8_decode(recent, "strict", False)[1]
+        except UnicodeDecodeError:
+            # Advancing refuses it, with its position, before it can spoil the state.
+            used = -1
+        ids = array("I", self._push(data, final=False, may_wait=used >= 0))
+        self._unfinished = recent[used:]
+        return ids.tolist()
+
+    def finalize(self) -> list[int]:
+        return array("I", self._push(b"", final=True)).tolist()
+
+
+class DecodeStream(_Stream[str]):
+    """Ids in pieces. All the text together is that of `Tokenizer.decode`."""
+
+    def __init__(self, tokenizer: Tokenizer, *, skip_special_tokens: bool = True) -> None:
+        def advance(state: bytes, final: bool) -> Advance[str]:
+            detokenizer = tokenizer._engine.pipeline.detokenizer
+            return decode.advance(detokenizer, state, skip_special_tokens, final)
+
+        super().__init__(advance, "")
+
+    def feed(self, ids: Iterable[int]) -> str:
+        return self._push(pack_ids(ids), final=False)
+
+    def finalize(self) -> str:
+        return self._push(b"", final=True)
