@@ -11,6 +11,9 @@ defmodule Pytok do
 
   `count/3`, `ids/3` and `chunk/3` take `:add_special_tokens`, which defaults to `true`, and
   `:timeout`.
+
+  They raise `ArgumentError` for a bad option. Text that is not UTF-8, or is over the pool's
+  `:max_text_bytes`, gives `{:error, message}`.
   """
 
   alias Pytok.Call.{Batch, Client, Result}
@@ -36,7 +39,14 @@ defmodule Pytok do
   @schema [add_special_tokens: {:boolean, true}, timeout: {:timeout, nil}]
   @stages [:added_tokens, :normalizer, :pre_tokenizer, :model, :decoder]
 
-  @doc "The number of tokens of a text or of each in a list, without truncation or padding."
+  @doc """
+  The number of tokens of a text or of each in a list, without truncation or padding.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> Pytok.count(tokenizer, ["abba", "b"])
+      {:ok, [4, 1]}
+  """
   @spec count(tokenizer(), inputs(), keyword()) :: result(non_neg_integer() | [non_neg_integer()])
   def count(tokenizer, inputs, opts \\ []), do: each(tokenizer, :count, inputs, opts, &{:ok, &1})
 
@@ -44,6 +54,11 @@ defmodule Pytok do
   The ids of `Tokenizers.Tokenizer.encode/3`, packed for `Nx.from_binary(ids, :u32)`.
 
   A list gives a list, padded as a batch if the tokenizer pads.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> Pytok.ids(tokenizer, "ab")
+      {:ok, <<0::native-32, 1::native-32>>}
   """
   @spec ids(tokenizer(), inputs(), keyword()) :: result(binary() | [binary()])
   def ids(tokenizer, inputs, opts \\ []) do
@@ -81,6 +96,9 @@ defmodule Pytok do
   It cuts at a paragraph, else at a line or sentence, else at a word, and looks for the first two
   only where the chunk is at least half full. It cuts a word or a grapheme only if that is too
   long for a chunk of its own.
+
+  It returns `{:error, message}` if `:max_tokens` is not a positive integer, or `:overlap` is
+  negative.
 
   ## Options
 
@@ -131,6 +149,8 @@ defmodule Pytok do
   Gives a tokenizer that uses a `Pytok.Pool` of this name.
 
   With `{:cluster, name}`, it uses the pools of that name on all connected nodes.
+
+  Raises `ArgumentError` for anything else. The pool need not be running yet.
   """
   @spec on_pool(tokenizer, pool()) :: tokenizer when tokenizer: tokenizer()
   def on_pool(%IREE.Tokenizers.Tokenizer{} = tokenizer, pool),

@@ -6,9 +6,6 @@ defmodule PytokTest do
   alias Pytok.{BpeOptions, Gpt2Vocab, NaiveTokenizer}
   alias Tokenizers.{Encoding, Model, Tokenizer}
 
-  doctest Pytok
-  doctest BpeOptions
-
   @moduletag :tmp_dir
 
   test "count ignores truncation and padding, and ids follows them" do

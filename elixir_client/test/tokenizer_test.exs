@@ -6,11 +6,6 @@ defmodule Tokenizers.TokenizerTest do
   alias Tokenizers.{AddedToken, DecodeStream, Decoder, Encoding, Model, Normalizer}
   alias Tokenizers.{PostProcessor, PreTokenizer, Tokenizer}
 
-  doctest Tokenizer
-  doctest Normalizer
-  doctest PreTokenizer
-  doctest Decoder
-
   @moduletag :tmp_dir
 
   test "encodes a pair with every field" do

@@ -32,6 +32,9 @@ defmodule Pytok.BpeOptions do
   @doc """
   Builds the tokenizer. Raises `ArgumentError` for an unknown option.
 
+  It returns `{:error, message}` if `:vocabulary` is missing, a file can't be read, or a merge
+  names a token that the vocabulary lacks.
+
   ## Options
 
     * `:vocabulary` - a map of tokens to ids, or the path of a JSON file. Required.

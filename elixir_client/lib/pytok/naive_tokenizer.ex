@@ -30,7 +30,12 @@ defmodule Pytok.NaiveTokenizer do
   @spec new(Path.t() | nil) :: t()
   def new(path \\ nil), do: %__MODULE__{tokenizer_path: path && IO.chardata_to_string(path)}
 
-  @doc "Adds the words of a UTF-8 file. The metrics have the `:training_time` in seconds."
+  @doc """
+  Adds the words of a UTF-8 file. The metrics have the `:training_time` in seconds.
+
+  A file that can't be read gives `{:error, message}`. `corpus_name` is the file's key in
+  `corpus/1`.
+  """
   @spec train(t(), Path.t(), String.t()) :: {:ok, t(), %{training_time: float()}} | error()
   def train(%__MODULE__{} = naive, path, corpus_name) when is_binary(corpus_name) do
     arguments = [
@@ -46,7 +51,14 @@ defmodule Pytok.NaiveTokenizer do
             %{training_time: metrics["training_time"]}}
   end
 
-  @doc "Gives an id to each run of whitespace and each run of other characters, lowercased."
+  @doc """
+  Gives an id to each run of whitespace and each run of other characters, lowercased.
+
+  A word that was never seen gets the unknown token's id. An untrained tokenizer gives an error.
+
+      iex> Pytok.NaiveTokenizer.encode(Pytok.NaiveTokenizer.new(), "hi")
+      {:error, "the tokenizer is not trained"}
+  """
   @spec encode(t(), String.t()) :: {:ok, [non_neg_integer()]} | error()
   def encode(%__MODULE__{tokenizer: nil}, _text), do: @untrained
 
@@ -57,7 +69,11 @@ defmodule Pytok.NaiveTokenizer do
     |> Result.plain()
   end
 
-  @doc "Joins the tokens, with the unknown token for an unknown id."
+  @doc """
+  Joins the tokens, with the unknown token for an unknown id.
+
+  An untrained tokenizer gives `{:error, message}`.
+  """
   @spec decode(t(), [integer()]) :: {:ok, String.t()} | error()
   def decode(%__MODULE__{tokenizer: nil}, _ids), do: @untrained
 
@@ -69,7 +85,11 @@ defmodule Pytok.NaiveTokenizer do
     Tokenizers.Tokenizer.decode(naive.tokenizer, known)
   end
 
-  @doc "Writes JSON atomically, and gives the tokenizer with this as its path."
+  @doc """
+  Writes JSON atomically, and gives the tokenizer with this as its path.
+
+  A path that can't be written gives `{:error, message}`.
+  """
   @spec save(t(), Path.t()) :: {:ok, t()} | error()
   def save(%__MODULE__{} = naive, path) do
     saved = %{naive | tokenizer_path: IO.chardata_to_string(path)}
@@ -81,7 +101,11 @@ defmodule Pytok.NaiveTokenizer do
     |> Result.plain()
   end
 
-  @doc "Reads what `save/2` wrote."
+  @doc """
+  Reads what `save/2` wrote.
+
+  A missing or malformed file gives `{:error, message}`.
+  """
   @spec load(Path.t()) :: {:ok, t()} | error()
   def load(path) do
     with {:ok, file} <- Files.read(path),

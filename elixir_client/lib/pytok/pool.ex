@@ -22,10 +22,12 @@ defmodule Pytok.Pool do
       `{:error, :overloaded}`. Defaults to `10_000`.
     * `:python` - the interpreter, if not that of `config :tokenizers, :python`.
     * `:cache_bytes` - roughly the memory that a worker keeps tokenizers in. Defaults to 512 MiB.
-    * `:max_text_bytes` - the text of one call, up to 1 GiB. Defaults to 64 MiB.
+    * `:max_text_bytes` - the text of one call, a whole batch included, up to 1 GiB.
+      Defaults to 64 MiB.
     * `:max_file_bytes` - a tokenizer's file, up to 1 GiB. Defaults to 256 MiB.
     * `:max_json_depth` - the nesting of a file's JSON. Defaults to `64`.
-    * `:max_padded_length` - the length that a tokenizer may pad to. Defaults to `1_048_576`.
+    * `:max_padded_length` - the length that a tokenizer may pad to. `Tokenizers.Encoding.pad/3`
+      raises past the default pool's. Defaults to `1_048_576`.
     * `:max_token_id` - the highest id in a vocabulary. Defaults to `2_097_151`.
   """
 
@@ -49,7 +51,11 @@ defmodule Pytok.Pool do
     %{id: id, start: {__MODULE__, :start_link, [options]}, type: :supervisor}
   end
 
-  @doc "Starts a pool. Raises `ArgumentError` for a bad option."
+  @doc """
+  Starts a pool. Raises `ArgumentError` for a bad option.
+
+  The options are in the module's docs. It returns before the workers are ready.
+  """
   @spec start_link(keyword()) :: Supervisor.on_start()
   def start_link(options \\ []) do
     config = Config.new(options)
@@ -57,7 +63,11 @@ defmodule Pytok.Pool do
     Supervisor.start_link(__MODULE__, config, name: config.name)
   end
 
-  @doc "Lists a pool's workers. `:load` is the number of unanswered requests."
+  @doc """
+  Lists a pool's workers. `:load` is the number of unanswered requests.
+
+  Raises `Pytok.Error` if the pool is not running.
+  """
   @spec workers(name()) :: [worker()]
   def workers(name \\ __MODULE__) do
     %{workers: workers} = name |> Directory.fetch() |> Pytok.Call.Result.unwrap!()

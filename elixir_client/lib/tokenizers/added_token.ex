@@ -8,6 +8,12 @@ defmodule Tokenizers.AddedToken do
   @doc """
   Describes a token for `Tokenizers.Tokenizer.add_tokens/2`.
 
+  Raises `ArgumentError` if `token` is not a string, and `ErlangError` for a bad option.
+
+      iex> token = Tokenizers.AddedToken.new("<mask>", special: true, lstrip: true)
+      iex> token |> Tokenizers.AddedToken.info() |> Map.take(["lstrip", "normalized"])
+      %{"lstrip" => true, "normalized" => false}
+
   ## Options
 
     * `:special` - decoding can skip it. Defaults to `false`.

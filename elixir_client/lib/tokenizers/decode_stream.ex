@@ -4,6 +4,16 @@ defmodule Tokenizers.DecodeStream do
 
   A stream is mutable, and is freed with its last reference. Step it from one process at a time,
   on the node that made it.
+
+  Decoding each id alone would lose spaces and break characters. The method here is that of
+  `DecodeStream` in Hugging Face's tokenizers: decode the new id after the ids of the last output,
+  and give only the text that it adds.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> stream = Tokenizers.DecodeStream.new()
+      iex> Enum.map([0, 1], &Tokenizers.DecodeStream.step(stream, tokenizer, &1))
+      [{:ok, "a"}, {:ok, " b"}]
   """
 
   alias Pytok.Call.{Batch, Result}
@@ -13,7 +23,11 @@ defmodule Tokenizers.DecodeStream do
 
   @type t :: %__MODULE__{}
 
-  @doc "Starts a stream. `:skip_special_tokens` defaults to `false`."
+  @doc """
+  Starts a stream. `:skip_special_tokens` defaults to `false`.
+
+  Raises `ArgumentError` for a bad option.
+  """
   @spec new(keyword()) :: t()
   def new(opts \\ []) do
     options = Pytok.Support.Options.read!(opts, skip_special_tokens: {:boolean, false})
@@ -24,7 +38,13 @@ defmodule Tokenizers.DecodeStream do
     }
   end
 
-  @doc "The text that `id` adds, or `:out_of_range` while there is none, as inside a character."
+  @doc """
+  The text that `id` adds, or `:out_of_range` while there is none, as inside a character.
+
+  Give the same tokenizer at each step. It returns `{:error, message}`, and leaves the stream as
+  it was, if `id` is not an unsigned 32-bit integer or would change text that the stream has
+  already given.
+  """
   @spec step(t(), Tokenizers.Tokenizer.t(), non_neg_integer()) ::
           {:ok, String.t() | :out_of_range} | {:error, Pytok.Error.reason()}
   def step(%__MODULE__{cell: cell} = stream, %Tokenizers.Tokenizer{} = tokenizer, id) do

@@ -4,6 +4,9 @@ defmodule Tokenizers.Decoder do
 
       iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.word_piece(), ["un", "##do", "it"])
       {:ok, "undo it"}
+
+  Give one to `Tokenizers.Tokenizer.set_decoder/2`. Constructors raise `ArgumentError` for a bad
+  argument, and `ErlangError` for a bad option.
   """
 
   alias Pytok.Definition.Component
@@ -13,7 +16,9 @@ defmodule Tokenizers.Decoder do
 
   @type t :: %__MODULE__{}
 
-  @doc "Runs the decoder alone."
+  @doc """
+  Runs the decoder alone on tokens, not ids. A token that is not UTF-8 gives `{:error, message}`.
+  """
   @spec decode(t(), [String.t()]) :: {:ok, String.t()} | {:error, Pytok.Error.reason()}
   def decode(%__MODULE__{} = decoder, tokens),
     do: Component.run(decoder, :decode_tokens, Enum.map(tokens, &{:bin, &1}))
@@ -22,11 +27,24 @@ defmodule Tokenizers.Decoder do
   @spec bpe(keyword()) :: t()
   def bpe(opts \\ []), do: new("BPEDecoder", Options.native!(opts, suffix: {:string, "</w>"}))
 
-  @doc "Turns tokens such as `<0x61>` into their bytes."
+  @doc """
+  Turns tokens such as `<0x61>` into their bytes.
+
+  A run of bytes that is not UTF-8 gives U+FFFD for each byte.
+
+      iex> decoder = Tokenizers.Decoder.byte_fallback()
+      iex> Tokenizers.Decoder.decode(decoder, ["caf", "<0xC3>", "<0xA9>"])
+      {:ok, "café"}
+  """
   @spec byte_fallback() :: t()
   def byte_fallback, do: new("ByteFallback", [])
 
-  @doc "Undoes `Tokenizers.PreTokenizer.byte_level/1`."
+  @doc """
+  Undoes `Tokenizers.PreTokenizer.byte_level/1`.
+
+      iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.byte_level(), ["Hi", "Ġyou"])
+      {:ok, "Hi you"}
+  """
   @spec byte_level() :: t()
   def byte_level, do: new("ByteLevel", [])
 
@@ -50,7 +68,9 @@ defmodule Tokenizers.Decoder do
     new("CTC", Options.native!(opts, schema))
   end
 
-  @doc "Joins all tokens into one."
+  @doc """
+  Joins all tokens into one, so that the next decoder of a `sequence/1` sees the whole text.
+  """
   @spec fuse() :: t()
   def fuse, do: new("Fuse", [])
 

@@ -5,6 +5,21 @@ defmodule Tokenizers.Encoding do
   It is a plain value, and no function here calls a worker. Offsets and positions are bytes of
   the original text and lie between characters, so they are safe for `binary_part/3`. The
   `get_u32_*` functions give native-endian binaries for `Nx.from_binary(binary, :u32)`.
+
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("openai-community/gpt2")
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "Hello world")
+      iex> Tokenizers.Encoding.get_tokens(encoding)
+      ["Hello", "Ġworld"]
+      iex> Tokenizers.Encoding.get_offsets(encoding)
+      [{0, 5}, {5, 11}]
+      iex> Tokenizers.Encoding.char_to_token(encoding, 7, 0)
+      1
+      iex> Tokenizers.Encoding.word_to_chars(encoding, 1, 0)
+      {5, 11}
+
+  Tokens, words and sequences count from 0. A word is a piece that the pre-tokenizer made. A
+  `sequence_id` is 0 for a single text or the first of a pair, and 1 for the second. A lookup
+  gives `nil` when nothing is there.
   """
 
   alias Pytok.Encoding.{Assembly, Stretch}
@@ -26,7 +41,9 @@ defmodule Tokenizers.Encoding do
 
   @direction {{:in, [:left, :right]}, :right}
 
-  @doc "The number of tokens."
+  @doc """
+  The number of tokens, special tokens and padding included.
+  """
   @spec get_length(t()) :: non_neg_integer()
   def get_length(%__MODULE__{length: length}), do: length
 
@@ -65,7 +82,9 @@ defmodule Tokenizers.Encoding do
   defp listed(%__MODULE__{stretches: stretches}, read),
     do: stretches |> Enum.map(read) |> :lists.append()
 
-  @doc "Each token's text."
+  @doc """
+  Each token as the vocabulary spells it, with marks such as `##` or `Ġ`.
+  """
   @spec get_tokens(t()) :: [String.t()]
   def get_tokens(encoding), do: listed(encoding, &Stretch.tokens/1)
 
@@ -73,7 +92,11 @@ defmodule Tokenizers.Encoding do
   @spec get_word_ids(t()) :: [non_neg_integer() | nil]
   def get_word_ids(encoding), do: listed(encoding, &Stretch.word_ids/1)
 
-  @doc "The bytes of its input that each token covers."
+  @doc """
+  The `{start, stop}` bytes of its input that each token covers, `stop` excluded.
+
+  Padding and the post-processor's tokens have `{0, 0}`. In a pair, each text counts from 0.
+  """
   @spec get_offsets(t()) :: [span()]
   def get_offsets(encoding), do: listed(encoding, &Stretch.offsets/1)
 
@@ -167,8 +190,21 @@ defmodule Tokenizers.Encoding do
   @doc """
   Pads to at least `target_length`, and each overflow window too.
 
-  By default on the `:right`, with the id 0, the type id 0 and the token `"[PAD]"`. Raises
-  `ArgumentError` beyond the default pool's `:max_padded_length`.
+  Padding has 0 in the attention mask. Raises `ArgumentError` past the default pool's
+  `:max_padded_length`, and `ErlangError` for a bad option.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "ab")
+      iex> padded = Tokenizers.Encoding.pad(encoding, 3, direction: :left)
+      iex> Tokenizers.Encoding.get_tokens(padded)
+      ["[PAD]", "a", "b"]
+
+  ## Options
+
+    * `:direction` - the end to pad, `:right` (default) or `:left`.
+    * `:pad_id`, `:pad_type_id` - the padding's id and type id. Both default to `0`.
+    * `:pad_token` - its text. Defaults to `"[PAD]"`.
   """
   @spec pad(t(), non_neg_integer(), padding_opts()) :: t()
   def pad(%__MODULE__{} = encoding, target_length, opts \\ []) do
@@ -177,9 +213,24 @@ defmodule Tokenizers.Encoding do
   end
 
   @doc """
-  Cuts to at most `max_length` tokens, by default on the `:right`.
+  Cuts to at most `max_length` tokens. What is cut off is in `get_overflowing/1`.
 
-  What is cut off becomes the overflow, in windows that overlap by `:stride` tokens.
+  It cuts special tokens like any other; `Tokenizers.Tokenizer.set_truncation/2` keeps them. Raises
+  `ArgumentError` if it must cut and the stride is not less than a positive `max_length`, and
+  `ErlangError` for a bad option.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "abb")
+      iex> cut = Tokenizers.Encoding.truncate(encoding, 2, stride: 1)
+      iex> windows = [cut | Tokenizers.Encoding.get_overflowing(cut)]
+      iex> Enum.map(windows, &Tokenizers.Encoding.get_tokens/1)
+      [["a", "b"], ["b", "b"]]
+
+  ## Options
+
+    * `:direction` - the end to cut, `:right` (default) or `:left`.
+    * `:stride` - how many tokens each window shares with the one before. Defaults to `0`.
   """
   @spec truncate(t(), non_neg_integer(), truncation_opts()) :: t()
   def truncate(%__MODULE__{} = encoding, max_length, opts \\ [])
@@ -188,7 +239,19 @@ defmodule Tokenizers.Encoding do
     Assembly.truncate(encoding, max_length, options.stride, options.direction == :left)
   end
 
-  @doc "Applies each `Tokenizers.Encoding.Transformation` in turn."
+  @doc """
+  Applies each `Tokenizers.Encoding.Transformation` in turn.
+
+  Each step raises as the function of its name does.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "ab")
+      iex> alias Tokenizers.Encoding.Transformation
+      iex> steps = [Transformation.truncate(1), Transformation.pad(2)]
+      iex> encoding |> Tokenizers.Encoding.transform(steps) |> Tokenizers.Encoding.get_tokens()
+      ["a", "[PAD]"]
+  """
   @spec transform(t(), [Tokenizers.Encoding.Transformation.t()]) :: t()
   def transform(%__MODULE__{} = encoding, transformations),
     do: Assembly.transform(encoding, transformations, __MODULE__)

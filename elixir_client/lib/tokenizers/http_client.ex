@@ -16,6 +16,9 @@ defmodule Tokenizers.HTTPClient do
   @doc """
   Makes a request.
 
+  Redirects are followed, and any final status is `{:ok, response}`. No answer, or too many
+  redirects, gives `{:error, message}`. Raises `ArgumentError` for an unknown option.
+
   ## Options
 
     * `:base_url` - defaults to `"https://huggingface.co"`.

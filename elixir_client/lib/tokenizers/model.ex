@@ -26,6 +26,9 @@ defmodule Tokenizers.Model do
   Writes the model's own files, such as vocab.json and merges.txt, and gives their paths.
 
   With `prefix: "my"`, their names start with `my-`.
+
+  `:prefix` is unset by default. A file that can't be written gives `{:error, message}`. To save a
+  whole tokenizer, use `Tokenizers.Tokenizer.save/3`.
   """
   @spec save(t(), Path.t(), keyword()) :: {:ok, [String.t()]} | {:error, Pytok.Error.reason()}
   def save(%__MODULE__{} = model, directory, opts \\ []) do

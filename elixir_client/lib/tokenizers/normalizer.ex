@@ -5,6 +5,9 @@ defmodule Tokenizers.Normalizer do
       iex> normalizer = Tokenizers.Normalizer.bert_normalizer()
       iex> Tokenizers.Normalizer.normalize(normalizer, "Héllo")
       {:ok, "hello"}
+
+  Give one to `Tokenizers.Tokenizer.set_normalizer/2`. Constructors raise `ArgumentError` for a bad
+  argument, and `ErlangError` for a bad option.
   """
 
   alias Pytok.Call.Result
@@ -15,7 +18,10 @@ defmodule Tokenizers.Normalizer do
 
   @type t :: %__MODULE__{}
 
-  @doc "Runs the normalizer alone."
+  @doc """
+  Runs the normalizer alone, on the default pool. Text that is not UTF-8 gives `{:error,
+  message}`.
+  """
   @spec normalize(t(), String.t()) :: {:ok, String.t()} | {:error, Pytok.Error.reason()}
   def normalize(%__MODULE__{} = normalizer, text) when is_binary(text),
     do: Component.run(normalizer, :normalize, {:bin, text})
@@ -60,11 +66,22 @@ defmodule Tokenizers.Normalizer do
     def unquote(name)(), do: new(unquote(type), [])
   end
 
-  @doc "Runs several normalizers in turn."
+  @doc """
+  Runs several normalizers in turn.
+
+      iex> alias Tokenizers.Normalizer
+      iex> normalizer = Normalizer.sequence([Normalizer.nfd(), Normalizer.strip_accents()])
+      iex> Normalizer.normalize(normalizer, "Café")
+      {:ok, "Cafe"}
+  """
   @spec sequence([t()]) :: t()
   def sequence(normalizers), do: Component.sequence(__MODULE__, :normalizers, normalizers)
 
-  @doc "Applies a SentencePiece character map, given as a binary or a list of bytes."
+  @doc """
+  Applies a SentencePiece character map, given as a binary or a list of bytes.
+
+  A malformed map gives `{:error, message}`.
+  """
   @spec precompiled(iodata()) :: {:ok, t()} | {:error, Pytok.Error.reason()}
   def precompiled(data) do
     "Precompiled"
@@ -77,7 +94,15 @@ defmodule Tokenizers.Normalizer do
   @spec replace(String.t(), String.t()) :: t()
   def replace(search, content), do: replacing("String", search, content)
 
-  @doc "Replaces each match of an Oniguruma pattern. Raises `ArgumentError` for a bad one."
+  @doc """
+  Replaces each match of an Oniguruma pattern. Raises `ArgumentError` for a bad one.
+
+  `content` is literal, so it can't refer to the pattern's groups.
+
+      iex> normalizer = Tokenizers.Normalizer.replace_regex("[0-9]+", "0")
+      iex> Tokenizers.Normalizer.normalize(normalizer, "room 237")
+      {:ok, "room 0"}
+  """
   @spec replace_regex(String.t(), String.t()) :: t()
   def replace_regex(pattern, content),
     do: "Regex" |> replacing(pattern, content) |> Component.check!(:normalizer)

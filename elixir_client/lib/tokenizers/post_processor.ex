@@ -1,5 +1,11 @@
 defmodule Tokenizers.PostProcessor do
-  @moduledoc "Post-processors put special tokens around the sequences, and set their type ids."
+  @moduledoc """
+  Post-processors put special tokens around the sequences, and set their type ids.
+
+  Give one to `Tokenizers.Tokenizer.set_post_processor/2`. Encoding with `add_special_tokens:
+  false` leaves its tokens out. Constructors raise `ArgumentError` for a bad argument, and
+  `ErlangError` for a bad option.
+  """
 
   alias Pytok.Definition.Component
   alias Pytok.Support.Options
@@ -11,7 +17,11 @@ defmodule Tokenizers.PostProcessor do
 
   @token {:pair, :string, :count}
 
-  @doc "BERT's `cls A sep B sep`."
+  @doc """
+  BERT's `cls A sep B sep`, where `B` and its `sep` have the type id 1.
+
+  Each argument is a `{token, id}`, and `sep` comes first.
+  """
   @spec bert(token(), token()) :: t()
   def bert(sep, cls), do: new("BertProcessing", tokens(sep, cls))
 
@@ -41,6 +51,15 @@ defmodule Tokenizers.PostProcessor do
 
   `$A` and `$B` are the sequences, and `:1` sets a type id. `$` is `$A`, and `$1` is `$A:1`.
   Raises `ArgumentError` for a bad template.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> options = [single: "<s> $A", special_tokens: [{"<s>", 2}]]
+      iex> template = Tokenizers.PostProcessor.template(options)
+      iex> tokenizer = Tokenizers.Tokenizer.set_post_processor(tokenizer, template)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "ab")
+      iex> Tokenizers.Encoding.get_tokens(encoding)
+      ["<s>", "a", "b"]
 
   ## Options
 

@@ -5,6 +5,10 @@ defmodule Tokenizers.PreTokenizer do
       iex> pre_tokenizer = Tokenizers.PreTokenizer.whitespace()
       iex> Tokenizers.PreTokenizer.pre_tokenize(pre_tokenizer, "Hi you!")
       {:ok, [{"Hi", {0, 2}}, {"you", {3, 6}}, {"!", {6, 7}}]}
+
+  No token crosses from one word to the next. Give one to
+  `Tokenizers.Tokenizer.set_pre_tokenizer/2`. Constructors raise `ArgumentError` for a bad
+  argument, and `ErlangError` for a bad option.
   """
 
   alias Pytok.Definition.Component
@@ -20,7 +24,11 @@ defmodule Tokenizers.PreTokenizer do
 
   @behaviours [:removed, :isolated, :merged_with_previous, :merged_with_next, :contiguous]
 
-  @doc "Runs the pre-tokenizer alone. These spans count code points, not bytes."
+  @doc """
+  Runs the pre-tokenizer alone, and gives each word with its `{start, stop}` in the text.
+
+  These spans count code points, not bytes. Text that is not UTF-8 gives `{:error, message}`.
+  """
   @spec pre_tokenize(t(), String.t()) ::
           {:ok, [{String.t(), Tokenizers.Encoding.span()}]} | {:error, Pytok.Error.reason()}
   def pre_tokenize(%__MODULE__{} = pre_tokenizer, text) when is_binary(text) do
@@ -30,6 +38,12 @@ defmodule Tokenizers.PreTokenizer do
 
   @doc """
   GPT-2's pre-tokenizer, which writes each byte as a character of `byte_level_alphabet/0`.
+
+  A vocabulary with those 256 characters can encode any text. Pair it with
+  `Tokenizers.Decoder.byte_level/0`.
+
+      iex> Tokenizers.PreTokenizer.pre_tokenize(Tokenizers.PreTokenizer.byte_level(), "Hi you")
+      {:ok, [{"ĠHi", {0, 2}}, {"Ġyou", {2, 6}}]}
 
   ## Options
 
@@ -77,7 +91,17 @@ defmodule Tokenizers.PreTokenizer do
   def char_delimiter_split(delimiter),
     do: new("CharDelimiterSplit", delimiter: Component.char!(delimiter))
 
-  @doc "Splits at a string. With `invert: true`, everything else is the delimiter."
+  @doc """
+  Splits at a string. With `invert: true`, everything else is the delimiter.
+
+  `:invert` defaults to `false`. Splitting `"a--b"` at `"-"` gives, for each `behavior`:
+
+    * `:removed` - `a`, `b`
+    * `:isolated` - `a`, `-`, `-`, `b`
+    * `:merged_with_previous` - `a-`, `-`, `b`
+    * `:merged_with_next` - `a`, `-`, `-b`
+    * `:contiguous` - `a`, `--`, `b`
+  """
   @spec split(String.t(), split_delimiter_behaviour(), keyword()) :: t()
   def split(pattern, behavior, opts \\ []), do: splitting("String", pattern, behavior, opts)
 
@@ -86,15 +110,24 @@ defmodule Tokenizers.PreTokenizer do
   def split_regex(pattern, behavior, opts \\ []),
     do: "Regex" |> splitting(pattern, behavior, opts) |> Component.check!(:pre_tokenizer)
 
-  @doc "Splits at punctuation."
+  @doc """
+  Splits at each punctuation character. `behavior` says what becomes of it, as in `split/3`.
+  """
   @spec punctuation(split_delimiter_behaviour()) :: t()
   def punctuation(behavior), do: new("Punctuation", behavior: behavior!(behavior))
 
-  @doc "Runs several pre-tokenizers in turn."
+  @doc """
+  Runs several pre-tokenizers in turn. Each splits the words of the one before.
+  """
   @spec sequence([t()]) :: t()
   def sequence(pre_tokenizers), do: Component.sequence(__MODULE__, :pretokenizers, pre_tokenizers)
 
-  @doc "Splits numbers off, and with `individual_digits: true` each digit."
+  @doc """
+  Splits numbers off. With `individual_digits: true` (default `false`), each digit is a word.
+
+      iex> Tokenizers.PreTokenizer.pre_tokenize(Tokenizers.PreTokenizer.digits(), "a12")
+      {:ok, [{"a", {0, 1}}, {"12", {1, 3}}]}
+  """
   @spec digits(keyword()) :: t()
   def digits(opts \\ []),
     do: new("Digits", Options.native!(opts, individual_digits: {:boolean, false}))

@@ -15,6 +15,10 @@ defmodule Tokenizers.Tokenizer do
 
   Functions that return `{:error, reason}` give a `t:Pytok.Error.reason/0`. The others raise
   `Pytok.Error` if no worker can answer. `:timeout` overrides the pool's deadline.
+
+  An unknown option, or a value of the wrong type, raises. As in the `tokenizers` package, that is
+  an `ArgumentError` in `from_pretrained/2`, `get_vocab/2`, `get_vocab_size/2` and
+  `train_from_files/3`, and an `ErlangError` elsewhere.
   """
 
   require Logger
@@ -47,6 +51,9 @@ defmodule Tokenizers.Tokenizer do
   of the Hub, with one cache for all. A missing file is
   `{:error, :not_found}`.
 
+  Other failures give a message: a private or gated repository, a file that doesn't load, or no
+  network and no cached copy.
+
   ## Options
 
   Those of `from_file/2`, and:
@@ -63,14 +70,14 @@ defmodule Tokenizers.Tokenizer do
     schema = Loader.hub_schema("tokenizers_elixir", Tokenizers.HTTPClient)
     options = Options.read!(opts, @after_load ++ schema)
 
-    case Loader.from_pretrained(identifier, options, [""]) do
-      {:error, {:not_found, "resource not found"}} -> {:error, :not_found}
-      result -> after_load(result, options)
-    end
+    identifier |> Loader.from_pretrained(options, [""]) |> after_load(options)
   end
 
   @doc """
   Loads a file.
+
+  It reads a tokenizer.json, tiktoken ranks or a SentencePiece model. A file that is missing,
+  malformed or over the pool's `:max_file_bytes` gives `{:error, message}`.
 
   ## Options
 
@@ -80,7 +87,7 @@ defmodule Tokenizers.Tokenizer do
     * `:padding`, `:truncation` - `:none` turns off the file's setting.
     * `:additional_special_tokens` - as `add_special_tokens/2`.
     * `:pool` - as `Pytok.on_pool/2`.
-    * `:timeout`
+    * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
   """
   @spec from_file(Path.t(), keyword()) :: result(t())
   def from_file(path, opts \\ []) do
@@ -88,7 +95,17 @@ defmodule Tokenizers.Tokenizer do
     path |> Loader.from_file(options) |> after_load(options)
   end
 
-  @doc "Loads a file's contents, with the options of `from_file/2`."
+  @doc """
+  Loads a file's contents, with the options of `from_file/2`.
+
+  There is no file name to tell the format, so give `:format` for anything but JSON. Malformed
+  contents give `{:error, message}`.
+
+      iex> json = ~s({"model": {"type": "WordLevel", "vocab": {"<unk>": 0, "hi": 1}}})
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_buffer(json)
+      iex> Tokenizers.Tokenizer.get_vocab(tokenizer)
+      %{"<unk>" => 0, "hi" => 1}
+  """
   @spec from_buffer(binary(), keyword()) :: result(t())
   def from_buffer(data, opts \\ []) when is_binary(data) do
     options = Options.native!(opts, @after_load ++ Loader.schema())
@@ -109,6 +126,9 @@ defmodule Tokenizers.Tokenizer do
   Writes a tokenizer.json atomically, indented if `pretty: true`, and gives its path.
 
   It logs a warning if the file would tokenize differently, as one from a `.model` file may.
+
+  A path that can't be written gives `{:error, message}`. `:pretty` defaults to `false`, and
+  `:timeout` to the pool's.
   """
   @spec save(t(), Path.t(), keyword()) :: result(String.t())
   def save(tokenizer, path, opts \\ []) do
@@ -122,11 +142,22 @@ defmodule Tokenizers.Tokenizer do
     |> Result.plain()
   end
 
-  @doc "Makes a tokenizer that has only a model."
+  @doc """
+  Makes a tokenizer that has only a model.
+
+  The model sees each text as one word until you call `set_pre_tokenizer/2`.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> Tokenizers.Tokenizer.get_vocab_size(tokenizer)
+      2
+  """
   @spec init(Model.t()) :: {:ok, t()}
   def init(%Model{} = model), do: {:ok, Value.of_model(model)}
 
-  @doc "The model."
+  @doc """
+  The tokenizer's `Tokenizers.Model`, to inspect, save or give to another tokenizer.
+  """
   @spec get_model(t()) :: Model.t()
   def get_model(%__MODULE__{} = tokenizer),
     do: %Model{part: tokenizer.parts.model, info: tokenizer.model_info}
@@ -168,18 +199,47 @@ defmodule Tokenizers.Tokenizer do
     Value.call!(tokenizer, operation, [options.with_added_tokens], options.timeout)
   end
 
-  @doc "Adds tokens that are never split. Those that the model lacks get the next ids."
+  @doc """
+  Adds tokens that are never split. Those that the model lacks get the next ids.
+
+  Each is a string, or a `Tokenizers.AddedToken` that says how it matches. Raises `ArgumentError`
+  for anything else.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> tokenizer = Tokenizers.Tokenizer.add_tokens(tokenizer, ["<br>"])
+      iex> Tokenizers.Tokenizer.token_to_id(tokenizer, "<br>")
+      2
+  """
   @spec add_tokens(t(), [String.t() | AddedToken.t()]) :: t()
   def add_tokens(tokenizer, tokens),
     do: tokenizer |> Value.add_tokens(tokens, false) |> Result.unwrap!()
 
-  @doc "As `add_tokens/2`, but strings become special tokens, which decoding can skip."
+  @doc """
+  As `add_tokens/2`, but strings become special tokens, which decoding can skip.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> tokenizer = Tokenizers.Tokenizer.add_special_tokens(tokenizer, ["<end>"])
+      iex> Tokenizers.Tokenizer.decode(tokenizer, [0, 2])
+      {:ok, "a"}
+  """
   @spec add_special_tokens(t(), [String.t() | AddedToken.t()]) :: t()
   def add_special_tokens(tokenizer, tokens),
     do: tokenizer |> Value.add_tokens(tokens, true) |> Result.unwrap!()
 
   @doc """
   Makes encodings at most `:max_length` long, special tokens included.
+
+  What is cut off is in `Tokenizers.Encoding.get_overflowing/1`. Settings that an input can't
+  meet, such as `:only_second` with no second text, make `encode/3` return an error.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> tokenizer = Tokenizers.Tokenizer.set_truncation(tokenizer, max_length: 2)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "abba")
+      iex> Tokenizers.Encoding.get_tokens(encoding)
+      ["a", "b"]
 
   ## Options
 
@@ -209,6 +269,16 @@ defmodule Tokenizers.Tokenizer do
 
   @doc """
   Pads encodings.
+
+  By default each encoding of a batch gets the length of the longest, so that they stack into a
+  tensor. Encoding returns an error if the length is over the pool's `:max_padded_length`.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> tokenizer = Tokenizers.Tokenizer.set_padding(tokenizer, pad_id: 9)
+      iex> {:ok, encodings} = Tokenizers.Tokenizer.encode_batch(tokenizer, ["a", "abb"])
+      iex> Enum.map(encodings, &Tokenizers.Encoding.get_ids/1)
+      [[0, 9, 9], [0, 1, 1]]
 
   ## Options
 
@@ -241,17 +311,40 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   Encodes a string, or a pair of them.
 
+  The `Tokenizers.Encoding` has the ids, tokens, offsets and masks, truncated and padded as the
+  tokenizer is set to. For only the ids or their number, see `Pytok.ids/3` and `Pytok.count/3`.
+
+  Input that is not UTF-8 text, or is over the pool's `:max_text_bytes`, gives `{:error,
+  message}`.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, {"ab", "b"})
+      iex> {Tokenizers.Encoding.get_ids(encoding), Tokenizers.Encoding.get_type_ids(encoding)}
+      {[0, 1, 1], [0, 0, 1]}
+
   ## Options
 
     * `:add_special_tokens` - defaults to `true`. A bare boolean may stand for the options.
     * `:encoding_transformations` - a list of `Tokenizers.Encoding.Transformation`s to apply.
-    * `:timeout`
+    * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
   """
   @spec encode(t(), encode_input(), keyword() | boolean()) :: result(Encoding.t())
   def encode(tokenizer, input, opts \\ []),
     do: with({:ok, [encoding]} <- encode_batch(tokenizer, [input], opts), do: {:ok, encoding})
 
-  @doc "Encodes many inputs, with the options of `encode/3`. A large batch spreads over workers."
+  @doc """
+  Encodes many inputs, with the options of `encode/3`. A large batch spreads over workers.
+
+  The encodings are in the order of the inputs. One bad input fails the whole call, and the pool's
+  `:max_text_bytes` bounds all the inputs together.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encodings} = Tokenizers.Tokenizer.encode_batch(tokenizer, ["ab", "b"])
+      iex> Enum.map(encodings, &Tokenizers.Encoding.get_ids/1)
+      [[0, 1], [1]]
+  """
   @spec encode_batch(t(), [encode_input()], keyword() | boolean()) :: result([Encoding.t()])
   def encode_batch(%__MODULE__{} = tokenizer, inputs, opts \\ []) do
     opts = if is_boolean(opts), do: [add_special_tokens: opts], else: opts
@@ -275,16 +368,34 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   Turns ids into text. Ids that have no token are left out.
 
+  A tokenizer with no decoder joins the tokens with spaces. Anything but a list of unsigned 32-bit
+  integers gives `{:error, message}`. To decode ids as a model generates them, use
+  `Tokenizers.DecodeStream`.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> Tokenizers.Tokenizer.decode(tokenizer, [0, 1, 99])
+      {:ok, "a b"}
+
   ## Options
 
     * `:skip_special_tokens` - defaults to `true`. A bare boolean may stand for the options.
-    * `:timeout`
+    * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
   """
   @spec decode(t(), [non_neg_integer()], keyword() | boolean()) :: result(String.t())
   def decode(tokenizer, ids, opts \\ []),
     do: with({:ok, [text]} <- decode_batch(tokenizer, [ids], opts), do: {:ok, text})
 
-  @doc "Decodes many lists of ids, with the options of `decode/3`."
+  @doc """
+  Decodes many lists of ids, with the options of `decode/3`.
+
+  The texts are in the order of the lists. One bad list fails the whole call.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> Tokenizers.Tokenizer.decode_batch(tokenizer, [[0, 1], [1]])
+      {:ok, ["a b", "b"]}
+  """
   @spec decode_batch(t(), [[non_neg_integer()]], keyword() | boolean()) ::
           result([String.t()])
   def decode_batch(%__MODULE__{} = tokenizer, batch, opts \\ []) do
@@ -297,12 +408,26 @@ defmodule Tokenizers.Tokenizer do
         Result.plain(Batch.decode(tokenizer, batch, options.skip_special_tokens, options.timeout))
   end
 
-  @doc "The token that has this id, or `nil`."
+  @doc """
+  The token that has this id, or `nil`.
+
+  The token is spelled as in the vocabulary, with marks such as `##` or `Ġ`. `decode/3` gives
+  readable text.
+  """
   @spec id_to_token(t(), integer()) :: String.t() | nil
   def id_to_token(tokenizer, id) when is_integer(id),
     do: if(id in 0..0xFFFFFFFF, do: Value.call!(tokenizer, :id_to_token, [id]))
 
-  @doc "The id of this token, or `nil`."
+  @doc """
+  The id of this token, or `nil`.
+
+  Added tokens count. The token is not normalized, so spell it as the vocabulary does.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> Enum.map(["b", "B"], &Tokenizers.Tokenizer.token_to_id(tokenizer, &1))
+      [1, nil]
+  """
   @spec token_to_id(t(), String.t()) :: non_neg_integer() | nil
   def token_to_id(tokenizer, token) when is_binary(token),
     do: if(String.valid?(token), do: Value.call!(tokenizer, :token_to_id, [{:bin, token}]))
@@ -312,6 +437,9 @@ defmodule Tokenizers.Tokenizer do
 
   Training has a Python process of its own on this node. It has no deadline, and ends if the
   caller does.
+
+  The tokenizer's normalizer and pre-tokenizer make the words to learn from, so set them first. A
+  file that can't be read, or a trainer for another kind of model, gives `{:error, message}`.
 
   ## Options
 

@@ -7,6 +7,13 @@ defmodule Tokenizers.Trainer do
     * `:vocab_size` - defaults to `30_000`, and to `8000` for Unigram.
     * `:special_tokens` - get the first ids, and become added tokens.
     * `:show_progress` - draws a bar if standard error is a terminal. Defaults to `true`.
+
+  An unknown option, or a value of the wrong type, raises `ErlangError`. An `:initial_alphabet`
+  with an invalid code point gives `{:error, message}`.
+
+      iex> {:ok, trainer} = Tokenizers.Trainer.bpe(vocab_size: 500, special_tokens: ["<unk>"])
+      iex> trainer |> Tokenizers.Trainer.info() |> Map.take(["vocab_size", "special_tokens"])
+      %{"special_tokens" => 1, "vocab_size" => 500}
   """
 
   alias Pytok.Definition.Value
@@ -16,6 +23,44 @@ defmodule Tokenizers.Trainer do
 
   @type t :: %__MODULE__{}
   @type result :: {:ok, t()} | {:error, String.t()}
+
+  @typedoc "The options of `bpe/1`."
+  @type bpe_options :: [
+          vocab_size: non_neg_integer(),
+          special_tokens: [String.t() | Tokenizers.AddedToken.t()],
+          show_progress: boolean(),
+          min_frequency: non_neg_integer(),
+          limit_alphabet: non_neg_integer() | nil,
+          initial_alphabet: [char() | String.t()],
+          continuing_subword_prefix: String.t() | nil,
+          end_of_word_suffix: String.t() | nil,
+          max_token_length: non_neg_integer() | nil
+        ]
+
+  @typedoc "The options of `wordpiece/1`."
+  @type wordpiece_options :: bpe_options()
+
+  @typedoc "The options of `wordlevel/1`."
+  @type wordlevel_options :: [
+          vocab_size: non_neg_integer(),
+          special_tokens: [String.t() | Tokenizers.AddedToken.t()],
+          show_progress: boolean(),
+          min_frequency: non_neg_integer()
+        ]
+
+  @typedoc "The options of `unigram/1`."
+  @type unigram_options :: [
+          vocab_size: non_neg_integer(),
+          special_tokens: [String.t() | Tokenizers.AddedToken.t()],
+          show_progress: boolean(),
+          initial_alphabet: [char() | String.t()],
+          unk_token: String.t() | nil,
+          uni_token: String.t() | nil,
+          max_piece_length: non_neg_integer(),
+          seed_size: non_neg_integer(),
+          shrinking_factor: number(),
+          n_sub_iterations: non_neg_integer()
+        ]
 
   @alphabet {{:list, {:or, [:count, :string]}}, []}
 
@@ -31,6 +76,9 @@ defmodule Tokenizers.Trainer do
   @doc """
   Trains BPE.
 
+  It starts from the corpus's characters, and merges the most frequent pair until the vocabulary
+  has `:vocab_size` tokens or no pair is left.
+
   ## Options
 
     * `:min_frequency` - rarer pairs are not merged. Defaults to `0`.
@@ -39,19 +87,25 @@ defmodule Tokenizers.Trainer do
     * `:continuing_subword_prefix`, `:end_of_word_suffix` - as in `Tokenizers.Model.BPE`.
     * `:max_token_length` - merged tokens stay shorter than this many characters.
   """
-  @spec bpe(keyword()) :: result()
+  @spec bpe(bpe_options()) :: result()
   def bpe(options \\ []), do: new("BPE", options, 30_000, @merging)
 
   @doc "Trains WordPiece, with the options of `bpe/1`. The prefix defaults to `\"##\"`."
-  @spec wordpiece(keyword()) :: result()
+  @spec wordpiece(wordpiece_options()) :: result()
   def wordpiece(options \\ []), do: new("WordPiece", options, 30_000, @merging)
 
-  @doc "Trains WordLevel. Words rarer than `:min_frequency` are left out."
-  @spec wordlevel(keyword()) :: result()
+  @doc """
+  Trains WordLevel, which keeps the most frequent words.
+
+  Words rarer than `:min_frequency`, by default `0`, are left out.
+  """
+  @spec wordlevel(wordlevel_options()) :: result()
   def wordlevel(options \\ []), do: new("WordLevel", options, 30_000, min_frequency: {:count, 0})
 
   @doc """
   Trains Unigram.
+
+  It starts from many frequent pieces, and in each round drops those that the corpus needs least.
 
   ## Options
 
@@ -62,7 +116,7 @@ defmodule Tokenizers.Trainer do
     * `:shrinking_factor` - the share of pieces that each round keeps. Defaults to `0.75`.
     * `:n_sub_iterations` - how often each round fits the scores. Defaults to `2`.
   """
-  @spec unigram(keyword()) :: result()
+  @spec unigram(unigram_options()) :: result()
   def unigram(options \\ []) do
     options = Enum.map(options, &with({:uni_token, token} <- &1, do: {:unk_token, token}))
 

@@ -4,6 +4,14 @@ defmodule IREE.Tokenizers.DecodeStream do
 
   Text comes out as soon as no later id can change it, so it is always valid UTF-8. A stream is
   used and freed as an `IREE.Tokenizers.EncodeStream` is.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> {:ok, stream} = IREE.Tokenizers.DecodeStream.new(tokenizer)
+      iex> {:ok, first} = IREE.Tokenizers.DecodeStream.feed(stream, [1, 2])
+      iex> {:ok, rest} = IREE.Tokenizers.DecodeStream.finalize(stream)
+      iex> first <> rest
+      "a b"
   """
 
   alias IREE.Tokenizers.Tokenizer
@@ -31,7 +39,12 @@ defmodule IREE.Tokenizers.DecodeStream do
      }}
   end
 
-  @doc "Adds ids, and gives the text that is now settled."
+  @doc """
+  Adds ids, and gives the text that is now settled.
+
+  The text may be `""`. Anything but a list of unsigned 32-bit integers is `:invalid_argument`,
+  and a finalized stream gives an error.
+  """
   @spec feed(t(), [non_neg_integer()]) :: Tokenizer.result(String.t())
   def feed(%__MODULE__{resource: stream}, ids) when is_list(ids),
     do:

@@ -8,6 +8,14 @@ defmodule IREE.Tokenizers.EncodeStream do
   A stream is mutable and outlives any worker. Feed it from one process at a time, on the node
   that made it. It is freed with its last reference, except that pending input over 8 KiB is kept
   until `finalize/1`, or until the processes that fed it have exited.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> {:ok, stream} = IREE.Tokenizers.EncodeStream.new(tokenizer)
+      iex> {:ok, first} = IREE.Tokenizers.EncodeStream.feed(stream, "a b")
+      iex> {:ok, rest} = IREE.Tokenizers.EncodeStream.finalize(stream)
+      iex> first ++ rest
+      [1, 2]
   """
 
   alias IREE.Tokenizers.Tokenizer
@@ -20,7 +28,15 @@ defmodule IREE.Tokenizers.EncodeStream do
 
   @type t :: %__MODULE__{}
 
-  @doc "Starts a stream, with `:add_special_tokens` and `:timeout`. `:max_chunk_bytes` is ignored."
+  @doc """
+  Starts a stream. Raises `ArgumentError` for a bad option.
+
+  ## Options
+
+    * `:add_special_tokens` - defaults to `true`.
+    * `:timeout` - the deadline of each call. Defaults to the pool's.
+    * `:max_chunk_bytes` - has no effect.
+  """
   @spec new(Tokenizer.t(), keyword()) :: {:ok, t()}
   def new(%Tokenizer{resource: tokenizer}, opts \\ []) do
     schema = [
@@ -38,7 +54,12 @@ defmodule IREE.Tokenizers.EncodeStream do
      }}
   end
 
-  @doc "Adds bytes, and gives the ids that are now settled. After an error they are not added."
+  @doc """
+  Adds bytes, and gives the ids that are now settled. After an error they are not added.
+
+  A chunk may end inside a character. Bytes that can't be UTF-8 are `:invalid_argument`, and a
+  finalized stream gives an error.
+  """
   @spec feed(t(), binary()) :: Tokenizer.result([non_neg_integer()])
   def feed(%__MODULE__{resource: stream}, chunk) when is_binary(chunk),
     do: stream |> Stream.feed(chunk) |> ids()

@@ -78,7 +78,16 @@ defmodule IREE.Tokenizers.Encoding do
   def set_sequence_id(%__MODULE__{} = encoding, id) when is_integer(id) and id >= 0,
     do: %{encoding | type_ids: Enum.map(encoding.ids, fn _ -> id end)}
 
-  @doc "Pads to at least `target_length`, with the options of `Tokenizers.Encoding.pad/3`."
+  @doc """
+  Pads to at least `target_length`, with the options of `Tokenizers.Encoding.pad/3`.
+
+  Raises `ArgumentError` for a bad option, or past the default pool's `:max_padded_length`.
+
+      iex> encoding = %IREE.Tokenizers.Encoding{ids: [7], attention_mask: [1]}
+      iex> padded = IREE.Tokenizers.Encoding.pad(encoding, 3)
+      iex> {padded.ids, padded.attention_mask}
+      {[7, 0, 0], [1, 0, 0]}
+  """
   @spec pad(t(), non_neg_integer(), keyword()) :: t()
   def pad(%__MODULE__{} = encoding, target_length, opts \\ []) do
     options = Options.read!(opts, Assembly.padding_schema())
@@ -92,7 +101,14 @@ defmodule IREE.Tokenizers.Encoding do
     end)
   end
 
-  @doc "Cuts to at most `max_length` tokens, on the `:right` unless `direction: :left`."
+  @doc """
+  Cuts to at most `max_length` tokens, on the `:right` unless `direction: :left`.
+
+  What is cut off is dropped, so `:stride` has no effect. Raises `ArgumentError` for a bad option.
+
+      iex> IREE.Tokenizers.Encoding.truncate(%IREE.Tokenizers.Encoding{ids: [7, 8, 9]}, 2).ids
+      [7, 8]
+  """
   @spec truncate(t(), non_neg_integer(), keyword()) :: t()
   def truncate(%__MODULE__{} = encoding, max_length, opts \\ []) when max_length >= 0 do
     options =

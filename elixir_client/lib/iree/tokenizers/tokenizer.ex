@@ -5,6 +5,9 @@ defmodule IREE.Tokenizers.Tokenizer do
   An error's kind is `:invalid_argument`, `:not_found`, `:permission_denied`,
   `:resource_exhausted` (a limit), `:unavailable`, `:internal`, `:timeout`, `:overloaded` or
   `:worker_crashed`.
+
+  A bad option raises `ArgumentError`, and `:timeout` overrides the pool's deadline. Functions
+  that return a bare value raise `Pytok.Error` if no worker can answer.
   """
 
   alias IREE.Tokenizers.{Encoding, HTTPClient, Model}
@@ -33,7 +36,11 @@ defmodule IREE.Tokenizers.Tokenizer do
     timeout: {:timeout, nil}
   ]
 
-  @doc "Loads a file's contents, with the options of `from_file/2`."
+  @doc """
+  Loads a file's contents, with the options of `from_file/2`.
+
+  Give `:format` for anything but JSON. Malformed contents are `:invalid_argument`.
+  """
   @spec from_buffer(binary(), keyword()) :: result(t())
   def from_buffer(buffer, opts \\ []) do
     if is_binary(buffer),
@@ -44,6 +51,9 @@ defmodule IREE.Tokenizers.Tokenizer do
   @doc """
   Loads a file. It takes `:format`, `:tiktoken_encoding`, `:pool` and `:timeout`, as
   `Tokenizers.Tokenizer.from_file/2` does.
+
+  A file that can't be read is `:not_found`, a malformed one `:invalid_argument`, and one over the
+  pool's `:max_file_bytes` `:resource_exhausted`.
   """
   @spec from_file(String.t(), keyword()) :: result(t())
   def from_file(path, opts \\ []) do
@@ -57,6 +67,10 @@ defmodule IREE.Tokenizers.Tokenizer do
 
   Without a `:subfolder`, it also looks in those of diffusion models. With `format: :tiktoken`,
   the name of an OpenAI model or encoding is fetched from OpenAI.
+
+  A missing file is `:not_found`, as is a private repository when there is no token. A gated
+  repository or a refused token is `:permission_denied`. No network and no cached copy is
+  `:internal`. `:cache_dir` defaults to `iree_tokenizers` in the user's cache folder.
   """
   @spec from_pretrained(String.t(), keyword()) :: result(t())
   def from_pretrained(repo_id, opts \\ []) do
@@ -71,7 +85,12 @@ defmodule IREE.Tokenizers.Tokenizer do
   @spec supported_tiktoken_encodings() :: [String.t()]
   def supported_tiktoken_encodings, do: Tiktoken.encodings()
 
-  @doc "The encoding of an OpenAI model, or `nil`."
+  @doc """
+  The encoding of an OpenAI model, or `nil`.
+
+      iex> IREE.Tokenizers.Tokenizer.tiktoken_encoding_for_model("gpt-4o")
+      "o200k_base"
+  """
   @spec tiktoken_encoding_for_model(term()) :: String.t() | nil
   def tiktoken_encoding_for_model(model), do: if(is_binary(model), do: Tiktoken.infer(model))
 
@@ -79,6 +98,8 @@ defmodule IREE.Tokenizers.Tokenizer do
   Makes a tokenizer from a model.
 
   WordPiece gets a Whitespace pre-tokenizer and its decoder, and Unigram gets Metaspace as both.
+
+  A malformed model is `:invalid_argument`, and another type of model is `:unimplemented`.
   """
   @spec init(Model.t()) :: result(t())
   def init(%Model{type: type, spec: spec} = model) when type in ~w(BPE WordPiece Unigram) do
@@ -120,18 +141,32 @@ defmodule IREE.Tokenizers.Tokenizer do
   @doc """
   Encodes a string, or a pair of them.
 
+  Input that is not UTF-8 text is `:invalid_argument`, and input over the pool's `:max_text_bytes`
+  is `:resource_exhausted`.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = IREE.Tokenizers.Tokenizer.encode(tokenizer, "a b", track_offsets: true)
+      iex> {encoding.ids, encoding.offsets}
+      {[1, 2], [{0, 1}, {2, 3}]}
+
   ## Options
 
     * `:add_special_tokens` - defaults to `true`.
     * `:track_offsets` - defaults to `false`.
     * `:encoding_transformations` - a list of `IREE.Tokenizers.Encoding.Transformation`s to apply.
-    * `:timeout`
+    * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
   """
   @spec encode(t(), encode_input(), keyword()) :: result(Encoding.t())
   def encode(tokenizer, input, opts \\ []),
     do: with({:ok, [encoding]} <- encode_batch(tokenizer, [input], opts), do: {:ok, encoding})
 
-  @doc "Encodes many inputs, with the options of `encode/3`."
+  @doc """
+  Encodes many inputs, with the options of `encode/3`.
+
+  The encodings are in the order of the inputs. One bad input fails the whole call, and the pool's
+  `:max_text_bytes` bounds all the inputs together.
+  """
   @spec encode_batch(t(), [encode_input()], keyword()) :: result([Encoding.t()])
   def encode_batch(%__MODULE__{} = tokenizer, inputs, opts \\ []) do
     options = Options.read!(opts, @encode_schema)
@@ -163,7 +198,17 @@ defmodule IREE.Tokenizers.Tokenizer do
     |> Encoding.transform(options.encoding_transformations)
   end
 
-  @doc "Turns ids into text. It takes `:skip_special_tokens`, by default `true`, and `:timeout`."
+  @doc """
+  Turns ids into text. It takes `:skip_special_tokens`, by default `true`, and `:timeout`.
+
+  Ids that have no token are left out. Anything but a list of unsigned 32-bit integers is
+  `:invalid_argument`.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> IREE.Tokenizers.Tokenizer.decode(tokenizer, [1, 2])
+      {:ok, "a b"}
+  """
   @spec decode(t(), [non_neg_integer()], keyword()) :: result(String.t())
   def decode(tokenizer, ids, opts \\ []) do
     if is_list(ids),
@@ -182,11 +227,15 @@ defmodule IREE.Tokenizers.Tokenizer do
   @spec vocab_size(t()) :: non_neg_integer()
   def vocab_size(tokenizer), do: get_vocab_size(tokenizer)
 
-  @doc "See `Tokenizers.Tokenizer.get_vocab/2`."
+  @doc """
+  Each token's id, with added tokens unless `with_added_tokens: false`.
+  """
   @spec get_vocab(t(), keyword()) :: %{String.t() => non_neg_integer()}
   def get_vocab(%__MODULE__{resource: engine}, opts \\ []), do: Engine.get_vocab(engine, opts)
 
-  @doc "See `Tokenizers.Tokenizer.get_vocab_size/2`."
+  @doc """
+  The number of tokens, with added tokens unless `with_added_tokens: false`.
+  """
   @spec get_vocab_size(t(), keyword()) :: non_neg_integer()
   def get_vocab_size(%__MODULE__{resource: engine}, opts \\ []),
     do: Engine.get_vocab_size(engine, opts)

@@ -42,6 +42,7 @@ defmodule Pytok.Call.Result do
   @doc "As iree_tokenizers gives it."
   @spec iree(t(a)) :: {:ok, a} | {:error, {atom(), String.t()}} when a: var
   def iree({:error, {kind, message}}), do: {:error, {iree_kind(kind), message}}
+  def iree({:error, :not_found}), do: {:error, {:not_found, "resource not found"}}
   def iree({:error, atom}), do: {:error, {atom, Exception.message(%Pytok.Error{reason: atom})}}
   def iree(ok), do: ok
 

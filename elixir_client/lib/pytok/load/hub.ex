@@ -39,6 +39,7 @@ defmodule Pytok.Load.Hub do
 
   defp download_first([source | others], options, load) do
     case fetch(source, options, load) do
+      {:error, :not_found} when others != [] -> download_first(others, options, load)
       {:error, {:not_found, _}} when others != [] -> download_first(others, options, load)
       result -> result
     end
@@ -107,8 +108,9 @@ defmodule Pytok.Load.Hub do
          {:permission_denied, "the repository is gated; accept its terms and set HF_TOKEN"}}
 
       {404, _} ->
-        {:error, {:not_found, "resource not found"}}
+        {:error, :not_found}
 
+      # The Hub answers 401 for a missing repository and a private one alike, so say both.
       {401, _} when not authorized? ->
         {:error, {:not_found, "resource not found or requires authentication"}}
 

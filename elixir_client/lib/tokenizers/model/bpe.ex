@@ -19,7 +19,18 @@ defmodule Tokenizers.Model.BPE do
 
   @type options :: keyword()
 
-  @doc "Makes a model from a map of tokens to ids, and a list of `{left, right}` merges."
+  @doc """
+  Makes a model from a map of tokens to ids, and a list of `{left, right}` merges.
+
+  The options are in the module's docs, and a bad one raises `ErlangError`. A merge whose halves
+  or result are not in `vocab` gives `{:error, message}`.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1, "ab" => 2}, [{"a", "b"}])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "aab")
+      iex> Tokenizers.Encoding.get_tokens(encoding)
+      ["a", "ab"]
+  """
   @spec init(%{String.t() => non_neg_integer()}, [{String.t(), String.t()}], options()) ::
           Model.result()
   def init(vocab, merges, options \\ []) when is_map(vocab) and is_list(merges),
@@ -33,7 +44,11 @@ defmodule Tokenizers.Model.BPE do
   @spec empty() :: Model.result()
   def empty, do: init(%{}, [])
 
-  @doc "Reads vocab.json and merges.txt."
+  @doc """
+  Reads vocab.json and merges.txt.
+
+  It takes the options of `init/3`. A missing or malformed file gives `{:error, message}`.
+  """
   @spec from_file(Path.t(), Path.t(), options()) :: Model.result()
   def from_file(vocab_path, merges_path, options \\ []),
     do: Model.build("BPE", read(options), [vocab_path, merges_path])

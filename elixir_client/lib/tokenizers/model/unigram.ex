@@ -12,7 +12,18 @@ defmodule Tokenizers.Model.Unigram do
 
   @type options :: [unk_id: non_neg_integer(), byte_fallback: boolean()]
 
-  @doc "Makes a model from `{piece, score}` pairs. A piece's id is its place in the list."
+  @doc """
+  Makes a model from `{piece, score}` pairs. A piece's id is its place in the list.
+
+  Scores are log probabilities. The options are in the module's docs, and a bad one raises
+  `ErlangError`. An `:unk_id` outside the list gives `{:error, message}`.
+
+      iex> {:ok, model} = Tokenizers.Model.Unigram.init([{"a", -1.0}, {"b", -1.0}, {"ab", -1.5}])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "aab")
+      iex> Tokenizers.Encoding.get_tokens(encoding)
+      ["a", "ab"]
+  """
   @spec init([{String.t(), number()}], options()) :: Model.result()
   def init(vocab, options \\ []) when is_list(vocab) do
     options =

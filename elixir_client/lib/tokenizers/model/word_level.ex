@@ -7,7 +7,17 @@ defmodule Tokenizers.Model.WordLevel do
 
   @type options :: [unk_token: String.t()]
 
-  @doc "Makes a model from a map of words to ids."
+  @doc """
+  Makes a model from a map of words to ids.
+
+  A malformed vocabulary gives `{:error, message}`, and a bad option raises `ErlangError`.
+
+      iex> {:ok, model} = Tokenizers.Model.WordLevel.init(%{"?" => 0, "hi" => 1}, unk_token: "?")
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "bye")
+      iex> Tokenizers.Encoding.get_tokens(encoding)
+      ["?"]
+  """
   @spec init(%{String.t() => non_neg_integer()}, options()) :: Model.result()
   def init(vocab, options \\ []) when is_map(vocab),
     do: Model.build("WordLevel", Map.put(read(options), :vocab, vocab))
@@ -16,7 +26,11 @@ defmodule Tokenizers.Model.WordLevel do
   @spec empty() :: Model.result()
   def empty, do: init(%{})
 
-  @doc "Reads vocab.json."
+  @doc """
+  Reads vocab.json.
+
+  It takes the option of `init/2`. A missing or malformed file gives `{:error, message}`.
+  """
   @spec from_file(Path.t(), options()) :: Model.result()
   def from_file(vocab_path, options \\ []),
     do: Model.build("WordLevel", read(options), [vocab_path])

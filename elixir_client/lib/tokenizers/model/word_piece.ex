@@ -13,7 +13,18 @@ defmodule Tokenizers.Model.WordPiece do
 
   @type options :: keyword()
 
-  @doc "Makes a model from a map of tokens to ids."
+  @doc """
+  Makes a model from a map of tokens to ids.
+
+  The options are in the module's docs, and a bad one raises `ErlangError`. A malformed vocabulary
+  gives `{:error, message}`.
+
+      iex> {:ok, model} = Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "un" => 1, "##do" => 2})
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "undo")
+      iex> Tokenizers.Encoding.get_tokens(encoding)
+      ["un", "##do"]
+  """
   @spec init(%{String.t() => non_neg_integer()}, options()) :: Model.result()
   def init(vocab, options \\ []) when is_map(vocab),
     do: Model.build("WordPiece", Map.put(read(options), :vocab, vocab))
@@ -22,7 +33,11 @@ defmodule Tokenizers.Model.WordPiece do
   @spec empty() :: Model.result()
   def empty, do: init(%{})
 
-  @doc "Reads vocab.txt, which has a token on each line."
+  @doc """
+  Reads vocab.txt, which has a token on each line.
+
+  It takes the options of `init/2`. A file that can't be read gives `{:error, message}`.
+  """
   @spec from_file(Path.t(), options()) :: Model.result()
   def from_file(vocab_path, options \\ []),
     do: Model.build("WordPiece", read(options), [vocab_path])

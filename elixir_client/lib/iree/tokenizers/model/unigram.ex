@@ -5,7 +5,11 @@ defmodule IREE.Tokenizers.Model.Unigram do
 
   @type options :: [unk_id: non_neg_integer() | nil, byte_fallback: boolean()]
 
-  @doc "Makes a model from `{piece, score}` pairs. A piece's id is its place in the list."
+  @doc """
+  Makes a model from `{piece, score}` pairs. A piece's id is its place in the list.
+
+  Raises `ArgumentError` for a bad option. `IREE.Tokenizers.Tokenizer.init/1` checks the pieces.
+  """
   @spec init([{String.t(), number()}], options()) :: {:ok, Model.t()}
   def init(vocab, options \\ []) when is_list(vocab) do
     schema = [unk_id: {{:or, [:count, {:in, [nil]}]}, 0}, byte_fallback: {:boolean, false}]

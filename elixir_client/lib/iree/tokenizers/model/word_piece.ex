@@ -5,7 +5,11 @@ defmodule IREE.Tokenizers.Model.WordPiece do
 
   @type options :: keyword()
 
-  @doc "Makes a model from a map of tokens to ids."
+  @doc """
+  Makes a model from a map of tokens to ids.
+
+  Raises `ArgumentError` for a bad option. `IREE.Tokenizers.Tokenizer.init/1` checks the vocabulary.
+  """
   @spec init(%{String.t() => non_neg_integer()}, options()) :: {:ok, Model.t()}
   def init(vocab, options \\ []) when is_map(vocab) do
     options = Pytok.Support.Options.read!(options, Pytok.Definition.ModelOptions.word_piece())
@@ -16,7 +20,11 @@ defmodule IREE.Tokenizers.Model.WordPiece do
   @spec empty() :: {:ok, Model.t()}
   def empty, do: init(%{})
 
-  @doc "Reads vocab.txt, which has a token on each line."
+  @doc """
+  Reads vocab.txt, which has a token on each line.
+
+  It takes the options of `init/2`. A missing file is `{:error, :enoent}`.
+  """
   @spec from_file(Path.t(), options()) :: {:ok, Model.t()} | Model.file_error()
   def from_file(vocab_path, options \\ []) do
     with {:ok, read} <- Model.read_files(%{type: "WordPiece"}, [vocab_path]),

@@ -1,0 +1,24 @@
+defmodule Pytok.DoctestsTest do
+  use ExUnit.Case, async: true
+
+  doctest IREE.Tokenizers.DecodeStream
+  doctest IREE.Tokenizers.EncodeStream
+  doctest IREE.Tokenizers.Encoding
+  doctest IREE.Tokenizers.Tokenizer
+  doctest Pytok
+  doctest Pytok.BpeOptions
+  doctest Pytok.NaiveTokenizer
+  doctest Tokenizers.AddedToken
+  doctest Tokenizers.DecodeStream
+  doctest Tokenizers.Decoder
+  doctest Tokenizers.Encoding
+  doctest Tokenizers.Model.BPE
+  doctest Tokenizers.Model.Unigram
+  doctest Tokenizers.Model.WordLevel
+  doctest Tokenizers.Model.WordPiece
+  doctest Tokenizers.Normalizer
+  doctest Tokenizers.PostProcessor
+  doctest Tokenizers.PreTokenizer
+  doctest Tokenizers.Tokenizer
+  doctest Tokenizers.Trainer
+end
