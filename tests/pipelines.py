@@ -5,8 +5,6 @@ import json
 from functools import cache
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-
 from pytok_port.components.pre_tokenizers import GPT2_PATTERN
 from pytok_port.text.byte_alphabet import ALPHABET
 
@@ -43,9 +41,22 @@ def text(rng, most=24):
 
 @cache
 def charsmap():
-    path = Path(hf_hub_download("google-t5/t5-small", "tokenizer.json"))
-    encoded = json.loads(path.read_text())["normalizer"]["precompiled_charsmap"]
+    # The Elixir tests use this module with a Python that may lack this package.
+    from huggingface_hub import hf_hub_download  # noqa: PLC0415
+
+    return read_charsmap(hf_hub_download("google-t5/t5-small", "tokenizer.json"))
+
+
+def read_charsmap(path):
+    encoded = json.loads(Path(path).read_bytes())["normalizer"]["precompiled_charsmap"]
     return base64.b64decode(encoded)
+
+
+def inputs(rng):
+    """Twelve cases, each a list of one text or two, and whether to add special tokens."""
+    for _ in range(12):
+        texts = [text(rng) for _ in range(rng.choice([1, 1, 2]))]
+        yield texts, rng.random() < 0.7
 
 
 def _flags(rng, *names):

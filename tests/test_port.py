@@ -9,6 +9,7 @@ from array import array
 
 import msgpack
 import pytest
+from huggingface_hub import hf_hub_download
 
 from pytok_port import Tokenizer
 from pytok_port.port.cache import ROLES
@@ -70,6 +71,19 @@ def test_a_worker_greets_encodes_and_ends_with_its_input(start):
     assert worker.call("decode", key, [array("I", [2, 1]).tobytes()], True) == ("ok", ["b a"])
     worker.process.stdin.close()
     assert worker.process.wait(10) == 0
+
+
+def test_robertas_offsets_leave_out_the_space_before_a_word(start):
+    worker = start()
+    key, _ = worker.load(
+        Tokenizer.from_file(hf_hub_download("FacebookAI/roberta-base", "tokenizer.json"))
+    )
+    for add_special_tokens in (True, False):
+        status, [stretches] = worker.call("encode", key, [b"Hello world"], add_special_tokens)
+        [run] = [run for run, (_, special, _), _ in stretches if not special]
+        count, *numbers = array("I", run[:28])
+        assert (status, count, numbers[:2]) == ("ok", 2, [31414, 232])
+        assert numbers[2:] == [0, 5, 6, 11]
 
 
 def test_pipelined_requests_are_answered_in_order_however_they_are_cut(start):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from array import array
 
 import pipelines
@@ -20,40 +21,77 @@ def build(seed, **changes):
     return rng, document, Tokenizer.from_buffer(json.dumps(document))
 
 
-def fails(function, *arguments, **options):
+def failure(function, *arguments, **options):
     try:
         function(*arguments, **options)
     except BaseException as error:
         # The reference's panics are no `Exception`.
         if isinstance(error, KeyboardInterrupt):
             raise
-        return True
-    return False
+        return error
+    return None
 
 
-def test_every_field_equals_the_reference(seeds):
+def has_ambiguous_added_tokens(document, reference):
+    """If tokens normalize to nothing or to the same, the reference's result is arbitrary."""
+    if document["normalizer"] is None:
+        return False
+    contents = [token["content"] for token in document["added_tokens"] if token["normalized"]]
+    normalized = set(map(reference.normalizer.normalize_str, contents)) - {""}
+    return len(normalized) < len(contents)
+
+
+def check_without_reference(ours, texts, special):
+    """We refuse a truncation that can't be done, or give a sound encoding on both paths."""
+    pipeline = ours._engine.pipeline
+    for text in map(str.encode, texts):
+        assert pipeline.encoder.encode(text) == pipeline.plain_encoder().encode(text)
+
+    whole = ours.replace(truncation=None, padding=None).encode(*texts, add_special_tokens=special)
+    item = texts if len(texts) == 2 else texts[0]
+    assert ours.count(item, add_special_tokens=special) == len(whole)
+
+    if error := failure(ours.encode, *texts, add_special_tokens=special):
+        assert isinstance(error, TokenizerError)
+        assert re.search("needs a pair of texts|too short to reach max_length|stride", str(error))
+        assert len(whole) > ours.definition("truncation")["max_length"]
+        with pytest.raises(TokenizerError, match=re.escape(str(error))):
+            ours.encode_ids(*texts, add_special_tokens=special)
+        return
+
+    encoding = ours.encode(*texts, add_special_tokens=special)
+    assert list(ours.encode_ids(*texts, add_special_tokens=special)) == encoding.ids
+    boundaries = [{len(text[:n].encode()) for n in range(len(text) + 1)} for text in texts]
+    for window in (encoding, *encoding.overflowing):
+        columns = (window.ids, window.tokens, window.type_ids, window.word_ids, window.offsets)
+        assert {len(column) for column in columns} == {len(window)}
+        for start, stop in window.offsets:
+            assert start <= stop
+            assert any({start, stop} <= allowed for allowed in boundaries)
+
+
+def test_every_field_equals_the_reference_or_is_sound_where_it_has_no_answer(seeds):
     compared = 0
     for seed in seeds:
         rng, document, ours = build(seed)
         # An added token decodes as it was written, where the reference gives it normalized.
         rewrites = document["normalizer"] and any(t["normalized"] for t in document["added_tokens"])
-        if fails(tokenizers.Tokenizer.from_str, json.dumps(document)):
-            continue
-        reference = tokenizers.Tokenizer.from_str(json.dumps(document))
-        contents = [t["content"] for t in document["added_tokens"] if t["normalized"]]
-        # If tokens normalize to nothing or to the same, the reference's result is arbitrary.
-        if rewrites and len({*map(reference.normalizer.normalize_str, contents)} - {""}) < len(
-            contents
-        ):
-            continue
-        for _ in range(12):
-            texts = [pipelines.text(rng) for _ in range(rng.choice([1, 1, 2]))]
-            special = rng.random() < 0.7
-            if fails(reference.encode, *texts, add_special_tokens=special):
-                continue
-            found = set(differences(ours, reference, texts, add_special_tokens=special))
-            assert found <= ({"decoded text"} if rewrites else set()), (seed, texts)
-            compared += 1
+        reference = None
+        if not failure(tokenizers.Tokenizer.from_str, json.dumps(document)):
+            reference = tokenizers.Tokenizer.from_str(json.dumps(document))
+        usable = reference is not None and not has_ambiguous_added_tokens(document, reference)
+        for texts, special in pipelines.inputs(rng):
+            if not usable:
+                check_without_reference(ours, texts, special)
+            elif error := failure(reference.encode, *texts, add_special_tokens=special):
+                check_without_reference(ours, texts, special)
+                # What the reference refuses on purpose, and not by a panic, we refuse too.
+                if isinstance(error, Exception):
+                    assert failure(ours.encode, *texts, add_special_tokens=special), (seed, texts)
+            else:
+                found = set(differences(ours, reference, texts, add_special_tokens=special))
+                assert found <= ({"decoded text"} if rewrites else set()), (seed, texts)
+                compared += 1
     assert compared > 8 * len(seeds)
 
 

@@ -1,0 +1,139 @@
+"""The rules of the protocol, with no process: frames in, frames out."""
+
+import gc
+import hashlib
+from array import array
+
+import msgpack
+import pytest
+
+from pytok_port import Limits
+from pytok_port.port.protocol import Session
+
+MODEL = {"type": "WordLevel", "vocab": {"<unk>": 0, "a": 1, "b": 2}}
+PARTS = ("model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder")
+
+
+class Client:
+    def __init__(self, cache_bytes=2**30, **limits):
+        self.frames = []
+        self.session = Session(self.frames.append, Limits(**limits), cache_bytes)
+
+    def take(self):
+        answers = list(map(msgpack.unpackb, self.frames))
+        self.frames.clear()
+        return answers
+
+    def call(self, operation, *arguments, request_id=7):
+        self.session.handle(msgpack.packb([request_id, operation, arguments]))
+        [(answered, status, value)] = self.take()
+        assert answered == request_id
+        return status, value
+
+    def build(self, model=MODEL):
+        """A tokenizer's key, and its parts by digest."""
+        document = {"model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}}
+        status, built = self.call("build", document)
+        assert status == "ok"
+        parts = [built[name] for name in PARTS]
+        digests = [part and part[0] for part in parts]
+        return msgpack.packb([*digests, None, None]), dict(filter(None, parts))
+
+
+def test_the_greeting_has_the_facts_of_info():
+    client = Client()
+    assert client.take() == []
+    client.session.greet()
+    [(request_id, status, facts)] = client.take()
+    assert (request_id, status, facts["protocol"]) == (0, "hello", 1)
+    assert client.call("info") == ("ok", facts)
+
+
+def test_each_request_gets_one_answer_in_order():
+    client = Client()
+    key, _ = client.build()
+    for request_id, text in [(9, b"a b"), (3, b"\xff"), (2**40, b"b " * 600_000), (9, b"")]:
+        client.session.handle(msgpack.packb([request_id, "count", [key, [text], True]]))
+    assert client.take() == [
+        [9, "ok", [2]],
+        [3, "error", ["invalid", "text is not valid UTF-8 at byte 0"]],
+        [2**40, "ok", [600_000]],
+        [9, "ok", [0]],
+    ]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        b"",
+        b"\xc1",
+        msgpack.packb([1, "info", []])[:-1],
+        msgpack.packb([1, "info", []]) + b"\0",
+        b"\x93\x01\xa4info\x91\xa1\xff",
+        *map(msgpack.packb, [None, [1, "info"], [True, "info", []], [1, b"info", []]]),
+        *map(msgpack.packb, [[1, "info", {}], [1, "info", [], 2]]),
+    ],
+)
+def test_a_frame_that_is_no_request_gets_an_error_with_the_id_0(frame):
+    client = Client()
+    client.session.handle(frame)
+    [(request_id, status, (kind, message))] = client.take()
+    assert (request_id, status, kind) == (0, "error", "protocol")
+    assert "[id, operation, arguments]" in message
+    assert client.call("info")[0] == "ok"
+
+
+def test_an_error_has_its_kind_and_names_its_cause(tmp_path):
+    client = Client(max_text_bytes=4)
+    key, _ = client.build()
+    absent = str(tmp_path / "absent.txt")
+    for kind, cause, *request in [
+        ("protocol", "unknown operation 'dance'", "dance"),
+        ("protocol", "unknown operation '_source'", "_source", [None, b""]),
+        ("protocol", "count takes the arguments key, inputs", "count", key),
+        ("invalid", "a string or a pair", "encode", key, [[b"a"]], True),
+        ("limit", "max_text_bytes", "encode", key, [b"a b a"], True),
+        ("vocabulary", "JSON object", "read_model", {"type": "WordLevel"}, [[None, b"[]"]]),
+        ("file", absent, "train", key, [absent], {}),
+    ]:
+        client.session.handle(msgpack.packb([7, request[0], request[1:]]))
+        _, status, (found, message) = client.take()[-1]
+        assert (status, found) == ("error", kind), message
+        assert cause in message
+        assert gc.isenabled()
+    assert client.call("count", key, [b"a b"], True) == ("ok", [2])
+
+
+def test_only_the_parts_that_are_still_missing_are_asked_for():
+    key, parts = Client().build()
+    client = Client()
+    for index, part in enumerate(parts.values()):
+        assert client.call("ids", key, [b"b a"], True) == ("missing", list(parts)[index:])
+        assert client.call("put", part, request_id=8) == ("ok", hashlib.sha256(part).digest())
+    assert client.call("ids", key, [b"b a"], True) == ("ok", [array("I", [2, 1]).tobytes()])
+
+
+def test_parts_stay_until_every_request_that_missed_them_is_repeated():
+    key, parts = Client().build()
+    client = Client(cache_bytes=1)
+
+    def count(request_id):
+        client.build(MODEL | {"vocab": {"<unk>": 0, "crowds out the rest": request_id}})
+        return client.call("count", key, [b"a"], True, request_id=request_id)
+
+    assert (count(1)[0], count(2)[0]) == ("missing", "missing")
+    for part in parts.values():
+        client.call("put", part)
+    assert count(1) == count(2) == ("ok", [1])
+    assert count(3)[0] == "missing"
+
+
+def test_training_reports_progress_before_its_answer(tmp_path):
+    client = Client()
+    key, _ = client.build()
+    corpus = tmp_path / "corpus.txt"
+    corpus.write_text("one two two\n")
+    client.session.handle(msgpack.packb([5, "train", [key, [str(corpus)], {}]]))
+    *reports, (request_id, status, trained) = client.take()
+    assert {(report[0], report[1]) for report in reports} == {(5, "progress")}
+    assert (request_id, status, trained["model_info"]["type"]) == (5, "ok", "WordLevel")
