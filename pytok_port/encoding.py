@@ -1,4 +1,4 @@
-"""The result of encoding, read from its packed parts on demand."""
+"""The result of encoding, read from its packed stretches on demand."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 from pytok_port.components.post_processors import Label
 from pytok_port.components.truncation import check_stride, windows
-from pytok_port.engine import Part, Window
+from pytok_port.engine.layout import PackedStretch, Window
 from pytok_port.errors import TokenizerError
 from pytok_port.text.packed_tokens import NO_WORD, Run
 
@@ -84,17 +84,17 @@ def _of_stretches(stretches: list[_Stretch]) -> "Encoding":
     ranges: dict[int, Span] = {}
     position = 0
     for stretch in stretches:
-        for number in stretch.label.sequence_ids:
-            start, stop = ranges.get(number, (position, position))
-            ranges[number] = (start if stop == position else position, position + len(stretch))
+        for sequence_id in stretch.label.sequence_ids:
+            start, stop = ranges.get(sequence_id, (position, position))
+            ranges[sequence_id] = (start if stop == position else position, position + len(stretch))
         position += len(stretch)
     return Encoding(stretches, ranges, lambda: map(_of_stretches, _combinations(stretches)))
 
 
-def from_parts(parts: list[Part]) -> "Encoding":
+def from_packed(packed: list[PackedStretch]) -> "Encoding":
     whole = [
         _Stretch(run := Run(data), 0, len(run), label, window=window)
-        for data, label, window in parts
+        for data, label, window in packed
     ]
     return _of_stretches([next(stretch.windows()) for stretch in whole])
 
@@ -154,9 +154,9 @@ class Encoding:
     @cached_property
     def sequence_ids(self) -> list[int | None]:
         column: list[int | None] = [None] * len(self)
-        for number in range(self.n_sequences):
-            start, stop = self._range(number)
-            column[start:stop] = [number] * (stop - start)
+        for sequence_id in range(self.n_sequences):
+            start, stop = self._range(sequence_id)
+            column[start:stop] = [sequence_id] * (stop - start)
         return column
 
     @property

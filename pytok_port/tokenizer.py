@@ -12,7 +12,7 @@ from pytok_port import chunking, formats, kernels, trainers
 from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, read_new_tokens
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import read_model
-from pytok_port.encoding import Encoding, from_parts
+from pytok_port.encoding import Encoding, from_packed
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import model_files, tokenizer_json
@@ -23,7 +23,7 @@ from pytok_port.text.utf8 import Text, checked_str, pack_ids, to_utf8
 from pytok_port.trainers.progress import Progress
 
 Input = Text | tuple[Text, Text]
-_FIELDS = ("model", "added_tokens", *tokenizer_json.STAGE_READERS)
+_FIELDS = ("model", "added_tokens", *tokenizer_json.COMPONENT_READERS)
 
 
 class Tokenizer:
@@ -93,7 +93,7 @@ class Tokenizer:
     def __getstate__(self) -> Definition:
         """The kernels can't be pickled, but the definition that they come from can."""
         engine = self._engine
-        fields = {name: tokenizer_json.stage_definition(engine, name) for name in _FIELDS}
+        fields = {name: tokenizer_json.field_definition(engine, name) for name in _FIELDS}
         return {"fields": fields, "limits": engine.limits}
 
     def __setstate__(self, state: Definition) -> None:
@@ -116,7 +116,7 @@ class Tokenizer:
         if isinstance(inputs, str | bytes):
             raise TokenizerError("expected a list of inputs, got one text")
         checked = map(engine.checked_input, inputs)
-        encodings = [from_parts(engine.encode(texts, add_special_tokens)) for texts in checked]
+        encodings = [from_packed(engine.encode(texts, add_special_tokens)) for texts in checked]
         if (padding := engine.padding) is None:
             return encodings
         length = engine.pad_target(max(map(len, encodings), default=0))
@@ -136,9 +136,7 @@ class Tokenizer:
     ) -> "array[int]":
         """The ids of `encode` as packed unsigned 32-bit numbers. This is the fastest call."""
         engine = self._engine
-        if pair is None and (around := engine.plain_surroundings[add_special_tokens]):
-            return engine.pipeline.encoder.ids(engine.checked(text), *around)
-        texts = engine.checked_input(text if pair is None else (text, pair))
+        texts = [engine.checked(text)] if pair is None else engine.checked_input((text, pair))
         return engine.padded_ids(engine.ids(texts, add_special_tokens))
 
     def count(self, text: Input, *, add_special_tokens: bool = True) -> int:
@@ -182,7 +180,7 @@ class Tokenizer:
     def definition(self, name: str) -> Any:
         """A top-level field of tokenizer.json, such as "model" or "truncation"."""
         _check_names([name])
-        return deepcopy(tokenizer_json.stage_definition(self._engine, name))
+        return deepcopy(tokenizer_json.field_definition(self._engine, name))
 
     def replace(self, **fields: Any) -> "Tokenizer":
         """A copy with other top-level fields, as in `replace(truncation={"max_length": 128})`."""
@@ -197,7 +195,7 @@ class Tokenizer:
             elif name == "added_tokens":
                 component = AddedTokens(read_added_tokens(definition)).check(limits)
             else:
-                component = tokenizer_json.read_stage(name, definition, limits)
+                component = tokenizer_json.read_component(name, definition, limits)
             (outer if hasattr(engine, name) else inner)[name] = component
         pipeline = replace(engine.pipeline, **inner) if inner else engine.pipeline
         return self._of(replace(engine, pipeline=pipeline, **outer))

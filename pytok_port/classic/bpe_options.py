@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from pytok_port.components.definition import Definition
 from pytok_port.components.post_processors import framing_template
-from pytok_port.components.pre_tokenizers import Spelling, read_pre_tokenizer
+from pytok_port.components.pre_tokenizer_steps import Spelling
+from pytok_port.components.pre_tokenizers import read_pre_tokenizer
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import model_files, tokenizer_json
@@ -81,18 +82,20 @@ def _tables(options: BpeOptions, limits: Limits) -> tuple[dict[str, int], Sequen
 
 
 def _with_special_tokens(vocab: dict[str, int], special: Mapping[str, int]) -> dict[str, int]:
-    owners = {number: token for token, number in vocab.items()}
-    for token, number in special.items():
-        if vocab.get(token, number) != number:
+    owners = {token_id: token for token, token_id in vocab.items()}
+    for token, token_id in special.items():
+        if vocab.get(token, token_id) != token_id:
             raise TokenizerError(f"special_tokens: {token!r} has the id {vocab[token]} already")
-        if owners.setdefault(number, token) != token:
-            raise TokenizerError(f"special_tokens: the id {number} belongs to {owners[number]!r}")
+        if owners.setdefault(token_id, token) != token:
+            raise TokenizerError(
+                f"special_tokens: the id {token_id} belongs to {owners[token_id]!r}"
+            )
     return {**vocab, **special}
 
 
 def _pre_tokenizer(options: BpeOptions) -> Definition | None:
     given = options.pre_tokenizer
-    spells = given and any(isinstance(s, Spelling) for s in read_pre_tokenizer(given).stages)
+    spells = given and any(isinstance(s, Spelling) for s in read_pre_tokenizer(given).steps)
     if spells or not options.byte_level:
         return given
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": given is None}

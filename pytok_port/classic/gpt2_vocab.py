@@ -28,7 +28,7 @@ class Gpt2Vocab:
 
     @cached_property
     def indices(self) -> dict[int, str]:
-        return {number: token for token, number in self.values.items()}
+        return {token_id: token for token, token_id in self.values.items()}
 
     @property
     def special_values(self) -> dict[str, int]:

@@ -37,7 +37,7 @@ class NaiveTokenizer:
 
     @cached_property
     def id_to_string(self) -> dict[int, str]:
-        return {number: token for token, number in self.string_to_id.items()}
+        return {token_id: token for token, token_id in self.string_to_id.items()}
 
     @property
     def vocab_size(self) -> int:
@@ -82,7 +82,7 @@ class NaiveTokenizer:
 
     def decode(self, ids: Iterable[int]) -> str:
         detokenizer, unknown = self._engine.pipeline.detokenizer, self.unknown_token_id or 0
-        known = [number if number in self.id_to_string else unknown for number in ids]
+        known = [token_id if token_id in self.id_to_string else unknown for token_id in ids]
         return detokenizer.decode(pack_ids(known), skip_special=False)
 
     def save(self, path: PathLike) -> "NaiveTokenizer":

@@ -64,7 +64,9 @@ def _stats(tokenizer: Tokenizer, texts: list[str]) -> dict[str, Any]:
     encoded = [whole.encode_ids(text, add_special_tokens=False) for text in texts]
     seconds = time.perf_counter() - started
     size, tokens = sum(len(text.encode()) for text in texts), sum(map(len, encoded))
-    unknown = 0 if (number := model.unknown_id()) is None else sum(i.count(number) for i in encoded)
+    unknown = (
+        0 if (token_id := model.unknown_id()) is None else sum(i.count(token_id) for i in encoded)
+    )
     return facts | {
         "tokens": tokens,
         "bytes_per_token": round(size / max(tokens, 1), 3),

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from rich.console import Console
 from rich.table import Column, Table
-from rich.text import Text
+from rich.text import Text as Styled
 
 # Controls, line separators, the marks that reorder text, and what an undecodable name leaves.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,8 +27,8 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    table = Table(*(Column(Text(escaped(title))) for title in header), box=None, pad_edge=False)
+    table = Table(*(Column(Styled(escaped(title))) for title in header), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(escaped(str(cell))) for cell in row))
+        table.add_row(*(Styled(escaped(str(cell))) for cell in row))
     # Wide enough that no cell is cut.
     Console(width=10_000).print(table)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.text import Text
+from rich.text import Text as Styled
 
 from pytok_port.cli import inputs
 from pytok_port.cli.output import escaped, print_json
@@ -113,15 +113,15 @@ def show(
     for _, content in inputs.read_texts(files, text):
         pieces = list(_pieces(content.encode(), loaded.encode(content, add_special_tokens=False)))
         if as_json:
-            print_json([{"text": piece, "ids": numbers} for piece, numbers in pieces])
+            print_json([{"text": piece, "ids": piece_ids} for piece, piece_ids in pieces])
             continue
-        line, styles = Text(), cycle(_STYLES)
-        for piece, numbers in pieces:
+        line, styles = Styled(), cycle(_STYLES)
+        for piece, piece_ids in pieces:
             visible = escaped(piece) + (
-                f"[{','.join(map(str, numbers))}]" if ids and numbers else ""
+                f"[{','.join(map(str, piece_ids))}]" if ids and piece_ids else ""
             )
-            line.append(visible, next(styles) if coloured and numbers else None)
-            line.append("|" * bool(numbers and not coloured) + "\n" * piece.endswith("\n"))
+            line.append(visible, next(styles) if coloured and piece_ids else None)
+            line.append("|" * bool(piece_ids and not coloured) + "\n" * piece.endswith("\n"))
         console.print(line)
 
 
@@ -129,14 +129,14 @@ def _pieces(data: bytes, encoding: Encoding) -> Iterator[tuple[str, list[int]]]:
     """All the text in pieces, with their ids. Tokens that share a character share a piece."""
     start = done = 0
     ids: list[int] = []
-    for number, (begin, end) in zip(encoding.ids, encoding.offsets, strict=True):
+    for token_id, (begin, end) in zip(encoding.ids, encoding.offsets, strict=True):
         if begin >= done and start < done:
             yield data[start:done].decode(), ids
             start, ids = done, []
         if begin > done:
             yield data[done:begin].decode(), []
             start = begin
-        ids.append(number)
+        ids.append(token_id)
         done = max(done, end)
     if ids:
         yield data[start:done].decode(), ids

@@ -81,11 +81,11 @@ class AddedTokens:
             if not token.content:
                 continue
             earlier = result.get(token.content)
-            number = earlier.id if earlier else vocabulary.id_of(token.content)
-            if number is None:
-                number, free = free, free + 1
+            token_id = earlier.id if earlier else vocabulary.id_of(token.content)
+            if token_id is None:
+                token_id, free = free, free + 1
             special = token.special or bool(earlier and earlier.special)
-            result[token.content] = token._replace(id=number, special=special)
+            result[token.content] = token._replace(id=token_id, special=special)
         return AddedTokens(result.values())
 
     def finders(self, normalizer: Normalizer | None) -> tuple["Finder", "Finder"]:

@@ -1,4 +1,9 @@
-"""SentencePiece's precompiled character map: a double-array trie, then its replacements."""
+"""SentencePiece's precompiled character map: a double-array trie, then its replacements.
+
+The trie is in the format of Susumu Yata's darts-clone. Each 32-bit unit has the byte that leads to
+it in bits 0-7, a flag in bit 8 if a key ends there, and the offset of its children in bits 10-31,
+shifted left by 8 more if bit 9 is set. A unit with bit 31 set holds a replacement's position.
+"""
 
 import sys
 from array import array

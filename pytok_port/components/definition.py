@@ -94,7 +94,7 @@ class Fields:
 
 
 class Component:
-    """A stage of tokenizer.json. Its `definition` is complete, and loads in the reference."""
+    """What a field of tokenizer.json builds. Its `definition` loads in the reference."""
 
     def __init__(self, fields: Fields) -> None:
         self.definition = fields.definition

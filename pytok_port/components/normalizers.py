@@ -29,7 +29,7 @@ class Normalizer(Component, ABC):
     def apply(self, source: Aligned) -> Aligned: ...
 
     @abstractmethod
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]": ...
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]": ...
 
     def separates(self, left: str, right: str) -> bool:  # noqa: ARG002
         """Whether the text on each side of two adjacent characters normalizes on its own."""
@@ -65,7 +65,7 @@ class _PerCharacter(Normalizer):
     def apply(self, source: Aligned) -> Aligned:
         return source.map(self.image)
 
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         return [kernels.normalizers.CharMap(self.image)]
 
     def across(self, left: str, right: str) -> Context | None:
@@ -105,7 +105,7 @@ class UnicodeForm(Normalizer):
             return source
         return source.edit(self.form.edits(source.text))
 
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         form = self.form
         pairs = forms.packed_compositions() if form.composed else {}
         classes = forms.combining_class_table()
@@ -133,7 +133,7 @@ class _Chain(Normalizer):
             source = step.apply(source)
         return source
 
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         return [kernel for step in self.steps for kernel in step.kernel_steps()]
 
     def compiles(self) -> bool:
@@ -168,7 +168,7 @@ class BertNormalizer(_Chain):
         if lowercase:
             self.steps.append(_Rule(_lowercase))
 
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         return [kernels.normalizers.CharMap(self._lone_image, super().kernel_steps)]
 
     def _lone_image(self, char: str) -> str | None:
@@ -191,7 +191,7 @@ class Strip(Normalizer):
         start = len(text) - len(text.lstrip(tables.whitespace())) if self.left else 0
         return Aligned(text[start:], source.origins[start : len(text)], source.start)
 
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         spaces = kernels.aligned.CharSet(tables.chars("whitespace").bounds)
         return [kernels.normalizers.Strip(spaces, self.left, self.right)]
 
@@ -209,7 +209,7 @@ class Prepend(Normalizer):
     def apply(self, source: Aligned) -> Aligned:
         return source.prepend(self.prefix)
 
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         return [kernels.normalizers.Prepend(self.prefix.encode())]
 
     def across(self, left: str, right: str) -> Context | None:
@@ -225,7 +225,7 @@ class Replace(Normalizer):
     def apply(self, source: Aligned) -> Aligned:
         return source.replace(self.pattern.spans(source.text), self.content)
 
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         if len(self.pattern.literal or "") == 1:
             return [
                 kernels.normalizers.CharMap(partial(self.pattern.replace, content=self.content))
@@ -261,7 +261,7 @@ class Precompiled(Normalizer):
         origins = [source.origins[index] for index, piece in pieces for _ in piece]
         return Aligned("".join(piece for _, piece in pieces), origins, source.start)
 
-    def kernel_steps(self) -> "list[kernels.normalizers.Step]":
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         trie = self.charsmap.units.tobytes(), self.charsmap.replacements
         if self.protected is None:
             return [kernels.charsmap.ByGrapheme(*trie)]

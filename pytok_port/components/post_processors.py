@@ -1,7 +1,7 @@
 """The post-processors of tokenizer.json.
 
-None of them needs the tokens themselves, so each works on a layout: a list of slots that say
-where the sequences and the special tokens go. A layout is worked out once per tokenizer.
+None of them needs the tokens themselves, so each works on a list of placements, which say where
+the sequences and the special tokens go. `engine.layout` keeps that list for each tokenizer.
 """
 
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ from pytok_port.text.packed_tokens import Run
 
 
 class Label(NamedTuple):
-    """What every token of a slot is marked with."""
+    """What every token of a placement is marked with."""
 
     type_id: int
     special: bool = False
@@ -37,11 +37,11 @@ class Trim(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Slot:
+class Placement:
     """The place of an input sequence (0 or 1), or of special tokens.
 
     The reference labels a sequence's overflow windows apart from its first window, and
-    most processors forget them, so a slot has two labels.
+    most processors forget them, so a placement has two labels.
     """
 
     content: int | Run
@@ -50,8 +50,8 @@ class Slot:
     trims: tuple[Trim, ...] = ()
 
 
-# Slots that the reference holds as one encoding while it works.
-Group = list[Slot]
+# Placements that the reference holds as one encoding while it works.
+Group = list[Placement]
 
 
 class PostProcessor(Component, ABC):
@@ -63,39 +63,43 @@ class PostProcessor(Component, ABC):
         return sum(len(s.content) for g in groups for s in g if isinstance(s.content, Run))
 
 
-def layout(processor: PostProcessor | None, *, pair: bool, add_special_tokens: bool) -> list[Slot]:
+def place(
+    processor: PostProcessor | None, *, pair: bool, add_special_tokens: bool
+) -> list[Placement]:
     if processor is None:
         labels = [Label(i, sequence_ids=(i,) if pair else ()) for i in range(1 + pair)]
-        return [Slot(i, label, Label(i)) for i, label in enumerate(labels)]
+        return [Placement(i, label, Label(i)) for i, label in enumerate(labels)]
     groups = processor.arrange(_sequences(pair=pair), add_special_tokens=add_special_tokens)
-    return [slot for group in groups for slot in group]
+    return [placement for group in groups for placement in group]
 
 
 def _sequences(*, pair: bool) -> list[Group]:
     labels = [Label(index, sequence_ids=(index,)) for index in range(1 + pair)]
-    return [[Slot(index, label, label)] for index, label in enumerate(labels)]
+    return [[Placement(index, label, label)] for index, label in enumerate(labels)]
 
 
-def _special(run: Run, type_id: int) -> Slot:
+def _special(run: Run, type_id: int) -> Placement:
     label = Label(type_id, special=True)
-    return Slot(run, label, label)
+    return Placement(run, label, label)
 
 
 def _typed(group: Group, type_id: int) -> Group:
-    return [replace(slot, label=slot.label._replace(type_id=type_id)) for slot in group]
+    return [
+        replace(placement, label=placement.label._replace(type_id=type_id)) for placement in group
+    ]
 
 
 def _numbered(group: Group, index: int) -> Group:
-    def number(label: Label) -> Label:
+    def numbered(label: Label) -> Label:
         return label._replace(sequence_ids=tuple(sorted({*label.sequence_ids, index})))
 
-    return [replace(slot, label=number(slot.label)) for slot in group]
+    return [replace(placement, label=numbered(placement.label)) for placement in group]
 
 
 def _trimmed(group: Group, *, spares_prefix: bool) -> Group:
     return [
-        replace(slot, trims=(*slot.trims, Trim(spares_prefix, leads=index == 0)))
-        for index, slot in enumerate(group)
+        replace(placement, trims=(*placement.trims, Trim(spares_prefix, leads=index == 0)))
+        for index, placement in enumerate(group)
     ]
 
 
@@ -112,9 +116,9 @@ def _enclosed(group: Group, index: int) -> Group:
 
 def _read_token(fields: Fields, name: str) -> Run:
     match fields.get(name, list):
-        case [token, number]:
+        case [token, token_id]:
             path = f"{fields.path}.{name}"
-            return Run.of_special([checked(number, int, path)], [checked(token, str, path)])
+            return Run.of_special([checked(token_id, int, path)], [checked(token, str, path)])
     fields.refuse(name, "a token and its id")
 
 

@@ -1,5 +1,6 @@
 """The truncation setting of tokenizer.json."""
 
+from array import array
 from collections.abc import Iterator
 
 from pytok_port.components.definition import Component, Fields
@@ -26,6 +27,9 @@ class Truncation(Component):
             if share < length:
                 check_stride(self.stride, share)
         return [min(pair) for pair in zip(kept, lengths, strict=True)]
+
+    def cut(self, ids: "array[int]", length: int) -> "array[int]":
+        return ids[len(ids) - length :] if self.from_left else ids[:length]
 
     def _shares(self, lengths: list[int], room: int) -> list[int]:
         if self.strategy == "LongestFirst":

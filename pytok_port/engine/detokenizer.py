@@ -37,9 +37,9 @@ class Detokenizer:
             self._spelled or isinstance(join, decoders.Fuse | None)
         )
 
-    def token_of(self, number: int) -> str | None:
-        added = self._added.by_id.get(number)
-        return added.content if added else self._vocabulary.token_of(number)
+    def token_of(self, token_id: int) -> str | None:
+        added = self._added.by_id.get(token_id)
+        return added.content if added else self._vocabulary.token_of(token_id)
 
     def is_special(self, token: str) -> bool:
         return token in self._added.by_content and self._added.by_content[token].special
@@ -71,9 +71,9 @@ class Detokenizer:
         images = kernels.detokenizer.Images(self._vocabulary.kernel, added, rules, self._spelled)
         return kernels.detokenizer.Joiner(count, images)
 
-    def _image(self, number: int, first: bool, last: bool) -> tuple[bytes, bool, bool] | None:
+    def _image(self, token_id: int, first: bool, last: bool) -> tuple[bytes, bool, bool] | None:
         """An id's bytes in the text, whether it is special, and whether it is a fallback byte."""
-        if (token := self.token_of(number)) is None:
+        if (token := self.token_of(token_id)) is None:
             return None
         special = self.is_special(token)
         for step in self._per_token:

@@ -9,7 +9,8 @@ from pytok_port.components.added_tokens import AddedToken, AddedTokens, Finder
 from pytok_port.components.decoders import Decoder
 from pytok_port.components.models.base import Model
 from pytok_port.components.normalizers import Normalizer
-from pytok_port.components.pre_tokenizers import PreTokenizer, Spelling, Stage
+from pytok_port.components.pre_tokenizer_steps import Spelling, Step
+from pytok_port.components.pre_tokenizers import PreTokenizer
 from pytok_port.engine.detokenizer import Detokenizer
 from pytok_port.engine.plain_encoder import PlainEncoder
 from pytok_port.limits import Limits
@@ -24,8 +25,8 @@ class Pipeline:
     decoder: Decoder | None = None
 
     @property
-    def stages(self) -> list[Stage]:
-        return self.pre_tokenizer.stages if self.pre_tokenizer else []
+    def pre_tokenizer_steps(self) -> list[Step]:
+        return self.pre_tokenizer.steps if self.pre_tokenizer else []
 
     @cached_property
     def finders(self) -> tuple[Finder, Finder]:
@@ -47,17 +48,17 @@ class Pipeline:
         return PlainEncoder(self.model, self.finders, self.normalizer, self.pre_tokenizer)
 
     def _compiled_encoder(self) -> "kernels.encoder.Encoder":
-        model, stages = self.model, self.stages
-        # Spelling out bytes as the last stage is left to the model, for the words it must see.
-        spelled = model.kernel_spells and bool(stages) and isinstance(stages[-1], Spelling)
+        model, steps = self.model, self.pre_tokenizer_steps
+        # Spelling out bytes as the last step is left to the model, for the words it must see.
+        spelled = model.kernel_spells and bool(steps) and isinstance(steps[-1], Spelling)
         raw, normalized = (finder.kernel() for finder in self.finders)
         return kernels.encoder.Encoder(
             kernels.word_cache.WordCache(model.kernel, spelled),
             raw=raw,
-            steps=self.normalizer.kernel_steps() if self.normalizer else [],
+            normalizer_steps=self.normalizer.kernel_steps() if self.normalizer else [],
             normalized=normalized,
-            stages=[stage.kernel() for stage in (stages[:-1] if spelled else stages)],
-            spelling=stages[-1].kernel() if spelled else None,
+            pre_tokenizer_steps=[step.kernel() for step in (steps[:-1] if spelled else steps)],
+            spelling=steps[-1].kernel() if spelled else None,
             cut=None if spelled else model.kernel_cut(),
             verbatim_id=model.verbatim_id,
         )
@@ -75,7 +76,9 @@ class Pipeline:
         if self.normalizer:
             stages["normalizer"] = self.compiled and self.normalizer.compiles()
         if self.pre_tokenizer:
-            stages["pre_tokenizer"] = self.compiled and all(s.compiles() for s in self.stages)
+            stages["pre_tokenizer"] = self.compiled and all(
+                s.compiles() for s in self.pre_tokenizer_steps
+            )
         return stages | {"decoder": self.detokenizer.compiled}
 
     def with_tokens(self, tokens: Iterable[AddedToken], limits: Limits) -> "Pipeline":

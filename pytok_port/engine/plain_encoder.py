@@ -69,16 +69,16 @@ class PlainEncoder:
             found = (
                 self._tokenize(word.text, tally) if added_id is None else [(added_id, 0, len(data))]
             )
-            for number, start, stop in found:
+            for token_id, start, stop in found:
                 # Byte fallback with a subword prefix gives more bytes than the word has.
                 first, last = origins[min(start, len(data) - 1)], origins[min(stop, len(data)) - 1]
-                ids.append(number)
+                ids.append(token_id)
                 offsets.append(
                     (max(first, ~first), ~last if last < 0 else last + char_width(text[last]))
                 )
                 words.append(index)
-                verbatim = added_id is not None or number == self._model.verbatim_id
-                name = None if verbatim else self._model.vocabulary.token_by_id[number]
+                verbatim = added_id is not None or token_id == self._model.verbatim_id
+                name = None if verbatim else self._model.vocabulary.token_by_id[token_id]
                 tokens.append(data[start:stop].decode() if name is None else name)
         return Run.of(ids, offsets, words, tokens).data
 
@@ -98,7 +98,7 @@ class PlainEncoder:
                 if len(ids) == at_token:
                     tally.score = score
                 tokens = self._tokenize(piece, tally) if added_id is None else [(added_id, 0, 0)]
-                ids.extend([number for number, _, _ in tokens])
+                ids.extend([token_id for token_id, _, _ in tokens])
         return ids, tally.score
 
     def _pieces(self, word: str) -> list[str]:

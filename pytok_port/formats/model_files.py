@@ -51,7 +51,7 @@ def read_merges(
             raise TokenizerError(
                 "this is JSON, where merges were expected; are the arguments swapped?"
             )
-        for number, line in source.lines():
+        for line_number, line in source.lines():
             pair = [token for token in line.replace("\t", " ").split(" ") if token]
             # Tokens may hold tabs, so a line that is a merge as it stands is taken as it stands.
             pair = (
@@ -60,8 +60,8 @@ def read_merges(
             if not pair or line.startswith("#version"):
                 continue
             if len(pair) != 2:
-                raise TokenizerError(f"line {number}: expected two tokens, got {line[:80]!r}")
-            resolve_merge(pair, vocabulary, skip, f"line {number}")
+                raise TokenizerError(f"line {line_number}: expected two tokens, got {line[:80]!r}")
+            resolve_merge(pair, vocabulary, skip, f"line {line_number}")
             merges.append(pair)
     return merges
 
@@ -76,7 +76,7 @@ def read_vocab_txt(source: Source) -> dict[str, int]:
             tokens.pop()
         if not tokens:
             raise TokenizerError("the file is empty")
-    return {token: number for number, token in enumerate(tokens)}
+    return {token: token_id for token_id, token in enumerate(tokens)}
 
 
 def read(options: Definition, sources: list[Source], limits: Limits) -> Definition:
@@ -104,9 +104,9 @@ def write(model: Model) -> dict[str, str]:
         case "Unigram":
             return {"unigram.json": dumps(definition, pretty=True)}
         case "WordPiece":
-            by_id = {number: token for token, number in vocab.items()}
+            by_id = {token_id: token for token, token_id in vocab.items()}
             # A blank line holds the place of an unused id.
-            lines = [by_id.get(number, "") for number in range(max(by_id, default=-1) + 1)]
+            lines = [by_id.get(token_id, "") for token_id in range(max(by_id, default=-1) + 1)]
             _check_writable(lines, "\r\n", "vocab.txt")
             return {"vocab.txt": "".join(f"{line}\n" for line in lines)}
         case "BPE":

@@ -85,7 +85,7 @@ def _bpe(pieces: list[_Piece], unknown: int) -> Definition:
         "type": "BPE",
         "unk_token": pieces[unknown][0],
         "fuse_unk": True,
-        "vocab": {piece: number for number, (piece, _, _) in enumerate(pieces)},
+        "vocab": {piece: token_id for token_id, (piece, _, _) in enumerate(pieces)},
         "merges": merges,
     }
 
@@ -133,10 +133,10 @@ def _decoder(spec: Any, *, byte_fallback: bool) -> Definition:
     return {"type": "Sequence", "decoders": steps}
 
 
-def _template(pieces: list[_Piece], number: int, *, last: bool) -> Definition | None:
+def _template(pieces: list[_Piece], token_id: int, *, last: bool) -> Definition | None:
     """As in iree_tokenizers, a Unigram ends each text with EOS, and a BPE starts it with BOS."""
-    if not 0 <= number < len(pieces):
+    if not 0 <= token_id < len(pieces):
         return None
-    name = pieces[number][0]
+    name = pieces[token_id][0]
     before, after = (None, name) if last else (name, None)
-    return framing_template(before, after, {name: number}, pair_type_id=int(not last))
+    return framing_template(before, after, {name: token_id}, pair_type_id=int(not last))

@@ -78,7 +78,7 @@ def _encoding_name(encoding: str | None, file_name: str | None) -> str:
 def _ranks(source: Source) -> dict[str, int]:
     ranks: dict[str, int] = {}
     seen: set[int] = set()
-    for number, line in source.lines():
+    for line_number, line in source.lines():
         if not line.strip():
             continue
         try:
@@ -86,9 +86,9 @@ def _ranks(source: Source) -> dict[str, int]:
             text, rank = spell(base64.b64decode(token, validate=True)), int(digits)
         except ValueError:
             problem = f"expected a token in base64 and its rank, got {line[:80]!r}"
-            raise TokenizerError(f"line {number}: {problem}; is the file cut off?") from None
+            raise TokenizerError(f"line {line_number}: {problem}; is the file cut off?") from None
         if rank in seen:
-            raise TokenizerError(f"line {number}: rank {rank} again; is the file cut off?")
+            raise TokenizerError(f"line {line_number}: rank {rank} again; is the file cut off?")
         seen.add(rank)
         ranks[text] = rank
     if lacking := [byte for byte in range(256) if spell(bytes([byte])) not in ranks]:

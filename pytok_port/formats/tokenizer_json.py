@@ -20,7 +20,7 @@ from pytok_port.formats import floats
 from pytok_port.limits import Limits, check_limit
 from pytok_port.sources.file import Source
 
-STAGE_READERS: dict[str, Callable[[Any], Any]] = {
+COMPONENT_READERS: dict[str, Callable[[Any], Any]] = {
     "truncation": Truncation,
     "padding": Padding,
     "normalizer": read_normalizer,
@@ -46,12 +46,12 @@ def _what_it_is(document: object) -> str:
     return "model: missing, so this is not a tokenizer.json"
 
 
-def read_stage(name: str, definition: object, limits: Limits) -> Any:
+def read_component(name: str, definition: object, limits: Limits) -> Any:
     """Build the component that a top-level field of tokenizer.json defines, if it is not null."""
     if definition is None:
         return None
     check_depth(definition, name, limits)
-    return STAGE_READERS[name](definition)
+    return COMPONENT_READERS[name](definition)
 
 
 def check_depth(value: object, name: str, limits: Limits) -> None:
@@ -67,21 +67,19 @@ def build(document: Definition, limits: Limits, *, keep_ids: bool = False) -> En
     """Build a tokenizer. Added tokens get their ids anew, unless told to `keep_ids`."""
     if document.get("version", "1.0") != "1.0":
         refuse("version", '"1.0"', document["version"])
-    for name in document.keys() - {"model", "added_tokens", *STAGE_READERS}:
+    for name in document.keys() - {"model", "added_tokens", *COMPONENT_READERS}:
         check_depth(document[name], name, limits)
-    stages = {name: read_stage(name, document.get(name), limits) for name in STAGE_READERS}
+    built = {name: read_component(name, document.get(name), limits) for name in COMPONENT_READERS}
     model = read_model(document.get("model"), limits)
     tokens = read_added_tokens(document.get("added_tokens") or [])
     added = AddedTokens(tokens) if keep_ids else AddedTokens().extended(tokens, model.vocabulary)
     pipeline = Pipeline(
-        model, added.check(limits), stages["normalizer"], stages["pre_tokenizer"], stages["decoder"]
+        model, added.check(limits), built["normalizer"], built["pre_tokenizer"], built["decoder"]
     )
-    return Engine(
-        pipeline, stages["post_processor"], stages["truncation"], stages["padding"], limits
-    )
+    return Engine(pipeline, built["post_processor"], built["truncation"], built["padding"], limits)
 
 
-def stage_definition(engine: Engine, name: str) -> Any:
+def field_definition(engine: Engine, name: str) -> Any:
     """The value of a top-level field of tokenizer.json."""
     if name == "model":
         return write_model(engine.pipeline.model)
@@ -91,8 +89,8 @@ def stage_definition(engine: Engine, name: str) -> Any:
 
 def write(engine: Engine, *, pretty: bool) -> tuple[str, list[str]]:
     """The text of a tokenizer.json, and the ways in which it would give other results."""
-    names = ("truncation", "padding", "added_tokens", *list(STAGE_READERS)[2:])
-    document = {"version": "1.0"} | {name: stage_definition(engine, name) for name in names}
+    names = ("truncation", "padding", "added_tokens", *list(COMPONENT_READERS)[2:])
+    document = {"version": "1.0"} | {name: field_definition(engine, name) for name in names}
     warnings: set[str] = set()
     document = _portable(document, warnings)
     model = portable_model(engine.pipeline.model, warnings)

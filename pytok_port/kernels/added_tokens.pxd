@@ -15,4 +15,4 @@ cdef class Finder:
     cdef int split(self, p_u8 data, isize size) except? -1
     cdef isize _candidate(self, p_u8 data, isize position, isize size) noexcept
     cdef bint _inside_word(self, p_u8 data, isize start, isize stop, isize size) noexcept
-    cdef int _add(self, isize start, isize stop, i32 number) except? -1
+    cdef int _add(self, isize start, isize stop, i32 token_id) except? -1

@@ -1,4 +1,4 @@
-"""Cutting added tokens out of text, as `added_tokens.Finder` does."""
+"""Cutting added tokens out of text, as `components.added_tokens.Finder` does."""
 
 import cython
 from cython.cimports.libc.string import memchr
@@ -79,9 +79,9 @@ class Finder:
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _add(self, start: isize, stop: isize, number: i32) -> cython.int:
+    def _add(self, start: isize, stop: isize, token_id: i32) -> cython.int:
         if start < stop:
             piece = self.pieces.room(3) + self.pieces.size
-            piece[0], piece[1], piece[2] = number, start, stop
+            piece[0], piece[1], piece[2] = token_id, start, stop
             self.pieces.size += 3
         return 0

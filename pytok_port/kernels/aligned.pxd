@@ -1,7 +1,7 @@
 from pytok_port.kernels.buffers cimport Buffer
 from pytok_port.kernels.native cimport isize, p_u8, p_u32, u32
 
-cdef class Text:
+cdef class Aligned:
     cdef Buffer _data, _origins
     cdef p_u8 data
     cdef p_u32 origins
@@ -11,7 +11,7 @@ cdef class Text:
     cdef int clear(self, bint tracked, u32 start) except? -1
     cdef int room(self, isize extra) except? -1
     cdef int load(self, p_u8 data, isize start, isize stop, bint tracked) except? -1
-    cdef int copy(self, Text source, isize start, isize stop) except? -1
+    cdef int copy(self, Aligned source, isize start, isize stop) except? -1
     cdef int put(self, p_u8 data, isize size, u32 origin) except? -1
     cdef u32 origin(self, isize position) noexcept
 

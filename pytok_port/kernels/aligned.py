@@ -1,4 +1,4 @@
-"""Text that remembers where each of its bytes came from, as `aligned.Aligned` does."""
+"""Text that remembers where each of its bytes came from, as `text.aligned.Aligned` does."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pytok_port.errors import LimitError
 
 
 @cython.cclass
-class Text:
+class Aligned:
     """Valid from `clear` until the end of the call. It has `origins` only if `tracked`."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Text:
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def copy(self, source: Text, start: isize, stop: isize) -> cython.int:
+    def copy(self, source: Aligned, start: isize, stop: isize) -> cython.int:
         self.room(stop - start)
         memcpy(self.data + self.size, source.data + start, stop - start)
         if self.tracked:

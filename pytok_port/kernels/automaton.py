@@ -1,4 +1,4 @@
-"""Finding a pattern's matches: by its automaton, or else by calling back to `regex`."""
+"""Finding a pattern's matches: by its `patterns.automaton`, or else by calling back to `regex`."""
 
 from collections.abc import Callable
 

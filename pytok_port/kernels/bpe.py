@@ -1,4 +1,4 @@
-"""BPE's first symbols for a word, as `models.bpe` defines them."""
+"""BPE's first symbols for a word, as `components.models.bpe` defines them."""
 
 import cython
 from cython.cimports.libc.string import memcpy
@@ -69,9 +69,9 @@ class BPE(Model):
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def tokenize(self, word: p_u8, size: isize) -> isize:
-        number = self.vocabulary.find(word, size) if self._whole_words else -1
-        if number >= 0:
-            return self.whole(number, size)
+        token_id = self.vocabulary.find(word, size) if self._whole_words else -1
+        if token_id >= 0:
+            return self.whole(token_id, size)
         self._symbols(word, size)
         return self._merger.merge(self.tokens, self._count)
 
@@ -92,8 +92,8 @@ class BPE(Model):
         spelled_size = self._spell(word, size)
         hashed = self.vocabulary.fetch(self._spelled.data, spelled_size)
         count = self._merger.merge(tokens, size)
-        number = self.vocabulary.find_fetched(self._spelled.data, spelled_size, hashed)
-        return count if number < 0 else self.whole(number, size)
+        token_id = self.vocabulary.find_fetched(self._spelled.data, spelled_size, hashed)
+        return count if token_id < 0 else self.whole(token_id, size)
 
     @cython.cfunc
     @cython.inline
@@ -136,15 +136,15 @@ class BPE(Model):
                 name_size = self._affix(name, width, position == 0, position + width == size)
                 name = self._name.data
                 self.room(self._count + name_size + size - position + 1)
-                number = self.vocabulary.find(name, name_size)
+                token_id = self.vocabulary.find(name, name_size)
             else:
-                number = self._char_id(name, width)
+                token_id = self._char_id(name, width)
             position += width
-            if number >= 0:
+            if token_id >= 0:
                 if unknown:
                     self._add(self.unknown, unknown)
                     unknown = 0
-                self._add(number, width)
+                self._add(token_id, width)
             elif self._add_bytes(name, name_size):
                 continue
             elif unknown and self._fuse_unk:
@@ -183,9 +183,9 @@ class BPE(Model):
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _add(self, number: u32, size: isize) -> cython.void:
+    def _add(self, token_id: u32, size: isize) -> cython.void:
         token = self.tokens + self._count
-        token[0].id = number
+        token[0].id = token_id
         token[0].start = (token - 1)[0].stop if self._count else 0
         token[0].stop = token[0].start + size
         self._count += 1

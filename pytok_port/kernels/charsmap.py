@@ -1,8 +1,8 @@
-"""SentencePiece's character map, applied in the two ways of `charsmap.Charsmap`."""
+"""SentencePiece's character map, applied in the two ways of `components.charsmap`."""
 
 import cython
 from cython.cimports.libc.string import strlen
-from cython.cimports.pytok_port.kernels.aligned import Text
+from cython.cimports.pytok_port.kernels.aligned import Aligned
 from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
     char_before,
@@ -14,7 +14,7 @@ from cython.cimports.pytok_port.kernels.native import (
     u32,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.normalizers import Step
+from cython.cimports.pytok_port.kernels.normalizers import NormalizerStep
 from cython.cimports.pytok_port.kernels.trie import Trie
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
@@ -34,7 +34,7 @@ def _offset(unit: u32) -> u32:
 
 
 @cython.cclass
-class _Mapping(Step):
+class _Mapping(NormalizerStep):
     _units: bytes
     _replacements: bytes
     # What the last successful `_match` found.
@@ -94,7 +94,7 @@ class ByGrapheme(_Mapping):
         self._plain = bytes(plain)
 
     @cython.cfunc
-    def apply(self, source: Text) -> Text:
+    def apply(self, source: Aligned) -> Aligned:
         data, size, plain = source.data, source.size, bytes_of(self._plain)
         self.result.clear(source.tracked, source.start)
         self._used, self._ends_with_insertion = 0, False
@@ -135,7 +135,7 @@ class ByGrapheme(_Mapping):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _keep(self, source: Text, start: isize, stop: isize) -> cython.int:
+    def _keep(self, source: Aligned, start: isize, stop: isize) -> cython.int:
         self._ends_with_insertion &= start == stop
         if self._used == start or not source.tracked:
             self._used = stop
@@ -149,7 +149,7 @@ class ByGrapheme(_Mapping):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _substitute(self, source: Text, start: isize, stop: isize) -> cython.int:
+    def _substitute(self, source: Aligned, start: isize, stop: isize) -> cython.int:
         """Pair old characters with new ones. Then insert what is left of the new."""
         new = self._replacement
         if not new[0] and not self.result.size:
@@ -182,7 +182,7 @@ class ByLongestMatch(_Mapping):
         self._protected = Trie(protected, set(), None)
 
     @cython.cfunc
-    def apply(self, source: Text) -> Text:
+    def apply(self, source: Aligned) -> Aligned:
         data, size, result, protected = source.data, source.size, self.result, self._protected
         result.clear(source.tracked, source.start)
         position: isize = 0

@@ -2,7 +2,7 @@
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pytok_port.kernels.aligned import Text
+from cython.cimports.pytok_port.kernels.aligned import Aligned
 from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
     BATCH,
@@ -17,7 +17,7 @@ from cython.cimports.pytok_port.kernels.native import (
     u32x256,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.pre_tokenizers import Stage
+from cython.cimports.pytok_port.kernels.pre_tokenizers import PreTokenizerStep
 from cython.cimports.pytok_port.kernels.word_cache import WordCache
 
 from pytok_port.errors import LimitError
@@ -25,11 +25,11 @@ from pytok_port.errors import LimitError
 
 @cython.cclass
 class Collector:
-    def __init__(self, cache: WordCache, cut: Stage | None) -> None:
+    def __init__(self, cache: WordCache, cut: PreTokenizerStep | None) -> None:
         self.cache, self._cut = cache, cut
 
     @cython.cfunc
-    def cut(self, text: Text, words: Numbers) -> Numbers:
+    def cut(self, text: Aligned, words: Numbers) -> Numbers:
         """The words, in pieces that give the same tokens and are more likely to come again."""
         if self._cut is None:
             return words
@@ -38,12 +38,12 @@ class Collector:
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_token(self, text: Text, start: isize, stop: isize, number: u32) -> cython.int:
+    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
         raise NotImplementedError
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_words(self, text: Text, words: Numbers) -> cython.int:
+    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
         raise NotImplementedError
 
 
@@ -62,14 +62,14 @@ class Ids(Collector):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_token(self, text: Text, start: isize, stop: isize, number: u32) -> cython.int:
-        self.ids.room(1)[self.ids.size] = number
+    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
+        self.ids.room(1)[self.ids.size] = token_id
         self.ids.size += 1
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_words(self, text: Text, words: Numbers) -> cython.int:
+    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
         return self.cache.add_ids(text.data, self.cut(text, words), self.ids)
 
 
@@ -82,14 +82,14 @@ class ResumedIds(Ids):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_token(self, text: Text, start: isize, stop: isize, number: u32) -> cython.int:
+    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
         if self.ids.size == self.at_token:
             self.cache.model.tally = self.score
-        return Ids.add_token(self, text, start, stop, number)
+        return Ids.add_token(self, text, start, stop, token_id)
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_words(self, text: Text, words: Numbers) -> cython.int:
+    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
         pieces, model = self.cut(text, words), self.cache.model
         bounds = pieces.room(0)
         for index in range(0, pieces.size, 2):
@@ -110,13 +110,13 @@ class Words(Collector):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_token(self, text: Text, start: isize, stop: isize, number: u32) -> cython.int:
+    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
         self.words.append(to_bytes(text.data + start, stop - start))
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_words(self, text: Text, words: Numbers) -> cython.int:
+    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
         bounds = words.room(0)
         for index in range(0, words.size, 2):
             self.add_token(text, bounds[index], bounds[index + 1], 0)
@@ -125,12 +125,14 @@ class Words(Collector):
 
 @cython.cclass
 class Columns(Collector):
-    """Builds a `run.Run` from rows of id, start, stop, word and a size.
+    """Builds a `text.packed_tokens.Run` from rows of id, start, stop, word and a size.
 
     The size is 0, or that of the token's own text in `_texts` if it has no vocabulary entry's.
     """
 
-    def __init__(self, cache: WordCache, cut: Stage | None, verbatim_id: int | None) -> None:
+    def __init__(
+        self, cache: WordCache, cut: PreTokenizerStep | None, verbatim_id: int | None
+    ) -> None:
         super().__init__(cache, cut)
         self._verbatim = 2**32 - 1 if verbatim_id is None else verbatim_id
         self._rows, self._texts, self._spans, self._packed = (
@@ -149,9 +151,11 @@ class Columns(Collector):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_token(self, text: Text, start: isize, stop: isize, number: u32) -> cython.int:
+    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
         row = self._rows.room(5) + self._rows.size
-        _fill(row, number, text.origins[start], text.origins[stop - 1], self._word, self._original)
+        _fill(
+            row, token_id, text.origins[start], text.origins[stop - 1], self._word, self._original
+        )
         row[4] = self._keep(text.data + start, stop - start)
         self._rows.size += 5
         self._word += 1
@@ -159,7 +163,7 @@ class Columns(Collector):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def add_words(self, text: Text, words: Numbers) -> cython.int:
+    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
         pieces, word = self.cut(text, words), words.room(0)
         word_numbers = cython.declare(u32x256)
         for first in range(0, pieces.size // 2, BATCH):
@@ -176,7 +180,7 @@ class Columns(Collector):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _add_rows(self, text: Text, bounds: p_u32, word_numbers: p_u32) -> cython.int:
+    def _add_rows(self, text: Aligned, bounds: p_u32, word_numbers: p_u32) -> cython.int:
         span, count = self._spans.room(0), self._spans.size // 4
         row = self._rows.room(5 * count) + self._rows.size
         self._rows.size += 5 * count
@@ -232,6 +236,8 @@ class Columns(Collector):
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _fill(row: p_u32, number: u32, first: u32, last: u32, word: u32, original: p_u8) -> cython.void:
-    row[0], row[1], row[3] = number, first & ~EMPTY_SPAN, word
+def _fill(
+    row: p_u32, token_id: u32, first: u32, last: u32, word: u32, original: p_u8
+) -> cython.void:
+    row[0], row[1], row[3] = token_id, first & ~EMPTY_SPAN, word
     row[2] = last & ~EMPTY_SPAN if last & EMPTY_SPAN else last + width_of(original[last])

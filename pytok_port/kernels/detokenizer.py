@@ -1,4 +1,4 @@
-"""Joining the texts of ids, for `detokenizer.Detokenizer`."""
+"""Joining the texts of ids, for `engine.detokenizer.Detokenizer`."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -49,11 +49,11 @@ class Images:
             self._rules.append((spaced, None if prefix is None else prefix.encode(), pairs))
 
     @cython.cfunc
-    def of(self, number: u32) -> bytes | None:
+    def of(self, token_id: u32) -> bytes | None:
         """None for an id that is unknown, added, or may be a fallback byte."""
         vocabulary = self._vocabulary
-        entry = vocabulary.entry_of(number)
-        if entry < 0 or number in self._added:
+        entry = vocabulary.entry_of(token_id)
+        if entry < 0 or token_id in self._added:
             return None
         start = vocabulary.starts[entry]
         text: bytes = to_bytes(vocabulary.text + start, vocabulary.starts[entry + 1] - start - 1)
@@ -124,12 +124,12 @@ class Joiner:
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _learn(self, number: u32, image: Image) -> cython.int:
-        ordinary = None if self._images is None else self._images.of(number)
-        found = image(number, False, False) if ordinary is None else (ordinary, False, False)
+    def _learn(self, token_id: u32, image: Image) -> cython.int:
+        ordinary = None if self._images is None else self._images.of(token_id)
+        found = image(token_id, False, False) if ordinary is None else (ordinary, False, False)
         text: bytes
         text, special, is_byte = found or _NOTHING
-        entry = cython.cast(p_u32, self._entries.data) + 3 * number
+        entry = cython.cast(p_u32, self._entries.data) + 3 * token_id
         texts = self._texts.reserve(self._texts_size + len(text))
         memcpy(texts + self._texts_size, bytes_of(text), len(text))
         entry[1], entry[2] = self._texts_size, len(text)

@@ -1,11 +1,11 @@
-"""Text to tokens through the kernels, as `plain_encoder.PlainEncoder` defines it."""
+"""Text to tokens through the kernels, as `engine.plain_encoder.PlainEncoder` defines it."""
 
 from array import array
 from typing import TypeAlias
 
 import cython
 from cython.cimports.pytok_port.kernels.added_tokens import Finder
-from cython.cimports.pytok_port.kernels.aligned import Text
+from cython.cimports.pytok_port.kernels.aligned import Aligned
 from cython.cimports.pytok_port.kernels.buffers import Numbers, release_scratch
 from cython.cimports.pytok_port.kernels.collectors import (
     Collector,
@@ -15,8 +15,8 @@ from cython.cimports.pytok_port.kernels.collectors import (
     Words,
 )
 from cython.cimports.pytok_port.kernels.native import bytes_of, f64, i32, isize, p_Token, to_bytes
-from cython.cimports.pytok_port.kernels.normalizers import Step
-from cython.cimports.pytok_port.kernels.pre_tokenizers import Stage
+from cython.cimports.pytok_port.kernels.normalizers import NormalizerStep
+from cython.cimports.pytok_port.kernels.pre_tokenizers import PreTokenizerStep
 from cython.cimports.pytok_port.kernels.word_cache import WordCache
 
 Packed: TypeAlias = "array[int]"
@@ -28,16 +28,16 @@ _lock = cython.declare(cython.pymutex)
 @cython.final
 @cython.cclass
 class Encoder:
-    """`spelling` is the last stage if the cache stands in for it."""
+    """`spelling` is the last step if the cache stands in for it."""
 
     _cache: WordCache
     _raw: Finder
-    _steps: list[Step]
+    _normalizer_steps: list[NormalizerStep]
     _normalized: Finder
-    _stages: list[Stage]
-    _spelling: Stage | None
+    _pre_tokenizer_steps: list[PreTokenizerStep]
+    _spelling: PreTokenizerStep | None
     _needs_origins: cython.bint
-    _segment: Text
+    _segment: Aligned
     _whole: Numbers
     _ids: Ids
     _resumed: ResumedIds
@@ -49,19 +49,23 @@ class Encoder:
         cache: WordCache,
         *,
         raw: Finder,
-        steps: list[Step],
+        normalizer_steps: list[NormalizerStep],
         normalized: Finder,
-        stages: list[Stage],
-        spelling: Stage | None,
-        cut: Stage | None,
+        pre_tokenizer_steps: list[PreTokenizerStep],
+        spelling: PreTokenizerStep | None,
+        cut: PreTokenizerStep | None,
         verbatim_id: int | None,
     ) -> None:
-        self._cache, self._raw, self._steps = cache, raw, steps
-        self._normalized, self._stages, self._spelling = normalized, stages, spelling
-        stage: Stage
-        for stage in stages:
-            self._needs_origins |= stage.needs_origins
-        self._segment, self._whole = Text(), Numbers()
+        self._cache, self._raw, self._normalizer_steps = cache, raw, normalizer_steps
+        self._normalized, self._pre_tokenizer_steps, self._spelling = (
+            normalized,
+            pre_tokenizer_steps,
+            spelling,
+        )
+        step: PreTokenizerStep
+        for step in pre_tokenizer_steps:
+            self._needs_origins |= step.needs_origins
+        self._segment, self._whole = Aligned(), Numbers()
         self._ids, self._resumed = Ids(cache, cut), ResumedIds(cache, cut)
         self._columns, self._words = Columns(cache, cut, verbatim_id), Words(cache, None)
 
@@ -130,15 +134,15 @@ class Encoder:
             if cython.cast(i32, piece.id) >= 0:
                 collector.add_token(text, 0, text.size, piece.id)
                 continue
-            step: Step
-            for step in self._steps:
+            step: NormalizerStep
+            for step in self._normalizer_steps:
                 text = step.apply(text)
             self._collect_normalized(text, collector)
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _collect_normalized(self, normalized: Text, collector: Collector) -> cython.int:
+    def _collect_normalized(self, normalized: Aligned, collector: Collector) -> cython.int:
         self._normalized.split(normalized.data, normalized.size)
         for index in range(self._normalized.pieces.size // 3):
             piece = cython.cast(p_Token, self._normalized.pieces.data)[index]
@@ -148,9 +152,9 @@ class Encoder:
             text, words = normalized, self._whole
             words.size = 0
             words.add_pair(piece.start, piece.stop)
-            stage: Stage
-            for stage in self._stages:
-                text, words = stage.apply(text, words), stage.pieces
+            step: PreTokenizerStep
+            for step in self._pre_tokenizer_steps:
+                text, words = step.apply(text, words), step.pieces
             if self._spelling is not None and collector is self._words:
                 text, words = self._spelling.apply(text, words), self._spelling.pieces
             collector.add_words(text, words)

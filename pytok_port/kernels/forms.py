@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import cython
 from cython.cimports.libc.stdlib import qsort
-from cython.cimports.pytok_port.kernels.aligned import Text
+from cython.cimports.pytok_port.kernels.aligned import Aligned
 from cython.cimports.pytok_port.kernels.buffers import Buffer
 from cython.cimports.pytok_port.kernels.native import (
     Edit,
@@ -18,7 +18,7 @@ from cython.cimports.pytok_port.kernels.native import (
     u64,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.normalizers import Step
+from cython.cimports.pytok_port.kernels.normalizers import NormalizerStep
 
 
 @cython.cfunc
@@ -32,7 +32,7 @@ def _by_class(left: cython.p_const_void, right: cython.p_const_void) -> cython.i
 
 
 @cython.cclass
-class Form(Step):
+class Form(NormalizerStep):
     """Copies stable text, and normalizes each unstable run with the character before it."""
 
     _unstable: bytes
@@ -54,7 +54,7 @@ class Form(Step):
         self._edits = Buffer()
 
     @cython.cfunc
-    def apply(self, source: Text) -> Text:
+    def apply(self, source: Aligned) -> Aligned:
         data, size, unstable = source.data, source.size, bytes_of(self._unstable)
         position: isize = 0
         done: isize = 0
@@ -81,7 +81,7 @@ class Form(Step):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _decompose_run(self, source: Text, position: isize, stop: isize) -> isize:
+    def _decompose_run(self, source: Aligned, position: isize, stop: isize) -> isize:
         count: isize = 0
         while position < stop:
             code = code_at(source.data + position)
@@ -133,7 +133,7 @@ class Form(Step):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _write(self, source: Text, used: isize, count: isize) -> cython.int:
+    def _write(self, source: Aligned, used: isize, count: isize) -> cython.int:
         edits, result = cython.cast(p_Edit, self._edits.data), self.result
         for index in range(count):
             origin = source.origin(used - 1 if edits[index].change > 0 else used)

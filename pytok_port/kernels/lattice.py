@@ -67,9 +67,9 @@ class Lattice:
     def expected(self, words: list[bytes], weights: list[int]) -> list[float]:
         scores, totals = cython.cast(p_f64, bytes_of(self._scores)), Buffer(scratch=False)
         expected = cython.cast(p_f64, totals.zeroed(len(self._scores)))
-        for number in range(len(words)):
-            word: bytes = words[number]
-            weight: f64 = weights[number]
+        for word_index in range(len(words)):
+            word: bytes = words[word_index]
+            weight: f64 = weights[word_index]
             count, size = self._find_edges(word), len(word)
             edges = cython.cast(p_Token, self._edges.data)
             ahead = cython.cast(p_f64, self._work.reserve(16 * (size + 1)))

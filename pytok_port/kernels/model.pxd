@@ -12,7 +12,7 @@ cdef class Model:
     cdef f64 tally
     cdef p_Token room(self, isize count) except *
     cdef u32 require_unknown(self) except? 0
-    cdef isize whole(self, u32 number, isize size) except? -1
+    cdef isize whole(self, u32 token_id, isize size) except? -1
     cdef isize tokenize(self, p_u8 word, isize size) except? -1
     cdef isize tokenize_spelled(self, p_u8 word, isize size) except? -1
     cdef bint replay(self, isize count, isize size) noexcept

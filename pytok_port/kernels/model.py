@@ -39,18 +39,20 @@ class Model:
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def whole(self, number: u32, size: isize) -> isize:
+    def whole(self, token_id: u32, size: isize) -> isize:
         """Make the word one token."""
         tokens = self.room(1)
-        tokens[0].id, tokens[0].start, tokens[0].stop = number, 0, size
+        tokens[0].id, tokens[0].start, tokens[0].stop = token_id, 0, size
         return 1
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
     def tokenize(self, word: p_u8, size: isize) -> isize:
         """Put the word's tokens in `tokens`, and count them."""
-        number = self.vocabulary.find(word, size)
-        return self.whole(self.require_unknown() if number < 0 else cython.cast(u32, number), size)
+        token_id = self.vocabulary.find(word, size)
+        return self.whole(
+            self.require_unknown() if token_id < 0 else cython.cast(u32, token_id), size
+        )
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)

@@ -1,5 +1,5 @@
-from pytok_port.kernels.aligned cimport Text
+from pytok_port.kernels.aligned cimport Aligned
 
-cdef class Step:
-    cdef Text result
-    cdef Text apply(self, Text source)
+cdef class NormalizerStep:
+    cdef Aligned result
+    cdef Aligned apply(self, Aligned source)

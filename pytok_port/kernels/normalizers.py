@@ -1,10 +1,10 @@
-"""The simple steps of normalizers."""
+"""The simple steps of `components.normalizers`."""
 
 from collections.abc import Callable
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pytok_port.kernels.aligned import CharSet, Text
+from cython.cimports.pytok_port.kernels.aligned import Aligned, CharSet
 from cython.cimports.pytok_port.kernels.automaton import Matcher
 from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
@@ -23,18 +23,18 @@ _BLOCK = cython.declare(isize, 1024)
 
 
 @cython.cclass
-class Step:
+class NormalizerStep:
     def __cinit__(self) -> None:
-        self.result = Text()
+        self.result = Aligned()
 
     @cython.cfunc
-    def apply(self, source: Text) -> Text:
+    def apply(self, source: Aligned) -> Aligned:
         """The step's own `result`, or `source` if there is nothing to change."""
         raise NotImplementedError
 
 
 @cython.cclass
-class CharMap(Step):
+class CharMap(NormalizerStep):
     """Replaces each character with its `image`, which it asks for once.
 
     If an image is None, the character depends on its neighbours, and the steps that
@@ -42,22 +42,22 @@ class CharMap(Step):
     """
 
     _image: Callable[[str], str | None]
-    _fallback: Callable[[], list[Step]] | None
-    _fallback_steps: list[Step]
+    _fallback: Callable[[], list[NormalizerStep]] | None
+    _fallback_steps: list[NormalizerStep]
     # Eight bytes for each character: its image, and last the image's size plus one, or 0.
     _table: Buffer
 
     def __init__(
         self,
         image: Callable[[str], str | None],
-        fallback: Callable[[], list[Step]] | None = None,
+        fallback: Callable[[], list[NormalizerStep]] | None = None,
     ) -> None:
         self._image, self._fallback, self._fallback_steps = image, fallback, []
         self._table = Buffer(scratch=False)
         self._table.zeroed(8 * _TABLED_CODES)
 
     @cython.cfunc
-    def apply(self, source: Text) -> Text:
+    def apply(self, source: Aligned) -> Aligned:
         result = self.result
         result.clear(source.tracked, source.start)
         position: isize = 0
@@ -72,7 +72,7 @@ class CharMap(Step):
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _map_known(self, source: Text, position: isize, stop: isize) -> isize:
+    def _map_known(self, source: Aligned, position: isize, stop: isize) -> isize:
         result = self.result
         result.room(_LONGEST_TABLED * (stop - position))
         data, out, table, size = source.data, result.data, self._table.data, result.size
@@ -113,17 +113,17 @@ class CharMap(Step):
         return True
 
     @cython.cfunc
-    def _fall_back(self, source: Text) -> Text:
+    def _fall_back(self, source: Aligned) -> Aligned:
         if self._fallback and not self._fallback_steps:
             self._fallback_steps = self._fallback()
-        step: Step
+        step: NormalizerStep
         for step in self._fallback_steps:
             source = step.apply(source)
         return source
 
 
 @cython.cclass
-class Strip(Step):
+class Strip(NormalizerStep):
     _spaces: CharSet
     _left: cython.bint
     _right: cython.bint
@@ -132,7 +132,7 @@ class Strip(Step):
         self._spaces, self._left, self._right = spaces, left, right
 
     @cython.cfunc
-    def apply(self, source: Text) -> Text:
+    def apply(self, source: Aligned) -> Aligned:
         data, start, stop = source.data, 0, source.size
         while self._right and stop and self._spaces.has(code_at(data + char_before(data, stop))):
             stop = char_before(data, stop)
@@ -146,14 +146,14 @@ class Strip(Step):
 
 
 @cython.cclass
-class Prepend(Step):
+class Prepend(NormalizerStep):
     _prefix: bytes
 
     def __init__(self, prefix: bytes) -> None:
         self._prefix = prefix
 
     @cython.cfunc
-    def apply(self, source: Text) -> Text:
+    def apply(self, source: Aligned) -> Aligned:
         if not source.size:
             return source
         self.result.clear(source.tracked, source.start)
@@ -163,7 +163,7 @@ class Prepend(Step):
 
 
 @cython.cclass
-class Replace(Step):
+class Replace(NormalizerStep):
     _matcher: Matcher
     _content: bytes
     _matches: Numbers
@@ -172,7 +172,7 @@ class Replace(Step):
         self._matcher, self._content, self._matches = matcher, content, Numbers()
 
     @cython.cfunc
-    def apply(self, source: Text) -> Text:
+    def apply(self, source: Aligned) -> Aligned:
         self._matches.size = 0
         self._matcher.find(source.data, 0, source.size, self._matches)
         if not self._matches.size:

@@ -1,4 +1,4 @@
-"""Taking spaces out of offsets, as `trimming.plain_trim` defines it."""
+"""Taking spaces out of offsets, as `components.offset_trimming.plain_trim` defines it."""
 
 import cython
 from cython.cimports.pytok_port.kernels.aligned import CharSet

@@ -1,7 +1,7 @@
 from pytok_port.kernels.buffers cimport Numbers
-from pytok_port.kernels.aligned cimport Text
+from pytok_port.kernels.aligned cimport Aligned
 
-cdef class Stage:
+cdef class PreTokenizerStep:
     cdef Numbers pieces
     cdef bint needs_origins
-    cdef Text apply(self, Text source, Numbers words)
+    cdef Aligned apply(self, Aligned source, Numbers words)

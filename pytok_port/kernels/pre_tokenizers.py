@@ -1,8 +1,8 @@
-"""The stages of pre-tokenizers. Each takes all the words of a text at once."""
+"""The steps of `components.pre_tokenizers`. Each takes all the words of a text at once."""
 
 import cython
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.pytok_port.kernels.aligned import Text
+from cython.cimports.pytok_port.kernels.aligned import Aligned
 from cython.cimports.pytok_port.kernels.automaton import Matcher
 from cython.cimports.pytok_port.kernels.buffers import Numbers
 from cython.cimports.pytok_port.kernels.native import (
@@ -17,20 +17,20 @@ from cython.cimports.pytok_port.kernels.native import (
 
 
 @cython.cclass
-class Stage:
+class PreTokenizerStep:
     def __cinit__(self) -> None:
         self.pieces = Numbers()
         self.needs_origins = False
 
     @cython.cfunc
-    def apply(self, source: Text, words: Numbers) -> Text:
+    def apply(self, source: Aligned, words: Numbers) -> Aligned:
         """Put the bounds of the new words in `pieces`, and return the text that they are in."""
         raise NotImplementedError
 
 
 @cython.final
 @cython.cclass
-class Split(Stage):
+class Split(PreTokenizerStep):
     _matcher: Matcher
     _matches: Numbers
     _invert: cython.bint
@@ -44,7 +44,7 @@ class Split(Stage):
         self._invert, self._removes, self._joins = invert, removes, joins
 
     @cython.cfunc
-    def apply(self, source: Text, words: Numbers) -> Text:
+    def apply(self, source: Aligned, words: Numbers) -> Aligned:
         pieces, matches, bounds = self.pieces, self._matches, words.room(0)
         pieces.size = 0
         keeps_matches: cython.bint = (
@@ -104,22 +104,22 @@ class Split(Stage):
 
 @cython.final
 @cython.cclass
-class Mark(Stage):
+class Mark(PreTokenizerStep):
     """Writes spaces as `marker`, may start words with one, and may split before each."""
 
-    _result: Text
+    _result: Aligned
     _marker: bytes
     _width: isize
     _always: cython.bint
     _splits: cython.bint
 
     def __init__(self, marker: bytes, always: bool, first: bool, splits: bool) -> None:
-        self._result = Text()
+        self._result = Aligned()
         self._marker, self._width = marker.ljust(4, b"\0"), len(marker)
         self._always, self.needs_origins, self._splits = always, first, splits
 
     @cython.cfunc
-    def apply(self, source: Text, words: Numbers) -> Text:
+    def apply(self, source: Aligned, words: Numbers) -> Aligned:
         result, bounds = self._result, words.room(0)
         result.clear(source.tracked, source.start)
         self.pieces.size = 0
@@ -130,7 +130,7 @@ class Mark(Stage):
     @cython.cfunc
     @cython.inline
     @cython.exceptval(-1, check=True)
-    def _mark(self, source: Text, start: isize, stop: isize) -> cython.int:
+    def _mark(self, source: Aligned, start: isize, stop: isize) -> cython.int:
         result, data, tracked = self._result, source.data, source.tracked
         marker, width = bytes_of(self._marker), self._width
         if result.size + width * (stop - start + 1) > result.capacity:
@@ -174,7 +174,7 @@ class Mark(Stage):
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def _put_marker(self, source: Text, position: isize, size: isize) -> isize:
+    def _put_marker(self, source: Aligned, position: isize, size: isize) -> isize:
         memcpy(self._result.data + size, bytes_of(self._marker), 4)
         if source.tracked:
             for index in range(4):
@@ -183,16 +183,16 @@ class Mark(Stage):
 
 
 @cython.cclass
-class Spell(Stage):
+class Spell(PreTokenizerStep):
     """Writes each byte in GPT-2's alphabet."""
 
-    _result: Text
+    _result: Aligned
 
     def __init__(self) -> None:
-        self._result = Text()
+        self._result = Aligned()
 
     @cython.cfunc
-    def apply(self, source: Text, words: Numbers) -> Text:
+    def apply(self, source: Aligned, words: Numbers) -> Aligned:
         result, bounds = self._result, words.room(0)
         result.clear(source.tracked, source.start)
         self.pieces.size = 0

@@ -11,6 +11,6 @@ cdef class Trie:
     cdef u64 _slots
     cdef isize _count, longest
     cdef int _reset(self, isize slots) except? -1
-    cdef void _add(self, p_u8 data, isize size, i32 number, u32 root) noexcept
+    cdef void _add(self, p_u8 data, isize size, i32 token_id, u32 root) noexcept
     cdef void fetch(self, p_u8 data, isize start, isize stop) noexcept
     cdef isize prefixes(self, p_u8 data, isize start, isize stop, u32 root) noexcept

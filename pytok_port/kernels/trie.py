@@ -74,7 +74,7 @@ class Trie:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _add(self, data: p_u8, size: isize, number: i32, root: u32) -> cython.void:
+    def _add(self, data: p_u8, size: isize, token_id: i32, root: u32) -> cython.void:
         hashed: u64 = root
         parent, position = root, 0
         while position < size and position + width_of(data[position]) <= size:
@@ -89,7 +89,7 @@ class Trie:
             if parent >= _FIRST_NODE:
                 self._nodes[parent - _FIRST_NODE].children |= cython.cast(u32, 1) << (code & 31)
             if position == size:
-                node[0].id = number
+                node[0].id = token_id
             parent = slot + _FIRST_NODE
 
     @cython.cfunc

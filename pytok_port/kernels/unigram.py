@@ -1,4 +1,4 @@
-"""Unigram, as `models.unigram` defines it."""
+"""Unigram, as `components.models.unigram` defines it."""
 
 import cython
 from cython.cimports.libc.math import INFINITY, fabs
@@ -91,17 +91,17 @@ class Unigram(Model):
         tokens, first, stop = self.room(size), size, size
         while stop:
             start: isize = best[stop].start
-            number = best[stop].id
+            token_id = best[stop].id
             if self.keeps_tally:
                 clear: cython.bint = best[stop].score - best[stop].rival > margin
-                self.repeatable &= clear and number != self.unknown
-            if number == self.unknown:
+                self.repeatable &= clear and token_id != self.unknown
+            if token_id == self.unknown:
                 while start and best[start].id == self.unknown:
                     start = best[start].start
                 first = self._spell_out(word, start, stop, first)
             else:
                 first -= 1
-                tokens[first].id, tokens[first].start, tokens[first].stop = number, start, stop
+                tokens[first].id, tokens[first].start, tokens[first].stop = token_id, start, stop
             stop = start
         self.tokens = tokens + first
         return size - first
@@ -150,10 +150,10 @@ class Unigram(Model):
         for position in range(start, stop):
             signs |= byte_ids[word[position]]
         whole: cython.bint = known or signs < 0
-        number: i32 = self._trie.found[count - 1].id if known else self.unknown
+        token_id: i32 = self._trie.found[count - 1].id if known else self.unknown
         for position in range(stop - 1, stop - 2 if whole else start - 1, -1):
             first -= 1
-            tokens[first].id = number if whole else byte_ids[word[position]]
+            tokens[first].id = token_id if whole else byte_ids[word[position]]
             tokens[first].start, tokens[first].stop = start, stop
         return first
 
@@ -161,7 +161,9 @@ class Unigram(Model):
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _relax(path: p_Path, total: f64, start: isize, number: i32, rounds: cython.bint) -> cython.bint:
+def _relax(
+    path: p_Path, total: f64, start: isize, token_id: i32, rounds: cython.bint
+) -> cython.bint:
     """Offer a way to a position. Returns whether it is the best so far."""
     if rounds:
         total = cython.cast(cython.float, total)
@@ -169,5 +171,5 @@ def _relax(path: p_Path, total: f64, start: isize, number: i32, rounds: cython.b
     better: cython.bint = total > path[0].score
     path[0].score = max(total, path[0].score)
     path[0].start = start if better else path[0].start
-    path[0].id = number if better else path[0].id
+    path[0].id = token_id if better else path[0].id
     return better

@@ -17,5 +17,5 @@ cdef class Vocabulary:
     cdef i32 find(self, p_u8 data, isize size) noexcept
     cdef u64 fetch(self, p_u8 data, isize size) noexcept
     cdef i32 find_fetched(self, p_u8 data, isize size, u64 hashed) noexcept
-    cdef isize entry_of(self, u32 number) noexcept
+    cdef isize entry_of(self, u32 token_id) noexcept
     cdef i32 _find_bytes(self, bytes token) noexcept

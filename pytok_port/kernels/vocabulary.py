@@ -88,9 +88,9 @@ class Vocabulary:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def entry_of(self, number: u32) -> isize:
+    def entry_of(self, token_id: u32) -> isize:
         """An id's entry, or -1."""
-        return cython.cast(isize, self._entries[number]) - 1 if number < self.id_count else -1
+        return cython.cast(isize, self._entries[token_id]) - 1 if token_id < self.id_count else -1
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -98,11 +98,11 @@ class Vocabulary:
         return self.find(bytes_of(token), len(token))
 
     def id_of(self, token: bytes) -> int | None:
-        number = self._find_bytes(token)
-        return None if number < 0 else number
+        token_id = self._find_bytes(token)
+        return None if token_id < 0 else token_id
 
-    def token_of(self, number: u32) -> str | None:
-        entry = self.entry_of(number)
+    def token_of(self, token_id: u32) -> str | None:
+        entry = self.entry_of(token_id)
         if entry < 0:
             return None
         return self._tokens[self.starts[entry] : self.starts[entry + 1] - 1].decode()

@@ -4,6 +4,8 @@ A slot is half a cache line. It holds a word of up to 15 bytes as its key, and u
 tokens. A longer word's key is its hash. Whatever doesn't fit spills into a list: the word, then
 the ids, then the stops. The slot's count is then 0, and its ids say where and how many. When
 the slots or the spills reach their bound, the cache starts again from nothing.
+
+The idea of a word cache whose slots hold both the word and its tokens comes from gigatoken.
 """
 
 import cython
@@ -92,8 +94,8 @@ def _holds_inline(slot: p_Slot, low: u64, high: u64) -> cython.bint:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _put_span(out: p_u32, number: u32, start: u32, stop: u32, word: u32) -> cython.void:
-    out[0], out[1], out[2], out[3] = number, start, stop, word
+def _put_span(out: p_u32, token_id: u32, start: u32, stop: u32, word: u32) -> cython.void:
+    out[0], out[1], out[2], out[3] = token_id, start, stop, word
 
 
 @cython.cclass
@@ -191,8 +193,8 @@ class WordCache:
             count = self._lookup(data + first, size, keys.lows[index], keys.highs[index])
             spans.size = out - cython.cast(p_u32, spans.data)
             out = spans.room(4 * count + 12 * batch) + spans.size
-            for number in range(count):
-                token = self.model.tokens[number]
+            for position in range(count):
+                token = self.model.tokens[position]
                 _put_span(out, token.id, first + token.start, first + token.stop, index)
                 out += 4
             slots = self._slots

@@ -2,7 +2,7 @@
 
 import cython
 from cython.cimports.libc.string import memchr
-from cython.cimports.pytok_port.kernels.aligned import CharSet, Text
+from cython.cimports.pytok_port.kernels.aligned import Aligned, CharSet
 from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
     GOLDEN,
@@ -15,14 +15,14 @@ from cython.cimports.pytok_port.kernels.native import (
     u64,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.pre_tokenizers import Stage
+from cython.cimports.pytok_port.kernels.pre_tokenizers import PreTokenizerStep
 from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
 _PAIR_BITS = cython.declare(cython.int, 20)
 
 
 @cython.cclass
-class CutAnywhere(Stage):
+class CutAnywhere(PreTokenizerStep):
     """Cuts between any two characters that no token has side by side.
 
     The pairs are kept as bits of a hash. A collision only loses a cut.
@@ -44,7 +44,7 @@ class CutAnywhere(Stage):
                     joined[bit >> 3] |= 1 << (bit & 7)
 
     @cython.cfunc
-    def apply(self, source: Text, words: Numbers) -> Text:
+    def apply(self, source: Aligned, words: Numbers) -> Aligned:
         data, bounds, joined = source.data, words.room(0), self._memory.data
         self.pieces.size = 0
         for index in range(0, words.size, 2):
@@ -75,7 +75,7 @@ def _pair_bit(left: u64, right: u64) -> u64:
 
 
 @cython.cclass
-class CutAtMarkers(Stage):
+class CutAtMarkers(PreTokenizerStep):
     """Cuts before each U+2581 that doesn't follow one of the model's `joiners`."""
 
     _joiners: CharSet
@@ -84,7 +84,7 @@ class CutAtMarkers(Stage):
         self._joiners = joiners
 
     @cython.cfunc
-    def apply(self, source: Text, words: Numbers) -> Text:
+    def apply(self, source: Aligned, words: Numbers) -> Aligned:
         data, bounds = source.data, words.room(0)
         self.pieces.size = 0
         for index in range(0, words.size, 2):

@@ -1,4 +1,4 @@
-"""WordPiece, as `models.wordpiece` defines it."""
+"""WordPiece, as `components.models.wordpiece` defines it."""
 
 import cython
 from cython.cimports.pytok_port.kernels.model import Model

@@ -15,7 +15,7 @@ from pytok_port.patterns.tree import Concat, Either, Group, Node, Repeat
 from pytok_port.unicode.charset import CODE_POINTS, CharSet
 
 DEAD, START = 0, 1
-_MAX_STEPS = 4000
+_MAX_INSTRUCTIONS = 4000
 _MAX_CELLS = 60_000
 _MAX_CLASSES = 255
 _MAX_VISITS = 2_000_000
@@ -63,32 +63,34 @@ class Automaton:
 
 
 @dataclass
-class _Step:
+class _Instruction:
     action: Literal["match", "read", "expect", "forbid", "fork"]
     targets: tuple[int, ...] = ()
     chars: int = 0
 
 
 class _Program:
-    """The pattern as a graph of steps, built from its end backwards."""
+    """The pattern as a graph of instructions, built from its end backwards."""
 
     def __init__(self, tree: Node) -> None:
-        self.steps = [_Step("match")]
+        self.instructions = [_Instruction("match")]
         self.sets: dict[CharSet, int] = {}
         self.visits = 0
         self.entry = self.add(tree, 0)
 
     def spend(self, visits: int) -> None:
         self.visits += visits
-        if self.visits > _MAX_VISITS or len(self.steps) > _MAX_STEPS:
+        if self.visits > _MAX_VISITS or len(self.instructions) > _MAX_INSTRUCTIONS:
             raise _UnsupportedError
 
-    def step(self, step: _Step) -> int:
-        self.steps.append(step)
-        return len(self.steps) - 1
+    def instruction(self, instruction: _Instruction) -> int:
+        self.instructions.append(instruction)
+        return len(self.instructions) - 1
 
     def test(self, action: Literal["read", "expect", "forbid"], chars: CharSet, then: int) -> int:
-        return self.step(_Step(action, (then,), self.sets.setdefault(chars, len(self.sets))))
+        return self.instruction(
+            _Instruction(action, (then,), self.sets.setdefault(chars, len(self.sets)))
+        )
 
     def add(self, node: Node, then: int) -> int:
         self.spend(1)
@@ -100,7 +102,9 @@ class _Program:
                     then = self.add(item, then)
                 return then
             case Either(options):
-                return self.step(_Step("fork", tuple(self.add(item, then) for item in options)))
+                return self.instruction(
+                    _Instruction("fork", tuple(self.add(item, then) for item in options))
+                )
             case Group("(", item):
                 return self.add(item, then)
             case Group("(?=" | "(?!" as opener, CharSet() as chars):
@@ -116,9 +120,11 @@ class _Program:
                 raise _UnsupportedError
             leave = self.test("forbid", node.item, then)
         for _ in range(1 if node.most is None else node.most - node.least):
-            fork = self.step(_Step("fork"))
+            fork = self.instruction(_Instruction("fork"))
             again = self.add(node.item, fork if node.most is None else then)
-            self.steps[fork].targets = (leave, again) if node.mode == "lazy" else (again, leave)
+            self.instructions[fork].targets = (
+                (leave, again) if node.mode == "lazy" else (again, leave)
+            )
             then = fork
         for _ in range(node.least):
             then = self.add(node.item, then)
@@ -133,13 +139,13 @@ class _Program:
             if (place := pending.pop()) in seen:
                 continue
             seen.add(place)
-            step = self.steps[place]
-            inside = bool(member_of >> step.chars & 1)
-            if step.action == "read":
+            instruction = self.instructions[place]
+            inside = bool(member_of >> instruction.chars & 1)
+            if instruction.action == "read":
                 if inside:
-                    reached[step.targets[0]] = None
-            elif step.action == "fork" or inside == (step.action == "expect"):
-                pending += reversed(step.targets)
+                    reached[instruction.targets[0]] = None
+            elif instruction.action == "fork" or inside == (instruction.action == "expect"):
+                pending += reversed(instruction.targets)
         self.spend(len(seen))
         return tuple(reached), bool(pending)
 

@@ -12,7 +12,7 @@ from pytok_port.components.added_tokens import AddedTokens, read_added_tokens
 from pytok_port.components.models import Model, pack_model, unpack_model
 from pytok_port.engine import Engine
 from pytok_port.engine.pipeline import Pipeline
-from pytok_port.formats.tokenizer_json import read_stage, stage_definition
+from pytok_port.formats.tokenizer_json import field_definition, read_component
 from pytok_port.limits import Limits
 
 # The parts of a tokenizer, in the order of their digests in its key.
@@ -79,7 +79,7 @@ class Cache:
     def export_engine(self, engine: Engine) -> dict[str, Any]:
         holders = {role: engine if hasattr(engine, role) else engine.pipeline for role in ROLES}
         parts = {role: self.export(role, getattr(holders[role], role)) for role in ROLES}
-        return parts | {name: stage_definition(engine, name) for name in ("truncation", "padding")}
+        return parts | {name: field_definition(engine, name) for name in ("truncation", "padding")}
 
     def pin(self, request_id: int, digests: list[bytes]) -> None:
         if len(self.pins) >= _MOST_PINS:
@@ -120,8 +120,8 @@ class Cache:
         engine = Engine(
             self._entries[pipeline_key].value,
             self._part("post_processor", digests["post_processor"]),
-            read_stage("truncation", truncation, self.limits),
-            read_stage("padding", padding, self.limits),
+            read_component("truncation", truncation, self.limits),
+            read_component("padding", padding, self.limits),
             self.limits,
         )
         entry = self._entries[key] = _Entry(engine, needs=[pipeline_key, *needed])
@@ -140,4 +140,4 @@ class Cache:
             return unpack_model(value, self.limits)
         if role == "added_tokens":
             return AddedTokens(read_added_tokens(value or [])).check(self.limits)
-        return read_stage(role, value, self.limits)
+        return read_component(role, value, self.limits)

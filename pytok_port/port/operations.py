@@ -11,7 +11,8 @@ from pytok_port.components.added_tokens import read_new_tokens
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import Model, read_model, write_model
 from pytok_port.components.models.unigram import Unigram
-from pytok_port.engine import Engine, Part
+from pytok_port.engine import Engine
+from pytok_port.engine.layout import PackedStretch
 from pytok_port.engine.streaming import Advance, decode, encode
 from pytok_port.formats import model_files, tokenizer_json
 from pytok_port.port.cache import Cache
@@ -35,9 +36,11 @@ class Operations:
         self._limits = cache.limits
         self._report_progress = report_progress
 
-    def encode(self, key: bytes, inputs: list[Input], add_special: bool) -> list[list[Part]]:
+    def encode(
+        self, key: bytes, inputs: list[Input], add_special: bool
+    ) -> list[list[PackedStretch]]:
         engine = self._engine(key)
-        return [engine.encode_input(item, add_special) for item in inputs]
+        return [engine.encode(engine.checked_input(item), add_special) for item in inputs]
 
     def ids(self, key: bytes, inputs: list[Input], add_special: bool) -> list[bytes]:
         engine = self._engine(key)
@@ -70,8 +73,8 @@ class Operations:
     def token_to_id(self, key: bytes, token: bytes) -> int | None:
         return self._engine(key).pipeline.token_to_id(checked_str(token))
 
-    def id_to_token(self, key: bytes, number: int) -> str | None:
-        return self._engine(key).pipeline.detokenizer.token_of(number)
+    def id_to_token(self, key: bytes, token_id: int) -> str | None:
+        return self._engine(key).pipeline.detokenizer.token_of(token_id)
 
     def vocab(self, key: bytes, with_added: bool) -> dict[str, int]:
         return self._engine(key).pipeline.vocab(with_added_tokens=with_added)
@@ -125,23 +128,23 @@ class Operations:
         return list(model_files.write(self._engine(key).pipeline.model).items())
 
     def check(self, role: str, definition: Definition) -> None:
-        tokenizer_json.read_stage(role, definition, self._limits)
+        tokenizer_json.read_component(role, definition, self._limits)
 
     def normalize(self, normalizer: Definition, text: bytes) -> str:
-        stage = tokenizer_json.read_stage("normalizer", normalizer, self._limits)
+        stage = tokenizer_json.read_component("normalizer", normalizer, self._limits)
         return str(stage.normalize(checked_str(text)))
 
     def pre_tokenize(self, pre_tokenizer: Definition, text: bytes) -> object:
-        stage = tokenizer_json.read_stage("pre_tokenizer", pre_tokenizer, self._limits)
+        stage = tokenizer_json.read_component("pre_tokenizer", pre_tokenizer, self._limits)
         return stage.pre_tokenize(checked_str(text))
 
     def decode_tokens(self, decoder: Definition, tokens: list[bytes]) -> str:
-        stage = tokenizer_json.read_stage("decoder", decoder, self._limits)
+        stage = tokenizer_json.read_component("decoder", decoder, self._limits)
         return str(stage.decode(list(map(checked_str, tokens))))
 
     def train(self, key: bytes, paths: list[str], options: Definition) -> Definition:
-        def report(stage: str, done: int, total: int | None) -> None:
-            self._report_progress([stage, done, total])
+        def report(phase: str, done: int, total: int | None) -> None:
+            self._report_progress([phase, done, total])
 
         files = trainers.Files(paths, self._limits)
         return self._export(trainers.train(self._engine(key), files, options, report))

@@ -67,8 +67,8 @@ class Source:
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line with its number. Tokens may hold the other breaks that `splitlines` knows."""
         text = self.text()
-        for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
-            yield number, line.rstrip("\r")
+        for line_number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
+            yield line_number, line.rstrip("\r")
 
     def json(self, parse_float: Callable[[str], float] = float) -> Any:
         text = self.text()

@@ -31,15 +31,15 @@ class Files:
 
 def lines(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
     longest, blank = limits.max_text_bytes, True
-    for number, raw in enumerate(iter(partial(file.readline, longest + 1), b""), 1):
+    for line_number, raw in enumerate(iter(partial(file.readline, longest + 1), b""), 1):
         if len(raw) > longest:
-            check_limit(limits, "max_text_bytes", len(raw), f"line {number}'s size")
-        if number == 1 and is_utf16(raw):
-            raise not_utf8(raw, number)
+            check_limit(limits, "max_text_bytes", len(raw), f"line {line_number}'s size")
+        if line_number == 1 and is_utf16(raw):
+            raise not_utf8(raw, line_number)
         try:
             raw.decode()
         except UnicodeDecodeError:
-            raise not_utf8(b"", number) from None
+            raise not_utf8(b"", line_number) from None
         line = raw.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
         blank = blank and not line.strip()
         yield line

@@ -100,8 +100,8 @@ def _prune(pieces: _Pieces, size: int, words: list[bytes], weights: list[int]) -
     # The last entry counts the unknown piece.
     uses = [0] * (len(pieces) + 1)
     for word, weight in zip(words, weights, strict=True):
-        for number in lattice.best(word, True)[1]:
-            uses[number] += weight
+        for token_id in lattice.best(word, True)[1]:
+            uses[token_id] += weight
     total = sum(uses)
     losses: dict[str, float] = {}
     for piece, count in zip(pieces, uses, strict=False):

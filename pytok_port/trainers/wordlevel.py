@@ -14,4 +14,4 @@ class WordLevelTrainer(Trainer):
         frequent = [word for word, count in words.items() if count >= self.min_frequency]
         frequent.sort(key=lambda word: (-words[word], word))
         tokens = [*self.special_texts, *frequent][: self.vocab_size]
-        return {"vocab": {token: number for number, token in enumerate(tokens)}}
+        return {"vocab": {token: token_id for token_id, token in enumerate(tokens)}}

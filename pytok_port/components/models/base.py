@@ -77,7 +77,7 @@ class Model(Component, ABC):
         """
         return None
 
-    def kernel_cut(self) -> "kernels.pre_tokenizers.Stage | None":
+    def kernel_cut(self) -> "kernels.pre_tokenizers.PreTokenizerStep | None":
         if self.joiners is None:
             return None
         return kernels.word_cuts.CutAtMarkers(
@@ -95,14 +95,14 @@ class Model(Component, ABC):
         )
 
     def require_unknown(self) -> int:
-        if (number := self.unknown_id()) is None:
+        if (token_id := self.unknown_id()) is None:
             raise TokenizerError(self.missing_unknown())
-        return number
+        return token_id
 
     def kernel_arguments(self) -> "tuple[kernels.vocabulary.Vocabulary, int | None, str]":
         return self.vocabulary.kernel, self.unknown_id(), self.missing_unknown()
 
 
-def signed(numbers: Iterable[int | None]) -> bytes:
+def signed(ids: Iterable[int | None]) -> bytes:
     """Ids for a kernel, with -1 for a missing one."""
-    return array("i", [-1 if number is None else number for number in numbers]).tobytes()
+    return array("i", [-1 if token_id is None else token_id for token_id in ids]).tobytes()

@@ -55,11 +55,11 @@ class BPE(Model):
             rows = (
                 resolve_merge(m, vocabulary, skip, f"{path}[{i}]") for i, m in enumerate(merges)
             )
-            table = array("I", [number for row in rows for number in row]).tobytes()
+            table = array("I", [token_id for row in rows for token_id in row]).tobytes()
         return vocabulary, table
 
     def write_tables(self) -> Definition:
-        name = {number: token for token, number in self.vocabulary.entries()}
+        name = {token_id: token for token, token_id in self.vocabulary.entries()}
         rows = array("I", self.table)
         merges = [[name[a], name[b]] for a, b in zip(rows[::3], rows[1::3], strict=True)]
         return {**super().write_tables(), "merges": merges}
@@ -83,7 +83,7 @@ class BPE(Model):
             return None
         return frozenset(text[-1] for text in before)
 
-    def kernel_cut(self) -> "kernels.pre_tokenizers.Stage | None":
+    def kernel_cut(self) -> "kernels.pre_tokenizers.PreTokenizerStep | None":
         """If every character is itself or bytes that never merge, a token is its own text."""
         rows = memoryview(self.table).cast("I")
         plain = self.joiners is not None and None not in self.byte_ids
@@ -102,7 +102,7 @@ class BPE(Model):
             return [(self.vocabulary.id_by_token[word], 0, len(word.encode()))]
         symbols = self._merged(self._symbols(word))
         bounds = list(accumulate((size for _, size in symbols), initial=0))
-        return [(number, bounds[i], bounds[i + 1]) for i, (number, _) in enumerate(symbols)]
+        return [(token_id, bounds[i], bounds[i + 1]) for i, (token_id, _) in enumerate(symbols)]
 
     def _symbols(self, word: str) -> list[_Symbol]:
         symbols: list[_Symbol] = []
@@ -115,7 +115,7 @@ class BPE(Model):
                 unknown = []
             elif None not in (fallback := [self.byte_ids[byte] for byte in name.encode()]):
                 # As in the reference, these overtake an unknown token that is still open.
-                symbols += [(number, 1) for number in fallback if number is not None]
+                symbols += [(token_id, 1) for token_id in fallback if token_id is not None]
             elif unknown and self.fuse_unk:
                 unknown = [(unknown[0][0], unknown[0][1] + size)]
             elif self.unk_token is not None:
@@ -180,7 +180,7 @@ def resolve_merge(merge: Any, vocabulary: Vocabulary, skip: int, path: str) -> l
         refuse(path, "two tokens", merge)
     left, right = (checked(token, str, path) for token in pair)
     tokens = (left, right, left + right.encode()[skip:].decode(errors="replace"))
-    ids = [number for token in tokens if (number := vocabulary.id_of(token)) is not None]
+    ids = [token_id for token in tokens if (token_id := vocabulary.id_of(token)) is not None]
     if len(ids) < len(tokens):
         lacking = " and ".join(
             repr(t) for t in dict.fromkeys(tokens) if vocabulary.id_of(t) is None

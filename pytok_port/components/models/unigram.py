@@ -16,7 +16,7 @@ UNKNOWN_PENALTY = 10.0
 _RESET_BEYOND = 100_000.0
 
 # The best way to reach a position: its score, and the start and id of its last piece.
-_Step = tuple[float, int, int]
+_Path = tuple[float, int, int]
 
 
 def _float32(value: float) -> float:
@@ -95,11 +95,11 @@ class Unigram(Model):
         for start, stop in self._best_spans(word, tally):
             piece = word[start:stop]
             ids = [pieces[piece]] if piece in pieces else self._fallback(piece)
-            tokens += [(number, position[start], position[stop]) for number in ids]
+            tokens += [(token_id, position[start], position[stop]) for token_id in ids]
         return tokens
 
     def _fallback(self, piece: str) -> list[int]:
-        ids = [number for byte in piece.encode() if (number := self.byte_ids[byte]) is not None]
+        ids = [token_id for byte in piece.encode() if (token_id := self.byte_ids[byte]) is not None]
         return ids if len(ids) == len(piece.encode()) else [self.require_unknown()]
 
     def _best_spans(self, word: str, tally: Tally) -> list[tuple[int, int]]:
@@ -109,32 +109,32 @@ class Unigram(Model):
         spans: list[tuple[int, int]] = []
         stop, unknown_follows = len(word), False
         while stop:
-            _, start, number = best[stop]
-            unknown = number == self.verbatim_id
+            _, start, token_id = best[stop]
+            unknown = token_id == self.verbatim_id
             spans.append((start, spans.pop()[1] if unknown and unknown_follows else stop))
             stop, unknown_follows = start, unknown
         return spans[::-1]
 
-    def _search(self, word: str, score: float) -> dict[int, _Step]:
+    def _search(self, word: str, score: float) -> dict[int, _Path]:
         """Viterbi. Of equal sums the first found wins, which has the longest last piece."""
         pieces, longest = self._pieces
-        best: dict[int, _Step] = {0: (score, 0, 0)}
+        best: dict[int, _Path] = {0: (score, 0, 0)}
         for start in range(len(word)):
             stops = range(start + 1, min(start + longest, len(word)) + 1)
             if self.keeps_tally and abs(offset := best[start][0]) > _RESET_BEYOND:
                 for at in best.keys() & {start, *stops}:
                     best[at] = (_float32(best[at][0] - offset), *best[at][1:])
             for stop in stops:
-                number = pieces.get(word[start:stop])
-                if number is None and stop > start + 1:
+                token_id = pieces.get(word[start:stop])
+                if token_id is None and stop > start + 1:
                     continue
-                gain = self.unknown_score if number is None else self.scores[number]
+                gain = self.unknown_score if token_id is None else self.scores[token_id]
                 total = self._round(best[start][0] + gain)
                 if stop not in best or total > best[stop][0]:
                     best[stop] = (
                         total,
                         start,
-                        self.require_unknown() if number is None else number,
+                        self.require_unknown() if token_id is None else token_id,
                     )
         return best
 

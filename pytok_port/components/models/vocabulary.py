@@ -36,8 +36,8 @@ class Vocabulary:
         try:
             return Vocabulary.of(entries, list(entries.values()), limits)
         except (TypeError, OverflowError, UnicodeEncodeError):
-            for token, number in entries.items():
-                checked(number, int, f"{path}[{checked(token, str, path)!r}]")
+            for token, token_id in entries.items():
+                checked(token_id, int, f"{path}[{checked(token, str, path)!r}]")
             raise
 
     def __len__(self) -> int:
@@ -53,7 +53,7 @@ class Vocabulary:
 
     @cached_property
     def token_by_id(self) -> dict[int, str]:
-        return {number: token for token, number in self.entries()}
+        return {token_id: token for token, token_id in self.entries()}
 
     @cached_property
     def kernel(self) -> "kernels.vocabulary.Vocabulary":
@@ -62,10 +62,10 @@ class Vocabulary:
     def id_of(self, token: str) -> int | None:
         return self.kernel.id_of(token.encode()) if kernels.ENABLED else self.id_by_token.get(token)
 
-    def token_of(self, number: int) -> str | None:
-        if not 0 <= number <= self.highest_id:
+    def token_of(self, token_id: int) -> str | None:
+        if not 0 <= token_id <= self.highest_id:
             return None
-        return self.kernel.token_of(number) if kernels.ENABLED else self.token_by_id.get(number)
+        return self.kernel.token_of(token_id) if kernels.ENABLED else self.token_by_id.get(token_id)
 
     def shares_ids(self) -> bool:
         return self.kernel.shares_ids if kernels.ENABLED else len(self.token_by_id) < len(self)

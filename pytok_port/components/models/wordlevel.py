@@ -12,8 +12,8 @@ class WordLevel(Model):
         fields.get("unk_token", str, "<unk>")
 
     def tokenize(self, word: str, tally: Tally) -> list[Token]:  # noqa: ARG002
-        number = self.vocabulary.id_by_token.get(word)
-        return [(self.require_unknown() if number is None else number, 0, len(word.encode()))]
+        token_id = self.vocabulary.id_by_token.get(word)
+        return [(self.require_unknown() if token_id is None else token_id, 0, len(word.encode()))]
 
     def build_kernel(self) -> "kernels.model.Model":
         return kernels.model.Model(*self.kernel_arguments())

@@ -28,8 +28,8 @@ def is_safe(pipeline: Pipeline, text: str, cut: int) -> bool:
 
 
 def _separates_words(pipeline: Pipeline, left: str, right: str) -> bool:
-    for stage in pipeline.stages:
-        verdict = stage.across(left, right)
+    for step in pipeline.pre_tokenizer_steps:
+        verdict = step.across(left, right)
         if not isinstance(verdict, tuple):
             return bool(verdict)
         left, right = verdict

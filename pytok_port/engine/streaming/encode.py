@@ -38,8 +38,10 @@ def advance(engine: Engine, state: bytes, add_special_tokens: bool, final: bool)
         position = header.dropped_bytes + error.start
         raise TokenizerError(f"text is not valid UTF-8 at byte {position}") from None
 
-    around = engine.surroundings[add_special_tokens]
-    if around is None or _needs_whole_text(engine):
+    layout = engine.layouts[1, add_special_tokens]
+    around = layout.ids_between
+    # A template may use the text twice, or not at all.
+    if len(layout.gaps) != 1 or _needs_whole_text(engine):
         ids = engine.padded_ids(engine.ids([pending], add_special_tokens)) if final else array("I")
         return Advance(ids.tobytes(), state, 2 * len(state))
     opening = b"" if header.anchor_chars else around[0]

@@ -1,0 +1,95 @@
+"""The steps that pre-tokenizers are made of. Each is one pass over every word."""
+
+from abc import ABC, abstractmethod
+
+from pytok_port import kernels
+from pytok_port.components.split_behavior import Behavior
+from pytok_port.patterns.pattern import Pattern
+from pytok_port.text.aligned import Aligned
+from pytok_port.text.byte_alphabet import spell
+
+KEEP_MATCHES = Behavior("Removed", invert=True)
+ISOLATED = Behavior("Isolated")
+
+# A step's verdict on cutting a stream between two characters: True if a word ends there, None
+# if it can't tell, or else the two characters as the next step will see them.
+Verdict = bool | tuple[str, str] | None
+
+
+class Step(ABC):
+    """One pass over every word."""
+
+    @abstractmethod
+    def split(self, word: Aligned) -> list[Aligned]: ...
+
+    @abstractmethod
+    def kernel(self) -> "kernels.pre_tokenizers.PreTokenizerStep": ...
+
+    @abstractmethod
+    def across(self, left: str, right: str) -> Verdict: ...
+
+    def compiles(self) -> bool:
+        """False if the kernel has to call `regex`."""
+        return True
+
+
+class ByPattern(Step):
+    def __init__(self, pattern: Pattern, behavior: Behavior) -> None:
+        self.pattern = pattern
+        self.behavior = behavior
+
+    def split(self, word: Aligned) -> list[Aligned]:
+        pieces = self.behavior.pieces(self.pattern.spans(word.text), len(word.text))
+        return [word.slice(*piece) for piece in pieces]
+
+    def kernel(self) -> "kernels.pre_tokenizers.PreTokenizerStep":
+        automaton = self.pattern.automaton
+        # Without gaps, to isolate the matches is to keep them, which is quicker.
+        keeps = self.behavior.name == "Isolated" and automaton and automaton.leaves_no_gaps()
+        return (KEEP_MATCHES if keeps else self.behavior).kernel(self.pattern)
+
+    def compiles(self) -> bool:
+        return self.pattern.automaton is not None
+
+    def across(self, left: str, right: str) -> Verdict:
+        automaton = self.pattern.automaton
+        splits = self.behavior.splits_between(automaton, left, right) if automaton else None
+        return (left, right) if splits is False else splits
+
+
+class Marking(Step):
+    """Writes spaces as `marker`, starts words with one by `scheme`, and may split before each."""
+
+    def __init__(self, marker: str, scheme: str, *, splits: bool) -> None:
+        self.marker = marker
+        self.scheme = scheme
+        self.splits = splits
+
+    def split(self, word: Aligned) -> list[Aligned]:
+        word = Aligned(word.text.replace(" ", self.marker), word.origins, word.start)
+        wanted = self.scheme == "always" or (self.scheme == "first" and word.start == 0)
+        if wanted and not word.text.startswith(self.marker):
+            word = word.prepend(self.marker)
+        inner = [i for i, char in enumerate(word.text) if self.splits and i and char == self.marker]
+        return list(map(word.slice, [0, *inner], [*inner, len(word.text)]))
+
+    def kernel(self) -> "kernels.pre_tokenizers.PreTokenizerStep":
+        always, first = self.scheme == "always", self.scheme == "first"
+        return kernels.pre_tokenizers.Mark(self.marker.encode(), always, first, self.splits)
+
+    def across(self, left: str, right: str) -> Verdict:
+        left, right = left.replace(" ", self.marker), right.replace(" ", self.marker)
+        return (self.splits and right == self.marker) or (left, right)
+
+
+class Spelling(Step):
+    """Writes each byte in GPT-2's alphabet."""
+
+    def split(self, word: Aligned) -> list[Aligned]:
+        return [word.map(lambda char: spell(char.encode()))]
+
+    def kernel(self) -> "kernels.pre_tokenizers.PreTokenizerStep":
+        return kernels.pre_tokenizers.Spell()
+
+    def across(self, left: str, right: str) -> Verdict:
+        return spell(left.encode())[-1], spell(right.encode())[0]
