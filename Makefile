@@ -26,6 +26,7 @@ lint: setup elixir
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
+	$(VENV)/bin/lint-imports --no-cache
 	$(MIX) format --check-formatted
 	$(MIX) compile --force --warnings-as-errors
 	@scripts/ensure_elixir.sh dialyzer

@@ -104,6 +104,13 @@ class Encoding:
     """Tokens and what is known about them. Only a `Tokenizer` makes one.
 
     Offsets and the positions that the `char` methods take are UTF-8 bytes of the original text.
+    `sequence_id` is 0 for the first text of a pair and 1 for the second.
+
+    >>> encoding = bert.encode("To Oban")
+    >>> encoding.tokens, encoding.word_ids
+    (['[CLS]', 'to', 'ob', '##an', '[SEP]'], [None, 0, 1, 1, None])
+    >>> encoding.word_to_tokens(1), encoding.word_to_chars(1)
+    ((2, 4), (3, 7))
     """
 
     _stretches: list[_Stretch]
@@ -124,35 +131,43 @@ class Encoding:
 
     @cached_property
     def ids(self) -> list[int]:
+        """Each token's id."""
         return self._column(lambda s: s.run.ids[s.start : s.stop].tolist())
 
     @cached_property
     def tokens(self) -> list[str]:
+        """Each token's text, spelled as in the vocabulary."""
         return self._column(lambda s: s.run.tokens(s.start, s.stop))
 
     @cached_property
     def offsets(self) -> list[Span]:
+        """The bytes of its text that each token covers, or (0, 0) for one that covers none."""
         return self._column(_Stretch.offsets)
 
     @cached_property
     def type_ids(self) -> list[int]:
+        """Each token's type id, by which a model such as BERT tells the texts of a pair apart."""
         return self._column(lambda s: [s.label.type_id] * len(s))
 
     @cached_property
     def attention_mask(self) -> list[int]:
+        """0 for padding, and 1 for every other token."""
         return self._column(lambda s: [int(s.attended)] * len(s))
 
     @cached_property
     def special_tokens_mask(self) -> list[int]:
+        """1 for padding and the post-processor's tokens, and 0 for those of the text."""
         return self._column(lambda s: [int(s.label.special)] * len(s))
 
     @cached_property
     def word_ids(self) -> list[int | None]:
+        """The word of its text that each token is part of, or None for one that was added."""
         words = self._column(lambda s: s.run.words[s.start : s.stop])
         return [None if word == NO_WORD else word for word in words]
 
     @cached_property
     def sequence_ids(self) -> list[int | None]:
+        """The text that each token came from, or None for one that was added."""
         column: list[int | None] = [None] * len(self)
         for sequence_id in range(self.n_sequences):
             start, stop = self._range(sequence_id)
@@ -161,46 +176,53 @@ class Encoding:
 
     @property
     def n_sequences(self) -> int:
+        """The number of texts: 2 for a pair."""
         return len(self._ranges) or 1
 
     @cached_property
     def overflowing(self) -> list["Encoding"]:
-        """The windows of what truncation cut off."""
+        """The windows of what truncation cut off. They are built when first asked for."""
         return list(self._overflow())
 
     def _range(self, sequence_id: int) -> Span:
         return self._ranges.get(sequence_id, (0, len(self)))
 
     def token_to_sequence(self, token: int) -> int | None:
+        """The text that the token at this index came from, or None."""
         ranges = self._ranges or {0: (0, len(self) + 1)}
         return next((n for n, (start, stop) in ranges.items() if start <= token < stop), None)
 
     def token_to_chars(self, token: int) -> Span | None:
+        """The bytes that the token at this index covers, or None if it is of no text."""
         inside = token < len(self) and self.token_to_sequence(token) is not None
         return self.offsets[token] if inside else None
 
     def token_to_word(self, token: int) -> int | None:
+        """The word that the token at this index is part of, or None."""
         return self.word_ids[token] if self.token_to_chars(token) else None
 
     def word_to_tokens(self, word: int, sequence_id: int = 0) -> Span | None:
-        """The first token of a word, and the one after its last."""
+        """The first token of a word and the one after its last, or None if it has none."""
         found = [i for i in range(*self._range(sequence_id)) if self.word_ids[i] == word]
         return (found[0], found[-1] + 1) if found else None
 
     def word_to_chars(self, word: int, sequence_id: int = 0) -> Span | None:
+        """The bytes that a word covers, or None if there is no such word."""
         tokens = self.word_to_tokens(word, sequence_id)
         return tokens and (self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1])
 
     def char_to_token(self, position: int, sequence_id: int = 0) -> int | None:
+        """The index of the first token that covers a byte position, or None."""
         tokens = range(*self._range(sequence_id))
         return next((i for i in tokens if position in range(*self.offsets[i])), None)
 
     def char_to_word(self, position: int, sequence_id: int = 0) -> int | None:
+        """The word that covers a byte position, or None."""
         token = self.char_to_token(position, sequence_id)
         return None if token is None else self.token_to_word(token)
 
     def with_sequence_id(self, sequence_id: int) -> "Encoding":
-        """Count every token as part of this sequence."""
+        """A copy in which every token counts as part of this sequence."""
         return replace(self, _ranges=self._ranges | {sequence_id: (0, len(self))})
 
     def pad(
@@ -212,7 +234,13 @@ class Encoding:
         pad_type_id: int = 0,
         pad_token: str = "[PAD]",
     ) -> "Encoding":
-        """A copy that is at least `length` long, as is each of its overflow windows."""
+        """A copy that is at least `length` long, as is each of its overflow windows.
+
+        Padding goes at the end that `direction` names, and has the attention mask 0.
+
+        >>> bert.encode("a").pad(5, direction="left").ids
+        [0, 0, 101, 1037, 102]
+        """
         count = max(length - len(self), 0)
         run = Run.of_special([pad_id] * count, [pad_token] * count)
         filler = _Stretch(run, 0, count, Label(pad_type_id, special=True), attended=False)
@@ -236,7 +264,15 @@ class Encoding:
     def truncate(
         self, length: int, *, stride: int = 0, direction: Direction = "right"
     ) -> "Encoding":
-        """A copy that is at most `length` long. What is cut off becomes its overflow."""
+        """A copy that is at most `length` long, cut at the end that `direction` names.
+
+        What is cut off becomes its overflow, in windows that share `stride` tokens. A stride that
+        is not below `length` raises `TokenizerError`.
+
+        >>> cut = bert.encode("a b c", add_special_tokens=False).truncate(2, stride=1)
+        >>> cut.tokens, [window.tokens for window in cut.overflowing]
+        (['a', 'b'], [['b', 'c']])
+        """
         from_left = _on_left(direction)
         if length >= len(self):
             return self

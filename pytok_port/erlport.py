@@ -30,12 +30,15 @@ def _tokenizer(path: _Chars) -> Tokenizer:
 
 
 def encode(path: _Chars, text: _Chars) -> list[int]:
+    """The ids of a text, by the tokenizer in a file. It is loaded again when the file changes."""
     return _tokenizer(path).encode_ids(_text(text)).tolist()
 
 
 def decode(path: _Chars, ids: Iterable[int]) -> bytes:
+    """The UTF-8 text of ids, without special tokens."""
     return _tokenizer(path).decode(list(ids)).encode()
 
 
 def count(path: _Chars, text: _Chars) -> int:
+    """The number of tokens of a text, without truncation or padding."""
     return _tokenizer(path).count(_text(text))

@@ -11,7 +11,12 @@ _LARGEST_TEXT = 1024 * _MIB
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """The largest input to accept. Anything larger raises `LimitError`."""
+    """The largest input to accept. Anything larger raises `LimitError`, which names the limit.
+
+    `max_text_bytes` bounds one text, `max_file_bytes` a tokenizer's file, and `max_json_depth` its
+    nesting. `max_padded_length` is the length that a tokenizer may pad to, and `max_token_id` its
+    highest id.
+    """
 
     max_text_bytes: int = 64 * _MIB
     max_file_bytes: int = 256 * _MIB

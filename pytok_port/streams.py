@@ -30,7 +30,14 @@ class _Stream(Generic[T]):
 
 
 class EncodeStream(_Stream[bytes]):
-    """Text in pieces, cut anywhere. All the ids together are those of `Tokenizer.encode`."""
+    """Text in pieces, cut anywhere. All the ids together are those of `Tokenizer.encode`.
+
+    With truncation, left padding or dropout, they all come at the end.
+
+    >>> stream = EncodeStream(bert)
+    >>> stream.feed("Whe") + stream.feed("re to?") + stream.finalize()
+    [101, 2073, 2000, 1029, 102]
+    """
 
     def __init__(self, tokenizer: Tokenizer, *, add_special_tokens: bool = True) -> None:
         def advance(state: bytes, final: bool) -> Advance[bytes]:
@@ -40,6 +47,11 @@ class EncodeStream(_Stream[bytes]):
         self._unfinished = b""
 
     def feed(self, piece: Text) -> list[int]:
+        """Add text, and give the ids that no later text can change.
+
+        Bytes may end inside a character. Those that can't be UTF-8 raise `TokenizerError`, and
+        leave the stream as it was.
+        """
         data = piece if isinstance(piece, bytes) else to_utf8(piece)
         recent = self._unfinished + data
         try:
@@ -52,11 +64,17 @@ class EncodeStream(_Stream[bytes]):
         return ids.tolist()
 
     def finalize(self) -> list[int]:
+        """End the stream and give the remaining ids. Any later call raises `TokenizerError`."""
         return array("I", self._push(b"", final=True)).tolist()
 
 
 class DecodeStream(_Stream[str]):
-    """Ids in pieces. All the text together is that of `Tokenizer.decode`."""
+    """Ids in pieces. All the text together is that of `Tokenizer.decode`.
+
+    >>> stream = DecodeStream(bert)
+    >>> stream.feed([27885]) + stream.feed([2319, 1029]) + stream.finalize()
+    'oban?'
+    """
 
     def __init__(self, tokenizer: Tokenizer, *, skip_special_tokens: bool = True) -> None:
         def advance(state: bytes, final: bool) -> Advance[str]:
@@ -66,7 +84,9 @@ class DecodeStream(_Stream[str]):
         super().__init__(advance, "")
 
     def feed(self, ids: Iterable[int]) -> str:
+        """Add ids, and give the text that no later id can change, which may be none."""
         return self._push(pack_ids(ids), final=False)
 
     def finalize(self) -> str:
+        """End the stream and give the remaining text. Any later call raises `TokenizerError`."""
         return self._push(b"", final=True)

@@ -27,15 +27,20 @@ _FIELDS = ("model", "added_tokens", *tokenizer_json.COMPONENT_READERS)
 
 
 class Tokenizer:
-    """An immutable tokenizer, safe to share between threads.
+    """An immutable tokenizer, safe to share between threads and to pickle.
 
-    Components are given as tokenizer.json writes them. Text is `str` or UTF-8 `bytes`.
+    Components are given as tokenizer.json writes them. Text is `str` or UTF-8 `bytes`. Any method
+    raises `TokenizerError` for input that it can't use, and `LimitError` for input beyond the
+    tokenizer's `Limits`.
 
     >>> model = {"type": "WordPiece", "vocab": {"[UNK]": 0, "un": 1, "##do": 2}}
     >>> tokenizer = Tokenizer(model, pre_tokenizer={"type": "Whitespace"})
     >>> encoding = tokenizer.encode("undo it")
     >>> encoding.tokens, encoding.offsets
     (['un', '##do', '[UNK]'], [(0, 2), (2, 4), (5, 7)])
+
+    The examples of the methods use `bert`, which is
+    `Tokenizer.from_pretrained("google-bert/bert-base-uncased")`.
     """
 
     def __init__(
@@ -62,7 +67,13 @@ class Tokenizer:
         tiktoken_encoding: str | None = None,
         limits: Limits = DEFAULT_LIMITS,
     ) -> "Tokenizer":
-        """Load "huggingface_json", "tiktoken" or "sentencepiece_model", by default by extension."""
+        """Load a tokenizer.json, a .tiktoken file or a SentencePiece .model file.
+
+        `format` is "huggingface_json", "tiktoken" or "sentencepiece_model", and by default follows
+        the extension. `tiktoken_encoding`, such as "cl100k_base", is needed if the name of a
+        .tiktoken file doesn't tell it. A file that can't be read raises `OSError`. One that is no
+        tokenizer raises `TokenizerError`, which names the file and the bad field or line.
+        """
         return cls._of(formats.load(Source.read(path, limits), format, tiktoken_encoding, limits))
 
     @classmethod
@@ -74,6 +85,11 @@ class Tokenizer:
         tiktoken_encoding: str | None = None,
         limits: Limits = DEFAULT_LIMITS,
     ) -> "Tokenizer":
+        """Load the contents of a file, with the options of `from_file`.
+
+        >>> Tokenizer.from_buffer('{"model": {"type": "WordLevel", "vocab": {"a": 0}}}')
+        <Tokenizer: WordLevel with 1 tokens>
+        """
         source = Source.of(data if isinstance(data, bytes) else to_utf8(data), None, limits)
         return cls._of(formats.load(source, format, tiktoken_encoding, limits))
 
@@ -83,7 +99,12 @@ class Tokenizer:
     ) -> "Tokenizer":
         """Load `filename`, or else the format's usual file, from the Hugging Face Hub.
 
-        The `options` are those of `from_file`.
+        `revision` is a branch, tag or commit, and the `options` are those of `from_file`. It needs
+        the package `huggingface_hub`, whose cache and settings it uses. A failed download raises
+        `TokenizerError`.
+
+        >>> Tokenizer.from_pretrained("openai-community/gpt2")
+        <Tokenizer: BPE with 50257 tokens>
         """
         usual = hub.usual_files(options.get("format"), options.get("tiktoken_encoding"))
         return cls.from_file(
@@ -106,12 +127,28 @@ class Tokenizer:
     def encode(
         self, text: Text, pair: Text | None = None, *, add_special_tokens: bool = True
     ) -> Encoding:
+        """Encode a text, or a pair such as a question and its context.
+
+        The tokenizer's truncation and padding apply. With `add_special_tokens`, the post-processor
+        adds the tokens that the model expects around its input. Text that isn't valid Unicode
+        raises `TokenizerError`.
+
+        >>> bert.encode("Where to?", "Oban").tokens
+        ['[CLS]', 'where', 'to', '?', '[SEP]', 'ob', '##an', '[SEP]']
+        >>> bert.encode("Where to?", add_special_tokens=False).ids
+        [2073, 2000, 1029]
+        """
         item = text if pair is None else (text, pair)
         return self.encode_batch([item], add_special_tokens=add_special_tokens)[0]
 
     def encode_batch(
         self, inputs: Iterable[Input], *, add_special_tokens: bool = True
     ) -> list[Encoding]:
+        """Encode each text or pair as `encode` does, and pad them together if the tokenizer pads.
+
+        >>> [each.attention_mask for each in bert.replace(padding={}).encode_batch(["a", "a b"])]
+        [[1, 1, 1, 0], [1, 1, 1, 1]]
+        """
         engine = self._engine
         if isinstance(inputs, str | bytes):
             raise TokenizerError("expected a list of inputs, got one text")
@@ -134,43 +171,75 @@ class Tokenizer:
     def encode_ids(
         self, text: Text, pair: Text | None = None, *, add_special_tokens: bool = True
     ) -> "array[int]":
-        """The ids of `encode` as packed unsigned 32-bit numbers. This is the fastest call."""
+        """The ids of `encode` as packed unsigned 32-bit numbers. This is the fastest call.
+
+        >>> bert.encode_ids("Where to?")
+        array('I', [101, 2073, 2000, 1029, 102])
+        """
         engine = self._engine
         texts = [engine.checked(text)] if pair is None else engine.checked_input((text, pair))
         return engine.padded_ids(engine.ids(texts, add_special_tokens))
 
     def count(self, text: Input, *, add_special_tokens: bool = True) -> int:
-        """The number of tokens, as if there were no truncation or padding."""
+        """The number of tokens of a text or a pair, as if there were no truncation or padding.
+
+        >>> bert.count("Where to?"), bert.count("Where to?", add_special_tokens=False)
+        (5, 3)
+        """
         return self._engine.count(self._engine.checked_input(text), add_special_tokens)
 
     def chunk(
         self, text: Text, *, max_tokens: int, overlap: int = 0, add_special_tokens: bool = True
     ) -> list[chunking.Chunk]:
-        """Cut `text` at natural places into chunks whose `count` is at most `max_tokens`."""
+        """Cut `text` at natural places into chunks whose `count` is at most `max_tokens`.
+
+        It cuts at a paragraph, else at a line or sentence, else at a word. Each chunk starts with
+        up to `overlap` tokens of the one before. Without overlap, the chunks join into the text.
+        A budget too small for the special tokens and one character raises `TokenizerError`.
+
+        >>> [chunk.text for chunk in bert.chunk("One, two. Three, four.", max_tokens=7)]
+        ['One, two. ', 'Three, four.']
+        """
         data = self._engine.checked(text)
         spans = chunking.chunk(self._engine, data, max_tokens, overlap, add_special_tokens)
         return [chunking.Chunk(data[a:b].decode(), a, b, tokens) for a, b, tokens in spans]
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = True) -> str:
-        """Ids that have no token are left out."""
+        """Turn ids into text. Those that have no token are left out.
+
+        Special tokens are left out too, unless `skip_special_tokens` is false. An id that isn't an
+        unsigned 32-bit integer raises `TokenizerError`.
+
+        >>> bert.decode([101, 2073, 2000, 1029, 102])
+        'where to?'
+        """
         detokenizer = self._engine.pipeline.detokenizer
         return detokenizer.decode(pack_ids(ids), skip_special=skip_special_tokens)
 
     def decode_batch(
         self, batch: Iterable[Iterable[int]], *, skip_special_tokens: bool = True
     ) -> list[str]:
+        """Decode each list of ids as `decode` does."""
         return [self.decode(ids, skip_special_tokens=skip_special_tokens) for ids in batch]
 
     def token_to_id(self, token: str) -> int | None:
+        """The id of a token, spelled as in the vocabulary, or None.
+
+        >>> bert.token_to_id("##an"), bert.token_to_id("Oban")
+        (2319, None)
+        """
         return self._engine.pipeline.token_to_id(checked_str(token))
 
     def id_to_token(self, number: int) -> str | None:
+        """The token that has this id, spelled as in the vocabulary, or None."""
         return self._engine.pipeline.detokenizer.token_of(number)
 
     def get_vocab(self, *, with_added_tokens: bool = True) -> dict[str, int]:
+        """A new dict of each token's id, with the added tokens unless told otherwise."""
         return self._engine.pipeline.vocab(with_added_tokens=with_added_tokens)
 
     def get_vocab_size(self, *, with_added_tokens: bool = True) -> int:
+        """The length of `get_vocab`. If some ids are unused, the highest is not below it."""
         return self._engine.pipeline.vocab_size(with_added_tokens=with_added_tokens)
 
     def compiled_stages(self) -> dict[str, bool]:
@@ -178,12 +247,22 @@ class Tokenizer:
         return self._engine.pipeline.compiled_stages()
 
     def definition(self, name: str) -> Any:
-        """A top-level field of tokenizer.json, such as "model" or "truncation"."""
+        """A copy of a top-level field of tokenizer.json, such as "model" or "truncation".
+
+        >>> bert.definition("pre_tokenizer")
+        {'type': 'BertPreTokenizer'}
+        """
         _check_names([name])
         return deepcopy(tokenizer_json.field_definition(self._engine, name))
 
     def replace(self, **fields: Any) -> "Tokenizer":
-        """A copy with other top-level fields, as in `replace(truncation={"max_length": 128})`."""
+        """A copy with other top-level fields of tokenizer.json. None removes a component.
+
+        An unknown or ill-formed field raises `TokenizerError`.
+
+        >>> bert.replace(truncation={"max_length": 3}).encode("Where to?").tokens
+        ['[CLS]', 'where', '[SEP]']
+        """
         _check_names(fields)
         engine, limits = self._engine, self._engine.limits
         outer: dict[str, Any] = {}
@@ -203,7 +282,14 @@ class Tokenizer:
     def add_tokens(
         self, tokens: Iterable[str | Definition], *, special: bool = False
     ) -> "Tokenizer":
-        """A copy with more added tokens, each a string or an entry of `added_tokens`."""
+        """A copy with more added tokens, which are never split.
+
+        Each is a string or an entry of tokenizer.json's `added_tokens`. One that the vocabulary
+        lacks gets the next free id. `decode` can skip the `special` ones.
+
+        >>> bert.add_tokens(["oban"]).encode("Oban").ids
+        [101, 30522, 102]
+        """
         new = read_new_tokens(tokens, special=special)
         pipeline = self._engine.pipeline.with_tokens(new, self._engine.limits)
         return self._of(replace(self._engine, pipeline=pipeline))
@@ -211,28 +297,41 @@ class Tokenizer:
     def train(
         self, texts: Iterable[Text], *, progress: Progress | None = None, **options: Any
     ) -> "Tokenizer":
-        """A copy with a model of the same kind, trained on `texts`. See docs/training.md."""
+        """A copy with a model of the same kind, trained on `texts`.
+
+        docs/training.md lists the `options`. `progress` is called with the name of a phase, the
+        work done and its total. An unknown option, or a corpus without words, raises `TokenizerError`.
+
+        >>> model = {"type": "BPE", "vocab": {}, "merges": []}
+        >>> Tokenizer(model).train(["abab", "abc"], vocab_size=4).encode("abc").tokens
+        ['ab', 'c']
+        """
         return self._of(trainers.train(self._engine, texts, options, progress))
 
     def train_from_files(
         self, paths: Iterable[PathLike], *, progress: Progress | None = None, **options: Any
     ) -> "Tokenizer":
-        """As `train`, on the lines of UTF-8 files."""
+        """As `train`, on the lines of UTF-8 files. One that can't be read raises `OSError`."""
         files = trainers.Files(paths, self._engine.limits)
         return self._of(trainers.train(self._engine, files, options, progress))
 
     def to_json(self, *, pretty: bool = False) -> str:
-        """The text of a tokenizer.json. Warns if that would tokenize differently."""
+        """A tokenizer.json, indented if `pretty`. Warns if that would tokenize differently."""
         text, losses = tokenizer_json.write(self._engine, pretty=pretty)
         for loss in losses:
             warnings.warn(loss, stacklevel=2)
         return text
 
     def save(self, path: PathLike, *, pretty: bool = False) -> None:
+        """Write `to_json` to a file. A reader sees the old file or the new one, never a part."""
         write_atomically(path, self.to_json(pretty=pretty))
 
     def save_model(self, folder: PathLike, *, prefix: str | None = None) -> list[Path]:
-        """Write the model's own files, such as vocab.json and merges.txt."""
+        """Write the model's own files, such as vocab.json and merges.txt, and give their paths.
+
+        Their names start with `prefix` and a hyphen, if there is one. A token that such a file
+        can't hold, such as one with a line break, raises `TokenizerError`.
+        """
         files = model_files.write(self._engine.pipeline.model)
         paths = [Path(folder, f"{prefix}-{name}" if prefix else name) for name in files]
         for path, text in zip(paths, files.values(), strict=True):

@@ -8,7 +8,7 @@ from pytok_port.errors import TokenizerError
 
 
 class Chunk(NamedTuple):
-    """`start` and `stop` are byte positions in the text."""
+    """A slice of a text, its byte positions there, and its count of `tokens`."""
 
     text: str
     start: int

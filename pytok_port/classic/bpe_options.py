@@ -19,7 +19,13 @@ from pytok_port.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class BpeOptions:
-    """`vocabulary` and `merges` are values or files. Components are as in tokenizer.json.
+    """A whole BPE tokenizer from a few options.
+
+    `vocabulary` maps tokens to ids, and `merges` lists pairs or "left right". Either may be the
+    path of a file. `special_tokens` maps tokens that are never split to their ids. `normalizer` and
+    `pre_tokenizer` are as in tokenizer.json. Unknown characters become `unknown_token`, or are
+    dropped without one. `byte_level` writes text's bytes in GPT-2's alphabet. The two sentence
+    tokens go around every text.
 
     >>> options = BpeOptions({"a": 0, "b": 1, "ab": 2}, merges=["a b"])
     >>> options.build().encode("aab").tokens
@@ -40,6 +46,7 @@ class BpeOptions:
     end_of_sentence_token: str | None = None
 
     def build(self, *, limits: Limits = DEFAULT_LIMITS) -> Tokenizer:
+        """Make the tokenizer. An unknown token, or an id used twice, raises `TokenizerError`."""
         return Tokenizer._of(build_engine(self, limits))
 
 

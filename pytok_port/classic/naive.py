@@ -25,7 +25,11 @@ UNKNOWN = "<UNK>"
 
 @dataclass(frozen=True, repr=False)
 class NaiveTokenizer:
-    """Each lowercased word is a token. Immutable: `train` returns a new tokenizer."""
+    """Each lowercased word is a token. Immutable: `train` returns a new tokenizer.
+
+    >>> NaiveTokenizer(string_to_id={" ": 0, "a": 1, "<UNK>": 2}, unknown_token_id=2).encode("A b")
+    [1, 0, 2]
+    """
 
     tokenizer_path: str | None = None
     string_to_id: dict[str, int] = field(default_factory=dict)
@@ -37,14 +41,17 @@ class NaiveTokenizer:
 
     @cached_property
     def id_to_string(self) -> dict[int, str]:
+        """Each id's token."""
         return {token_id: token for token, token_id in self.string_to_id.items()}
 
     @property
     def vocab_size(self) -> int:
+        """The number of tokens."""
         return len(self.string_to_id)
 
     @property
     def vocab_tokens(self) -> list[str]:
+        """The tokens, in the order of their ids."""
         return sorted(self.string_to_id, key=self.string_to_id.__getitem__)
 
     @property
@@ -78,9 +85,11 @@ class NaiveTokenizer:
         return trained, {"training_time": time.perf_counter() - started}
 
     def encode(self, text: Text) -> list[int]:
+        """The ids of the words and their spaces. Untrained, it raises `TokenizerError`."""
         return self._engine.ids([self._engine.checked(text)], False).tolist()
 
     def decode(self, ids: Iterable[int]) -> str:
+        """Join the tokens, with the unknown token for an unknown id."""
         detokenizer, unknown = self._engine.pipeline.detokenizer, self.unknown_token_id or 0
         known = [token_id if token_id in self.id_to_string else unknown for token_id in ids]
         return detokenizer.decode(pack_ids(known), skip_special=False)
@@ -93,6 +102,7 @@ class NaiveTokenizer:
 
     @staticmethod
     def load(path: PathLike) -> "NaiveTokenizer":
+        """Read what `save` wrote. Any other file raises `TokenizerError`."""
         loaded = read(Source.read(path, DEFAULT_LIMITS), DEFAULT_LIMITS)
         return replace(loaded, tokenizer_path=os.fspath(path))
 

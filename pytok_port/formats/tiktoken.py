@@ -1,6 +1,8 @@
 """OpenAI's .tiktoken files: a token in base64 and its rank on each line."""
 
 import base64
+import re
+from itertools import chain
 from pathlib import PurePath
 
 from pytok_port.components.pre_tokenizers import GPT2_PATTERN
@@ -42,6 +44,21 @@ ENCODINGS: dict[str, tuple[str, list[tuple[int, str]]]] = {
     "p50k_base": (GPT2_PATTERN, [(50256, "endoftext")]),
     "p50k_edit": (GPT2_PATTERN, [(50256, "endoftext"), *enumerate(_FILL_IN, 50281)]),
 }
+# The encoding of each family of OpenAI's models. The first pattern that matches counts. The Elixir
+# client has this table too, and tests/both_sides.json holds the two to the same cases.
+_MODEL_FAMILIES = [
+    ("o200k_harmony", r"gpt-oss-.*"),
+    ("o200k_base", r"(o1|o3|o4-mini|gpt-5|gpt-4\.[15]|(chat)?gpt-4o)([-.].*)?|ft:gpt-4o.*"),
+    ("cl100k_base", r"(gpt-4|gpt-3\.?5)(-.*)?|ft:(gpt-4|gpt-3\.5-turbo).*"),
+    ("cl100k_base", r"(ft:)?(davinci|babbage)-002(:.*)?|text-embedding-(ada-002|3-small|3-large)"),
+    ("p50k_edit", r"(text|code)-davinci-edit-001"),
+    ("p50k_base", r"text-davinci-00[23]|code-(davinci|cushman)-00[12]|(davinci|cushman)-codex"),
+    (
+        "r50k_base",
+        r"((text|code)-(similarity-|search-)?)?(davinci|curie|babbage|ada)((-doc|-code)?-001)?",
+    ),
+    ("gpt2", r"gpt-2"),
+]
 
 
 def read(source: Source, encoding: str | None, limits: Limits) -> Engine:
@@ -62,9 +79,23 @@ def read(source: Source, encoding: str | None, limits: Limits) -> Engine:
     return tokenizer_json.build(document, limits, keep_ids=True)
 
 
+def infer_encoding(name: str) -> str | None:
+    """The encoding that a file or an OpenAI model is named after.
+
+    >>> infer_encoding("my_cl100k_base.tiktoken"), infer_encoding("gpt-4o-mini")
+    ('cl100k_base', 'o200k_base')
+    """
+    path = PurePath(name)
+    model = path.name.removesuffix(".tiktoken")
+    by_encoding = (
+        known for known in ENCODINGS if model.endswith(known) or path.stem.endswith(known)
+    )
+    by_model = (known for known, pattern in _MODEL_FAMILIES if re.fullmatch(pattern, model))
+    return next(chain(by_encoding, by_model), None)
+
+
 def _encoding_name(encoding: str | None, file_name: str | None) -> str:
-    stem = PurePath(file_name or "").stem
-    name = encoding or next((name for name in ENCODINGS if stem.endswith(name)), None)
+    name = encoding or infer_encoding(file_name or "")
     if name is not None and name in ENCODINGS:
         return name
     problem = (

@@ -16,6 +16,9 @@ from pytok_port.limits import Limits, check_limit
 
 PathLike = str | os.PathLike[str]
 
+# What is left of JSON that is cut off: an open string, or the start of a value such as `fals`.
+_UNFINISHED_VALUE = re.compile(r'"(?:[^"\\]|\\.)*+\\?|[\w.+\\-]{0,6}\s*')
+
 
 @dataclass(frozen=True)
 class Source:
@@ -57,9 +60,7 @@ class Source:
             text = self.data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             line = self.data.count(b"\n", 0, error.start) + 1
-            raise not_utf8(
-                self.data, line, cut_off=error.reason.startswith("unexpected end")
-            ) from None
+            raise not_utf8(self.data, line, cut_off=_is_cut_utf8(self.data)) from None
         if is_utf16(self.data):
             raise not_utf8(self.data, 1)
         return text
@@ -94,14 +95,28 @@ def not_utf8(start: bytes, line: int, *, cut_off: bool = False) -> TokenizerErro
     return TokenizerError(f"line {line} is not valid UTF-8")
 
 
+def _is_cut_utf8(data: bytes) -> bool:
+    """Whether bytes that are no UTF-8 are the start of some that are."""
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(data)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _starts_with_whole_value(text: str) -> bool:
+    try:
+        json.JSONDecoder().raw_decode(text.lstrip())
+    except ValueError:
+        return False
+    return True
+
+
 def _json_problem(text: str, error: json.JSONDecodeError) -> str:
     if not text.strip():
         return "the file is empty"
-    # What is left is at most the start of one value, such as a string or `fals`.
-    unfinished = error.msg.startswith("Unterminated") or re.fullmatch(
-        r"[\w.+\\-]{0,6}\s*", text[error.pos :]
-    )
-    if unfinished and error.pos and error.msg != "Extra data":
+    unfinished = error.pos and _UNFINISHED_VALUE.fullmatch(text, error.pos)
+    if unfinished and not _starts_with_whole_value(text):
         return "the file is cut off: its JSON ends too early; download it again"
     return f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
 

@@ -27,19 +27,29 @@ defmodule Pytok.Call.Batch do
     end
   end
 
-  defp name_bad_input(
-         {:error, {:invalid, "text is not valid UTF-8" <> _ = message}},
-         [_, _ | _] = inputs
-       ) do
-    texts = &if(is_tuple(&1), do: Tuple.to_list(&1), else: [&1])
+  # A worker sees only its slice of a batch, so it can't tell which input was the bad one.
+  defp name_bad_input({:error, {:invalid, _message}} = error, [_, _ | _] = inputs) do
+    inputs
+    |> Stream.with_index()
+    |> Enum.find_value(error, fn {input, index} ->
+      texts = if is_tuple(input), do: Tuple.to_list(input), else: [input]
 
-    index =
-      Enum.find_index(inputs, &(not Enum.all?(texts.(&1), fn text -> String.valid?(text) end)))
-
-    Result.invalid("#{message}, in the input at index #{index}")
+      if position = Enum.find_value(texts, &first_bad_byte/1) do
+        Result.invalid(
+          "text is not valid UTF-8 at byte #{position}, in the input at index #{index}"
+        )
+      end
+    end)
   end
 
   defp name_bad_input(result, _inputs), do: result
+
+  defp first_bad_byte(text) do
+    case :unicode.characters_to_binary(text) do
+      {_problem, valid, _rest} -> byte_size(valid)
+      _valid -> nil
+    end
+  end
 
   defp text_items([], items, bytes), do: {:ok, :lists.reverse(items), bytes}
 

@@ -1,0 +1,44 @@
+"""Rules that Python and Elixir each have a copy of. both_sides_test.exs runs the same cases.
+
+A case with a verdict for each side is a difference that docs/operations.md states.
+"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from pytok_port import LimitError, Limits, Tokenizer
+from pytok_port.formats.tiktoken import infer_encoding
+
+CASES = json.loads(Path(__file__).with_name("both_sides.json").read_text())
+MODEL = {"type": "WordLevel", "vocab": {"<unk>": 0}}
+
+
+def accepts(function, *arguments):
+    try:
+        function(*arguments)
+    except LimitError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(("name", "encoding"), CASES["tiktoken_names"])
+def test_a_name_implies_its_tiktoken_encoding(name, encoding):
+    assert infer_encoding(name) == infer_encoding(f"files/{name}.tiktoken") == encoding
+
+
+@pytest.mark.parametrize("case", CASES["max_text_bytes_4"], ids=str)
+def test_max_text_bytes_bounds_each_text(case):
+    tokenizer = Tokenizer(MODEL, limits=Limits(max_text_bytes=4))
+    assert accepts(tokenizer.encode_batch, case["batch"]) == case["python"]
+
+
+@pytest.mark.parametrize("case", CASES["pad"], ids=str)
+def test_max_padded_length_does_not_bound_pad(case):
+    assert accepts(Tokenizer(MODEL).encode("a").pad, case["length"]) == case["python"]
+
+
+def test_the_default_limits():
+    assert asdict(Limits()) == CASES["default_limits"]
