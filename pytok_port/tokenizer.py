@@ -300,7 +300,7 @@ class Tokenizer:
         """A copy with a model of the same kind, trained on `texts`.
 
         docs/training.md lists the `options`. `progress` is called with the name of a phase, the
-        work done and its total. An unknown option, or a corpus without words, raises `TokenizerError`.
+        work done and its total. An unknown option or an empty corpus raises `TokenizerError`.
 
         >>> model = {"type": "BPE", "vocab": {}, "merges": []}
         >>> Tokenizer(model).train(["abab", "abc"], vocab_size=4).encode("abc").tokens
