@@ -1,6 +1,6 @@
 """Rules that Python and Elixir each have a copy of. both_sides_test.exs runs the same cases.
 
-A case with a verdict for each side is a difference that docs/operations.md states.
+A case with a verdict for each side is a difference that docs/limits.md states.
 """
 
 import json

@@ -20,6 +20,7 @@ defmodule Pytok.Pool.Config do
             stuck_after: {{:or, [:positive, {:in, [:infinity]}]}, 60_000},
             start_timeout: {:positive, 30_000},
             max_waiting: {:positive, 10_000},
+            max_result_bytes: {:positive, 1024 * @mib},
             python: {:string, nil}
           ] ++ @worker_flags
 
