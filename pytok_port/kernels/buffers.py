@@ -38,9 +38,10 @@ class Buffer:
             data = cython.cast(p_u8, realloc(self.data, size + PADDING))
             if not data:
                 raise MemoryError
-            if self.scratch and self.capacity <= _KEPT_SCRATCH < size:
-                _oversized.append(self)
+            outgrown: cython.bint = self.scratch and self.capacity <= _KEPT_SCRATCH < size
             self.data, self.capacity = data, size
+            if outgrown:
+                _oversized.append(self)
         return self.data
 
     @cython.cfunc

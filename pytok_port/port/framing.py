@@ -7,7 +7,8 @@ import os
 import select
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from pytok_port import kernels
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _EAGER_SECONDS = 100e-6
 _PIPE_SIZE = 1024 * 1024
+_BUFFER_SIZE = 64 * 1024
 
 
 class FrameError(Exception):
@@ -46,7 +48,7 @@ class _EagerPipe(io.FileIO):
 
 class Channel:
     def __init__(self, source: int, sink: int, max_frame_bytes: int) -> None:
-        self._source = io.BufferedReader(_EagerPipe(source), 64 * 1024)
+        self._source = io.BufferedReader(_EagerPipe(source), _BUFFER_SIZE)
         self._sink = sink
         self._max_frame_bytes = max_frame_bytes
         for descriptor in (source, sink):
@@ -54,7 +56,8 @@ class Channel:
             with contextlib.suppress(AttributeError, OSError):
                 fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
 
-    def frames(self) -> Iterator[bytes]:
+    def frames(self, skipped: Callable[[bytes], None]) -> Iterator[bytes]:
+        """Each frame. If one doesn't fit in memory, `skipped` gets its first bytes instead."""
         read = self._source.read
         while header := read(4):
             size = int.from_bytes(header)
@@ -62,19 +65,34 @@ class Channel:
                 raise FrameError(
                     f"a frame of {size} bytes is over the limit of {self._max_frame_bytes}"
                 )
-            yield _whole(read(size), size if len(header) == 4 else -1)
+            try:
+                yield _whole(read(size), size if len(header) == 4 else -1)
+            except MemoryError:
+                # `read` allocates before it reads, so all of the frame is still in the pipe.
+                skipped(self._skip(size))
+
+    def _skip(self, size: int) -> bytes:
+        sizes = (min(_BUFFER_SIZE, size - done) for done in range(0, size, _BUFFER_SIZE))
+        blocks = (_whole(self._source.read(block_size), block_size) for block_size in sizes)
+        start = next(blocks)
+        deque(blocks, maxlen=0)
+        return start
 
     def send(self, frame: bytes) -> None:
         written = os.writev(self._sink, (header := len(frame).to_bytes(4), frame))
         if written < len(frame) + 4:
-            rest = memoryview(header + frame)[written:]
-            while rest:
-                rest = rest[os.write(self._sink, rest) :]
+            for rest in (memoryview(header)[written:], memoryview(frame)[max(written - 4, 0) :]):
+                _write_all(self._sink, rest)
 
     def exit_with_owner(self) -> None:
         """End the process when nobody reads its output, even in the middle of a request."""
         watch = kernels.hangup.exit_on_hangup if kernels.ENABLED else _exit_on_hangup
         threading.Thread(target=watch, args=[self._sink], daemon=True).start()
+
+
+def _write_all(descriptor: int, data: memoryview) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
 
 
 def _whole(frame: bytes, size: int) -> bytes:

@@ -19,12 +19,15 @@ import msgpack
 
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import Limits
+from pytok_port.port import memory
 from pytok_port.port.cache import Cache, MissingPartsError
 from pytok_port.port.operations import Operations
 
 # Word caches grow with the text that passes, so their sizes are looked at again after this much.
 _BYTES_PER_TRIM = 1024 * 1024
 _SHORT_FRAME = 64 * 1024
+# The most bytes that a request's array header and its id take.
+_LONGEST_OPENING = 14
 # The operations that make no garbage to speak of, and hold nothing new but an engine.
 _LIGHT = {
     "encode",
@@ -58,9 +61,23 @@ class Session:
     def refuse(self, problem: str) -> None:
         self._send(msgpack.packb([0, "error", ["protocol", problem]]))
 
+    def refuse_unread(self, start: bytes) -> None:
+        """Answer a request that there is no memory to read, given its first bytes."""
+        unpacker = msgpack.Unpacker()
+        unpacker.feed(start[:_LONGEST_OPENING])
+        try:
+            unpacker.read_array_header()
+            request_id = unpacker.unpack()
+        except (ValueError, msgpack.UnpackException):
+            request_id = 0
+        self._send(msgpack.packb([request_id, "error", ["limit", memory.exhausted()]]))
+
     def handle(self, frame: bytes) -> None:
         try:
             request_id, name, arguments = msgpack.unpackb(frame, strict_map_key=False)
+        except MemoryError:
+            self.refuse_unread(frame)
+            return
         except (ValueError, TypeError, msgpack.UnpackException):
             request_id = name = arguments = None
         if type(request_id) is not int or type(name) is not str or type(arguments) is not list:
@@ -93,6 +110,9 @@ class Session:
             self._cache.pin(self._request_id, error.needed)
             reply = msgpack.packb((self._request_id, "missing", error.missing))
         except Exception as error:  # noqa: BLE001 - one request's failure must not end the others
+            # The request's data may fill the memory that is needed to answer.
+            value = None
+            traceback.clear_frames(error.__traceback__)
             problem = self._describe(error, name, arguments)
             reply = msgpack.packb((self._request_id, "error", problem), unicode_errors="replace")
         return reply
@@ -103,7 +123,7 @@ class Session:
         if isinstance(error, OSError) and error.filename:
             return "file", f"{error.filename}: {error.strerror}"
         if isinstance(error, MemoryError):
-            return "limit", "the worker ran out of memory"
+            return "limit", memory.exhausted()
         if name not in self._operations:
             return "protocol", f"unknown operation {name[:40]!r}"
         expected = inspect.signature(self._operations[name]).parameters

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import fields
 
 from pytok_port.limits import DEFAULT_LIMITS, Limits
+from pytok_port.port import memory
 from pytok_port.port.framing import Channel, FrameError
 from pytok_port.port.protocol import Session
 
@@ -16,21 +17,27 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
         "python -m pytok_port", description="Serve tokenizers on stdio."
     )
     parser.add_argument("--cache-bytes", type=int, default=512 * _MIB)
+    parser.add_argument("--max-worker-bytes", type=int, help="fail a request that needs more")
     for limit in fields(Limits):
         flag = "--" + limit.name.replace("_", "-")
         parser.add_argument(flag, type=int, default=getattr(DEFAULT_LIMITS, limit.name))
     options = vars(parser.parse_args(arguments))
     cache_bytes = options.pop("cache_bytes")
+    max_worker_bytes = options.pop("max_worker_bytes")
     limits = Limits(**options)
 
     channel = Channel(
         source, sink, 2 * max(limits.max_file_bytes, limits.max_text_bytes) + 64 * _MIB
     )
     channel.exit_with_owner()
+    if max_worker_bytes is not None:
+        memory.cap(max_worker_bytes)
+        # Or other callers' tokenizers could take the room that a request needs.
+        cache_bytes = min(cache_bytes, max_worker_bytes // 4)
     session = Session(channel.send, limits, cache_bytes)
     try:
         session.greet()
-        for frame in channel.frames():
+        for frame in channel.frames(session.refuse_unread):
             session.handle(frame)
             # Or a large frame would stay in memory until the next one comes.
             del frame
