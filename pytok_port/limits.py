@@ -15,7 +15,7 @@ class Limits:
 
     `max_text_bytes` bounds one text, `max_file_bytes` a tokenizer's file, and `max_json_depth` its
     nesting. `max_padded_length` is the length that a tokenizer may pad to, and `max_token_id` its
-    highest id.
+    highest id. `max_result_bytes` bounds the memory that one result is estimated to take.
     """
 
     max_text_bytes: int = 64 * _MIB
@@ -23,6 +23,8 @@ class Limits:
     max_json_depth: int = 64
     max_padded_length: int = 2**20
     max_token_id: int = 2**21 - 1
+    # A pickle that lacks a field reads the default from the class, so keep defaults plain values.
+    max_result_bytes: int = 1024 * _MIB
 
     def __post_init__(self) -> None:
         if self.max_text_bytes > _LARGEST_TEXT:
