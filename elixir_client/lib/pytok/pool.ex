@@ -22,6 +22,10 @@ defmodule Pytok.Pool do
       `{:error, :overloaded}`. Defaults to `10_000`.
     * `:python` - the interpreter, if not that of `config :tokenizers, :python`.
     * `:cache_bytes` - roughly the memory that a worker keeps tokenizers in. Defaults to 512 MiB.
+    * `:max_worker_bytes` - a worker's memory on Linux, or `:infinity`. A request that needs more
+      fails, and the worker goes on. Training has no such cap. Defaults to the largest of 2 GiB,
+      32 times `:max_text_bytes` and 8 times `:max_file_bytes`.
+    * `:max_result_bytes` - the memory that one result may take in the VM. Defaults to 1 GiB.
     * `:max_text_bytes` - the text of one call, a whole batch included, up to 1 GiB.
       Defaults to 64 MiB.
     * `:max_file_bytes` - a tokenizer's file, up to 1 GiB. Defaults to 256 MiB.

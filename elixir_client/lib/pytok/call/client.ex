@@ -34,10 +34,11 @@ defmodule Pytok.Call.Client do
     run(pool, config, operation, arguments, options)
   end
 
-  @doc "Runs a request in a Python process of its own, with no deadline and no retry."
+  @doc "Runs a request in a Python process of its own, with no deadline, memory cap or retry."
   @spec call_alone(Pytok.pool(), atom(), list(), [option()]) :: Result.t(term())
   def call_alone(pool, operation, arguments, options \\ []) do
-    config = %{Directory.config(pool) | timeout: :infinity, stuck_after: :infinity}
+    unbounded = %{timeout: :infinity, stuck_after: :infinity, max_worker_bytes: :infinity}
+    config = Map.merge(Directory.config(pool), unbounded)
     {:ok, worker} = Worker.start_own(config)
 
     try do

@@ -6,6 +6,7 @@ defmodule Pytok.Pool.Config do
 
   @worker_flags [
     cache_bytes: {:positive, 512 * @mib},
+    max_worker_bytes: {{:or, [:positive, {:in, [:infinity]}]}, :default},
     max_text_bytes: {:positive, 64 * @mib},
     max_file_bytes: {:positive, 256 * @mib},
     max_json_depth: {:positive, 64},
@@ -35,16 +36,22 @@ defmodule Pytok.Pool.Config do
       raise ArgumentError, "expected #{inspect(name)} to be at most 1 GiB, got: #{config[name]}"
     end
 
-    Map.update!(
-      config,
-      :size,
-      &if(&1 == :default, do: min(System.schedulers_online(), 4), else: &1)
+    config
+    |> put_default(:size, min(System.schedulers_online(), 4))
+    |> put_default(
+      :max_worker_bytes,
+      Enum.max([2048 * @mib, 32 * config.max_text_bytes, 8 * config.max_file_bytes])
     )
   end
 
+  defp put_default(config, name, value),
+    do: if(config[name] == :default, do: %{config | name => value}, else: config)
+
   @spec flags(t()) :: [String.t()]
   def flags(config) do
-    for {name, _} <- @worker_flags, do: "--#{String.replace("#{name}", "_", "-")}=#{config[name]}"
+    for {name, _} <- @worker_flags,
+        config[name] != :infinity,
+        do: "--#{String.replace("#{name}", "_", "-")}=#{config[name]}"
   end
 
   @doc "The largest frame that a worker reads."
