@@ -140,6 +140,8 @@ class Finder:
         """Cut out the tokens. Each piece comes with its id, or None if it is ordinary text."""
         text, spaces, word = source.text, tables.whitespace(), tables.chars("word")
         done = 0
+        # A run of whitespace may hold many tokens, and is read to its end only for the first.
+        spaces_end = 0
         for found_at, found_until, token in self._occurrences(text):
             start, stop = found_at, found_until
             neighbours = text[max(start - 1, 0) : start] + text[stop : stop + 1]
@@ -147,8 +149,11 @@ class Finder:
                 continue
             if token.lstrip:
                 start = done + len(text[done:start].rstrip(spaces))
-            while token.rstrip and stop < len(text) and text[stop] in spaces:
-                stop += 1
+            if token.rstrip:
+                stop = max(stop, spaces_end)
+                while stop < len(text) and text[stop] in spaces:
+                    stop += 1
+                spaces_end = stop
             if done < start:
                 yield source.slice(done, start), None
             if start < stop:

@@ -36,6 +36,8 @@ class Finder:
         """Fill `pieces` with tokens. Ordinary text has the id -1."""
         self.pieces.size = 0
         done: isize = 0
+        # A run of whitespace may hold many tokens, and is read to its end only for the first.
+        spaces_end: isize = 0
         position = self._candidate(data, 0, size) if self._rows else size
         while position < size:
             count = self._trie.prefixes(data, position, size, 1)
@@ -52,8 +54,11 @@ class Finder:
                 start = max(start, done)
                 while start > done and self._spaces.has(code_at(data + char_before(data, start))):
                     start = char_before(data, start)
-            while row[3] and stop < size and self._spaces.has(code_at(data + stop)):
-                stop += width_of(data[stop])
+            if row[3]:
+                stop = max(stop, spaces_end)
+                while stop < size and self._spaces.has(code_at(data + stop)):
+                    stop += width_of(data[stop])
+                spaces_end = stop
             self._add(done, start, -1)
             self._add(start, stop, row[0])
             done = stop

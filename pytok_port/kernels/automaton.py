@@ -18,6 +18,7 @@ from cython.cimports.pytok_port.kernels.native import (
     p_u32,
     put_bounds,
     to_bytes,
+    u32,
     u32x256,
     width_of,
 )
@@ -47,6 +48,9 @@ class Scanner(Matcher):
     branch on where words end, which no processor can predict. Each move waits for the load of the
     one before, so ASCII goes two characters to a move. An attempt that gets stuck, which a move
     to state 0 says, is run again to find where it last matched.
+
+    What a stuck attempt read past its match is read again by the next, so `a*b` on "aaa…" would
+    take quadratic time. Once that has cost as much as `_find_backwards` does, that takes over.
     """
 
     _class_of: bytes
@@ -117,6 +121,7 @@ class Scanner(Matcher):
         last_double = stop - 1 if doubles else 0
         position = start
         state: isize = START
+        spare_bytes: isize = states * (stop - start)
         while True:
             while position < last_double and (data[position] | data[position + 1]) < 0x80:
                 column = doubles + self._firsts[data[position]] + self._seconds[data[position + 1]]
@@ -141,6 +146,7 @@ class Scanner(Matcher):
                 break
             # Keep the attempt's last match, or else give up its first character.
             attempt: isize = (out - 1)[0]
+            spare_bytes -= position
             if self._far[state]:
                 position = self._last_match(data, attempt, position)
             else:
@@ -150,8 +156,45 @@ class Scanner(Matcher):
                 out = put_bounds(out, position, 1)
             else:
                 out, position = out - 1, attempt + width_of(data[attempt])
+            spare_bytes += position
+            if spare_bytes < 0:
+                out = self._find_backwards(data, position, stop, out)
+                break
         spans.size = out - first
         return 0
+
+    @cython.cfunc
+    def _find_backwards(self, data: p_u8, start: isize, stop: isize, out: p_u32) -> p_u32:
+        """Write the matches' bounds at `out` and give its end, in one move a state and character.
+
+        From the last character to the first, `ends[state]` is where an attempt that is in that
+        state here would last match, or 0. It follows from the same row of the next character.
+        """
+        class_of, states = bytes_of(self._class_of), self._states
+        memory = Numbers(scratch=False)
+        ends = memory.room(2 * states + stop - start)
+        later_ends, match_ends = ends + states, ends + 2 * states
+        for state in range(states):
+            ends[state] = stop if self._accepts[self._end_kind * states + state] else 0
+        position = stop
+        while position > start:
+            position = char_before(data, position)
+            ends, later_ends = later_ends, ends
+            column: isize = class_of[code_at(data + position)] * states
+            for state in range(START, states):
+                move = self._moves[column + state]
+                # A move that writes a bound ends the attempt, unless it is the one that starts it.
+                goes_on: cython.bint = move.state > START and (state == START or not move.bounds)
+                end: u32 = later_ends[move.state] if goes_on else 0
+                ends[state] = position if not end and self._accepts[column + state] else end
+            match_ends[position - start] = ends[START]
+        while position < stop:
+            end = match_ends[position - start]
+            if end:
+                out[0], out[1] = position, end
+                out += 2
+            position = end if end else position + width_of(data[position])
+        return out
 
     @cython.cfunc
     @cython.inline

@@ -24,7 +24,7 @@ cdef class Words(Collector):
 
 cdef class Columns(Collector):
     cdef Numbers _rows, _spans
-    cdef Buffer _texts, _packed
+    cdef Buffer _texts
     cdef isize _texts_size
     cdef p_u8 _original
     cdef u32 _word

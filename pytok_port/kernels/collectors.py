@@ -7,9 +7,11 @@ from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
     BATCH,
     EMPTY_SPAN,
+    PADDING,
     bytes_of,
     copy_padded,
     isize,
+    new_bytes,
     p_u8,
     p_u32,
     to_bytes,
@@ -135,12 +137,7 @@ class Columns(Collector):
     ) -> None:
         super().__init__(cache, cut)
         self._verbatim = 2**32 - 1 if verbatim_id is None else verbatim_id
-        self._rows, self._texts, self._spans, self._packed = (
-            Numbers(),
-            Buffer(),
-            Numbers(),
-            Buffer(),
-        )
+        self._rows, self._texts, self._spans = Numbers(), Buffer(), Numbers()
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
@@ -219,18 +216,25 @@ class Columns(Collector):
             total += spans[2 * index + 1]
         if total >= EMPTY_SPAN:
             raise LimitError("the tokens' texts would be larger than 2 GiB")
-        ids = cython.cast(p_u32, self._packed.reserve(4 + 20 * count + total)) + 1
+        packed = new_bytes(4 + 20 * count + total)
+        ids = cython.cast(p_u32, bytes_of(packed)) + 1
+        # `copy_padded` may write past what it copies, which the last texts have no room for.
+        padded_until: isize = total - PADDING
         offsets, words, ends = ids + count, ids + 3 * count, ids + 4 * count
         texts, kept = cython.cast(p_u8, ends + count), self._texts.data
         (ids - 1)[0], total = count, 0
         for index in range(count):
             row = rows + 5 * index
             size: isize = row[4] + spans[2 * index + 1]
-            copy_padded(texts + total, kept if row[4] else vocabulary.text + spans[2 * index], size)
+            source = kept if row[4] else vocabulary.text + spans[2 * index]
+            if total < padded_until:
+                copy_padded(texts + total, source, size)
+            elif size:
+                memcpy(texts + total, source, size)
             kept, total = kept + row[4], total + size
             ids[index], words[index], ends[index] = row[0], row[3], total
             offsets[2 * index], offsets[2 * index + 1] = row[1], row[2]
-        return to_bytes(ids - 1, 4 + 20 * count + total)
+        return packed
 
 
 @cython.cfunc

@@ -130,9 +130,12 @@ class Encoder:
         for index in range(self._raw.pieces.size // 3):
             piece = cython.cast(p_Token, self._raw.pieces.data)[index]
             text = self._segment
-            text.load(bytes_of(original), piece.start, piece.stop, tracked)
-            if cython.cast(i32, piece.id) >= 0:
-                collector.add_token(text, 0, text.size, piece.id)
+            is_token: cython.bint = cython.cast(i32, piece.id) >= 0
+            # Tokens that strip whitespace can overlap, so copying each could take quadratic time.
+            if not is_token or collector is self._columns or collector is self._words:
+                text.load(bytes_of(original), piece.start, piece.stop, tracked)
+            if is_token:
+                collector.add_token(text, 0, piece.stop - piece.start, piece.id)
                 continue
             step: NormalizerStep
             for step in self._normalizer_steps:

@@ -11,6 +11,7 @@ defmodule Pytok.Application do
         options -> [{Pytok.Pool, Keyword.put(options, :name, Pytok.Pool)}]
       end
 
+    Pytok.Stream.Spill.create_table()
     children = [Pytok.Pool.Directory, Pytok.Stream.Spill | pools]
     Supervisor.start_link(children, strategy: :one_for_one, name: Pytok.Supervisor)
   end

@@ -36,8 +36,7 @@ defmodule Pytok.Stream do
     # Bad text goes to the worker, which refuses it before it can spoil the state.
     result =
       if unfinished && size >= 0 && size + byte_size(data) < MutableBinary.mark(cell) do
-        MutableBinary.append(cell, data)
-        {:ok, ""}
+        with :ok <- MutableBinary.append(cell, data), do: {:ok, ""}
       else
         with {:ok, [output, state, wait_for]} <- advance(stream, data, false) do
           MutableBinary.write(cell, state)

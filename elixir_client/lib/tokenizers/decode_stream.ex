@@ -57,8 +57,7 @@ defmodule Tokenizers.DecodeStream do
            Batch.decode(tokenizer, [ids <> new, fresh], stream.skip_special_tokens, nil) do
       cond do
         byte_size(text) <= size or String.ends_with?(text, "\uFFFD") ->
-          MutableBinary.append(cell, new)
-          {:ok, :out_of_range}
+          with :ok <- MutableBinary.append(cell, new), do: {:ok, :out_of_range}
 
         String.starts_with?(text, prefix) ->
           MutableBinary.write(cell, pack(byte_size(fresh), next_prefix, fresh))

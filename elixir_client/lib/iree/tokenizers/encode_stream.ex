@@ -7,7 +7,7 @@ defmodule IREE.Tokenizers.EncodeStream do
 
   A stream is mutable and outlives any worker. Feed it from one process at a time, on the node
   that made it. It is freed with its last reference, except that pending input over 8 KiB is kept
-  until `finalize/1`, or until the processes that fed it have exited.
+  until `finalize/1`, or until its creator and the processes that fed it have all exited.
 
       iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
       iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)

@@ -2,8 +2,8 @@ defmodule Pytok.Stream.MutableBinary do
   @moduledoc false
   # A mutable binary, for a stream's state.
   #
-  # It lives in `:atomics`, which the garbage collector frees. Those have a fixed size, so a
-  # binary that outgrows them moves to `Pytok.Stream.Spill`.
+  # It lives in a cell of `:atomics`, which the garbage collector frees. A cell has a fixed size,
+  # so a binary that outgrows it moves to `Pytok.Stream.Spill`.
 
   alias Pytok.Stream.Spill
 
@@ -16,29 +16,29 @@ defmodule Pytok.Stream.MutableBinary do
   @capacity @words * @word_bytes
   @closed -1
 
-  @type t :: :atomics.atomics_ref()
+  @opaque t :: {Spill.cell(), creator :: pid()}
 
   @spec new(binary()) :: t()
   def new(data) do
-    cell = :atomics.new(@first_word + @words, [])
-    write(cell, data)
-    cell
+    binary = {:atomics.new(@first_word + @words, []), self()}
+    write(binary, data)
+    binary
   end
 
   @doc "The number of bytes, or -1 once closed."
   @spec size(t()) :: integer()
-  def size(cell), do: :atomics.get(cell, @size)
+  def size({cell, _creator}), do: :atomics.get(cell, @size)
 
   @doc "A number that the cell's user can keep beside the binary."
   @spec mark(t()) :: integer()
-  def mark(cell), do: :atomics.get(cell, @mark)
+  def mark({cell, _creator}), do: :atomics.get(cell, @mark)
 
   @spec put_mark(t(), integer()) :: :ok
-  def put_mark(cell, mark), do: :atomics.put(cell, @mark, mark)
+  def put_mark({cell, _creator}, mark), do: :atomics.put(cell, @mark, mark)
 
   @spec read(t()) :: Pytok.Call.Result.t(binary())
-  def read(cell) do
-    case size(cell) do
+  def read({cell, _creator} = binary) do
+    case size(binary) do
       @closed -> Pytok.Call.Result.invalid("stream already finalized")
       size when size <= @capacity -> {:ok, words(cell, 0, size)}
       size -> Spill.read(cell, size)
@@ -46,40 +46,41 @@ defmodule Pytok.Stream.MutableBinary do
   end
 
   @spec write(t(), binary()) :: :ok
-  def write(cell, data) do
-    if size(cell) > @capacity, do: Spill.delete(cell)
+  def write({cell, creator} = binary, data) do
+    if size(binary) > @capacity, do: Spill.delete(cell)
 
     if byte_size(data) > @capacity,
-      do: Spill.put(cell, 0, data),
+      do: Spill.put(cell, creator, 0, data),
       else: put_words(cell, @first_word, data)
 
     :atomics.put(cell, @size, byte_size(data))
   end
 
-  @spec append(t(), binary()) :: :ok
-  def append(_cell, <<>>), do: :ok
+  @spec append(t(), binary()) :: :ok | Pytok.Call.Result.error()
+  def append(_binary, <<>>), do: :ok
 
-  def append(cell, data) do
-    size = size(cell)
+  def append({cell, creator} = binary, data) do
+    size = size(binary)
     whole = div(size, @word_bytes)
 
-    cond do
-      size > @capacity ->
-        Spill.put(cell, size, data)
+    result =
+      cond do
+        size > @capacity ->
+          with :ok <- Spill.check(cell), do: Spill.put(cell, creator, size, data)
 
-      size + byte_size(data) > @capacity ->
-        Spill.put(cell, 0, words(cell, 0, size) <> data)
+        size + byte_size(data) > @capacity ->
+          Spill.put(cell, creator, 0, words(cell, 0, size) <> data)
 
-      true ->
-        put_words(cell, @first_word + whole, words(cell, whole, rem(size, @word_bytes)) <> data)
-    end
+        true ->
+          put_words(cell, @first_word + whole, words(cell, whole, rem(size, @word_bytes)) <> data)
+      end
 
-    :atomics.add(cell, @size, byte_size(data))
+    with :ok <- result, do: :atomics.add(cell, @size, byte_size(data))
   end
 
   @spec close(t()) :: :ok
-  def close(cell) do
-    write(cell, <<>>)
+  def close({cell, _creator} = binary) do
+    write(binary, <<>>)
     :atomics.put(cell, @size, @closed)
   end
 
