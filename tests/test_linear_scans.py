@@ -8,7 +8,7 @@ import random
 import pytest
 import tokenizers
 
-from pytok_port import Tokenizer, kernels
+from pytok_port import Tokenizer, kernels, normalize
 from pytok_port.cli.parity import differences
 
 pytestmark = pytest.mark.skipif(not kernels.ENABLED, reason="the kernels are not in use")
@@ -48,6 +48,12 @@ def test_the_linear_scan_finds_the_references_matches(pattern, unit):
         rest = "".join(rng.choices([unit, unit * 5, *"abcé \n"], k=rng.randrange(30)))
         text = unit * 300 + "x" + rest
         assert list(differences(ours, reference, [text])) == [], text
+
+
+def test_a_component_on_its_own_is_linear_too():
+    replace = {"type": "Replace", "pattern": {"Regex": r"\s+$"}, "content": "!"}
+    text = "é \n" + " " * LONG + "中  "
+    assert normalize(replace, text) == "é!\n" + " " * LONG + "中!"
 
 
 @pytest.mark.parametrize("normalized", [False, True])

@@ -191,3 +191,42 @@ def test_limits_refuse_what_would_not_fit_under_a_memory_cap(start):
         status, (kind, message) = worker.call(*request)
         assert (status, kind, limit in message) == ("error", "limit", True), message
     assert worker.call("count", key, [b"a"], True) == ("ok", [1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this cap")
+def test_a_request_over_the_workers_cap_fails_alone(start):
+    worker = start("--max-worker-bytes=80000000")
+    key, _ = worker.load()
+    growth = {"type": "Replace", "pattern": {"String": "a"}, "content": "a" * 200}
+    chained = {"type": "Sequence", "normalizers": [growth] * 4}
+    growing, _ = worker.load(SMALL.replace(normalizer=chained))
+    for request in [
+        ("encode", growing, [b"a"], True),
+        ("count", growing, [b"a"], True),
+        ("encode", key, [b"a " * 4_000_000], True),
+        # The first frame can be read but not unpacked, and the second can't even be read.
+        ("count", key, [bytes(45_000_000)], True),
+        ("put", bytes(90_000_000)),
+    ]:
+        status, (kind, message) = worker.call(*request)
+        assert (status, kind, "(max_worker_bytes)" in message) == ("error", "limit", True)
+        assert worker.call("count", key, [b"a " * 20_000], True) == ("ok", [20_000])
+
+
+def test_an_answer_over_the_result_limit_is_not_sent(start):
+    worker = start("--max-result-bytes=5000")
+    key, _ = worker.load()
+    status, (kind, message) = worker.call("encode", key, [b"a " * 1000], True)
+    assert (status, kind, "(max_result_bytes)" in message) == ("error", "limit", True)
+
+
+def test_a_damaged_part_or_key_is_the_callers_error(start):
+    worker = start()
+    key, _ = worker.load()
+    assert worker.call("put", b"\x92\x01") == (
+        "error",
+        ["invalid", "the tokenizer's part is damaged"],
+    )
+    for damaged in (key[:-1], msgpack.packb([None] * 8), msgpack.packb(7)):
+        problem = ["invalid", "the tokenizer's key is damaged"]
+        assert worker.call("count", damaged, [b"a"], True) == ("error", problem)

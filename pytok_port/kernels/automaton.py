@@ -37,6 +37,13 @@ class Matcher:
         """Add the start and stop of each match to `spans`."""
         raise NotImplementedError
 
+    def bounds(self, text: bytes) -> list[int]:
+        """The start and the stop of each match in turn, for a caller outside the kernels."""
+        spans = Numbers(scratch=False)
+        self.find(bytes_of(text), 0, len(text), spans)
+        found = spans.room(0)
+        return [found[index] for index in range(spans.size)]
+
 
 @cython.final
 @cython.cclass

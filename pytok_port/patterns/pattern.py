@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from pytok_port import kernels
@@ -22,6 +23,7 @@ _ASCII = CharSet((0, 0x80))
 _NON_ASCII = CharSet((0x80, CODE_POINTS))
 # `regex` unrolls the least count of a repeat, so nested counts multiply its memory.
 _MAX_UNROLLED = 200_000
+_LONGEST_BACKTRACKED = 2000
 
 
 def _class_source(chars: CharSet) -> str:
@@ -87,6 +89,18 @@ class Pattern:
 
     def spans(self, text: str) -> Iterator[Span]:
         """The matches, as Oniguruma finds them: an empty one never touches the one before."""
+        # Backtracking defines the result, but on a long text it can take quadratic time.
+        if len(text) > _LONGEST_BACKTRACKED and kernels.ENABLED and self.automaton:
+            return self._scanned_spans(text)
+        return self._backtracked_spans(text)
+
+    def _scanned_spans(self, text: str) -> Iterator[Span]:
+        data = text.encode()
+        gaps = pairwise([0, *self.kernel().bounds(data)])
+        bounds = accumulate(len(data[start:stop].decode()) for start, stop in gaps)
+        return zip(bounds, bounds, strict=True)
+
+    def _backtracked_spans(self, text: str) -> Iterator[Span]:
         position, last_end = 0, -1
         while text and position <= len(text):
             # Without the GIL, so that a worker can notice its owner's death in mid-match.

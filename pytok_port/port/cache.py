@@ -12,6 +12,7 @@ from pytok_port.components.added_tokens import AddedTokens, read_added_tokens
 from pytok_port.components.models import Model, pack_model, unpack_model
 from pytok_port.engine import Engine
 from pytok_port.engine.pipeline import Pipeline
+from pytok_port.errors import TokenizerError
 from pytok_port.formats.tokenizer_json import field_definition, read_component
 from pytok_port.limits import Limits
 
@@ -46,6 +47,13 @@ class _Entry:
     built: dict[str, Any] = field(default_factory=dict)
 
 
+def _unpack(packed: bytes, what: str) -> Any:
+    try:
+        return msgpack.unpackb(packed)
+    except (ValueError, TypeError, msgpack.UnpackException):
+        raise TokenizerError(f"the tokenizer's {what} is damaged") from None
+
+
 class Cache:
     def __init__(self, limits: Limits, budget: int) -> None:
         self.limits = limits
@@ -63,7 +71,7 @@ class Cache:
     def put(self, packed: bytes, built: dict[str, Any] | None = None) -> bytes:
         digest = hashlib.sha256(packed).digest()
         if digest not in self._entries:
-            value = msgpack.unpackb(packed) if built is None or "model" not in built else None
+            value = _unpack(packed, "part") if built is None or "model" not in built else None
             self._entries[digest] = _Entry(value, _BUILT_PER_BYTE * len(packed), built=built or {})
         self._entries.move_to_end(digest)
         return digest
@@ -107,7 +115,11 @@ class Cache:
         return entry.size + (entry.value.size() if isinstance(entry.value, Pipeline) else 0)
 
     def _build_engine(self, key: bytes) -> _Entry:
-        *listed, truncation, padding = msgpack.unpackb(key)
+        match _unpack(key, "key"):
+            case [bytes(), *others, truncation, padding] as items if len(others) == len(ROLES) - 1:
+                listed = items[: len(ROLES)]
+            case _:
+                raise TokenizerError("the tokenizer's key is damaged")
         digests = dict(zip(ROLES, listed, strict=True))
         needed = [digest for digest in dict.fromkeys(listed) if digest is not None]
         if missing := [digest for digest in needed if digest not in self._entries]:

@@ -18,7 +18,7 @@ from typing import Any
 import msgpack
 
 from pytok_port.errors import TokenizerError
-from pytok_port.limits import Limits
+from pytok_port.limits import Limits, check_limit
 from pytok_port.port import memory
 from pytok_port.port.cache import Cache, MissingPartsError
 from pytok_port.port.operations import Operations
@@ -44,6 +44,7 @@ _LIGHT = {
 class Session:
     def __init__(self, send: Callable[[bytes], None], limits: Limits, cache_bytes: int) -> None:
         self._send = send
+        self._limits = limits
         self._cache = Cache(limits, cache_bytes)
         operations = Operations(self._cache, self._report_progress)
         names = [name for name in vars(Operations) if not name.startswith("_")]
@@ -106,6 +107,9 @@ class Session:
             # Making a packer costs as much as a short encode, but one that is kept never shrinks.
             pack = self._pack if self._short else msgpack.packb
             reply: bytes = pack((self._request_id, "ok", value))
+            # The other operations give a tokenizer's own data, which `max_file_bytes` bounds.
+            if len(reply) > self._limits.max_result_bytes and name in _LIGHT:
+                check_limit(self._limits, "max_result_bytes", len(reply), "the answer's size")
         except MissingPartsError as error:
             self._cache.pin(self._request_id, error.needed)
             reply = msgpack.packb((self._request_id, "missing", error.missing))
