@@ -12,6 +12,7 @@ defmodule Pytok.Pool.RequestQueueTest do
   defp add(queue, name, fields \\ [], now \\ 0) do
     request = %Pytok.Request{
       reply_to: self(),
+      caller: self(),
       body: [Msgpack.encode(name), Msgpack.encode([])],
       parts: %{model: @model, decoder: @decoder, normalizer: nil},
       weight: 1,
@@ -103,6 +104,54 @@ defmodule Pytok.Pool.RequestQueueTest do
     [name | drain(queue, in_pipe ++ frames)]
   end
 
+  test "a request costs the same however many wait" do
+    cost = fn count ->
+      {:reductions, before} = Process.info(self(), :reductions)
+      {in_pipe, queue} = take(queue_of(List.duplicate("a", 64)))
+
+      queue =
+        Enum.reduce(1..count, queue, fn _, queue ->
+          {[], queue} = queue |> add("a") |> take()
+          queue
+        end)
+
+      assert length(drain(queue, in_pipe)) == count + 64
+      {:reductions, total} = Process.info(self(), :reductions)
+      (total - before) / (count + 64)
+    end
+
+    assert cost.(20_000) < 1.5 * cost.(500)
+  end
+
+  describe "callers that have died" do
+    setup do
+      {dead, monitor} = spawn_monitor(fn -> :ok end)
+      assert_receive {:DOWN, ^monitor, _, _, _}
+      %{dead: dead}
+    end
+
+    test "their requests are skipped when their turn comes", %{dead: dead} do
+      queue = queue_of(~w(a b), caller: dead) |> add("c")
+      {frames, dropped, queue} = Queue.take_frames(queue, 1)
+      assert [[_, "c", _]] = Enum.map(frames, &unpack/1)
+      assert {Enum.sort(names(dropped)), Queue.count(queue)} == {~w(a b), 1}
+    end
+
+    test "theirs and the expired can be taken out from anywhere", %{dead: dead} do
+      queue = queue_of(~w(a)) |> add("b", caller: dead) |> add("c", timeout: 5) |> add("d")
+      {dropped, queue} = Queue.drop_abandoned(queue, 10)
+      assert {names(dropped), Queue.count(queue), Queue.weight(queue)} == {~w(b c), 2, 2}
+      assert {[[_, "a", _], [_, "d", _]], _} = take(queue, 10)
+    end
+
+    test "if one was asked for parts, the next caller is", %{dead: dead} do
+      queue = queue_of(~w(a), parts: nil, caller: dead) |> add("b", parts: nil)
+      {[[a | _], [b | _]], queue} = take(queue)
+      {[_], queue} = queue |> miss(a, [@model]) |> miss(b, [@model]) |> Queue.drop_abandoned(1)
+      assert {[[^b | _]], _} = take(queue, 1)
+    end
+  end
+
   describe "time" do
     test "a request that expires while it waits is never sent" do
       queue =
@@ -155,6 +204,32 @@ defmodule Pytok.Pool.RequestQueueTest do
       queue |> acknowledge(put) |> finish(a) |> finish(b)
     end
 
+    test "a part's error goes to the requests that brought it, and to no other" do
+      sound = {"model digest", "sound bytes"}
+
+      {[[a | _], [b | _], [c | _]], queue} =
+        take(add(queue_of(~w(a b)), "c", parts: %{model: sound}))
+
+      {[[put, "put", _] | _], queue} =
+        [a, b, c] |> Enum.reduce(queue, &miss(&2, &1, [@model])) |> take()
+
+      assert {:pending, queue} = Queue.answer(queue, put, "error", "why", 0)
+
+      missing = Msgpack.pack([{:bin, "model digest"}])
+      assert {:done, _, {:error, "why"}, queue} = Queue.answer(queue, a, "missing", missing, 0)
+      assert {:done, _, {:error, "why"}, queue} = Queue.answer(queue, b, "missing", missing, 0)
+      assert {[[_, "put", ["sound bytes"]], [^c | _]], _} = queue |> miss(c, [@model]) |> take()
+    end
+
+    test "a large part is given time to be built" do
+      large = {"model digest", :binary.copy("x", 5_000_000)}
+      {[[a | _]], queue} = take(queue_of(~w(a), parts: %{model: large}))
+      refute Queue.building?(queue, 0)
+      queue = miss(queue, a, [large])
+      assert Queue.building?(queue, 3000)
+      refute Queue.building?(queue, 60_000)
+    end
+
     test "a part that stays missing is refused in the end" do
       {[[a | _]], queue} = take(queue_of(~w(a)))
 
@@ -186,9 +261,9 @@ defmodule Pytok.Pool.RequestQueueTest do
       assert {Enum.sort(names(parked)), Queue.count(queue)} == {~w(a b), 2}
 
       assert {[[_, "put", ["model bytes"]], [^a | _], [^b | _]], queue} =
-               queue |> Queue.supply([@model]) |> take()
+               queue |> Queue.supply([@model], 0) |> take()
 
-      assert {[], _} = queue |> Queue.supply([@model]) |> take()
+      assert {[], _} = queue |> Queue.supply([@model], 0) |> take()
     end
 
     test "other requests pass the parked ones", %{queue: queue} do
@@ -219,7 +294,7 @@ defmodule Pytok.Pool.RequestQueueTest do
     {running, others} = Queue.requests(queue)
     assert {names(running), names(others)} == {~w(a), ~w(b c d)}
 
-    {sent, waiting, queue} = Queue.hand_back(queue)
+    {sent, waiting, queue} = Queue.hand_back(queue, 0)
     assert {names(sent), names(waiting), Queue.count(queue)} == {~w(b), ~w(c d), 2}
     assert {[], _} = queue |> finish(a) |> finish(b) |> take()
   end

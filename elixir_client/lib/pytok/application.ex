@@ -3,8 +3,57 @@ defmodule Pytok.Application do
 
   use Application
 
-  @impl true
-  def start(_type, _args) do
+  @behaviour Supervisor
+
+  @impl Application
+  def start(type, args) do
+    with {:error, {:already_started, provisional}} <- start_tree() do
+      Supervisor.stop(provisional)
+      start(type, args)
+    end
+  end
+
+  @doc "Starts our processes if nothing has, as under `bin/app eval` or during compilation."
+  @spec ensure_started() :: :ok
+  def ensure_started do
+    # Both ways wait for a start that is under way, so the tree's own processes must not call this.
+    cond do
+      started?() -> :ok
+      Process.whereis(Mix.ProjectStack) -> start_provisional_tree()
+      true -> {:ok, _} = Application.ensure_all_started(:tokenizers)
+    end
+
+    :ok
+  end
+
+  defp started? do
+    root = Process.whereis(Pytok.Supervisor)
+    root != nil and root == :persistent_term.get(__MODULE__, nil)
+  end
+
+  # Mix compiles before it reads runtime.exs, and doesn't start an app twice. So a call from a
+  # module attribute gets the processes without the app, whose start then replaces them.
+  defp start_provisional_tree do
+    Application.load(:tokenizers)
+
+    for app <- Application.spec(:tokenizers, :applications),
+        do: {:ok, _} = Application.ensure_all_started(app)
+
+    case start_tree() do
+      {:ok, root} -> Process.unlink(root)
+      {:error, {:already_started, root}} -> Supervisor.count_children(root)
+    end
+  end
+
+  defp start_tree do
+    with {:ok, root} <- Supervisor.start_link(__MODULE__, nil, name: Pytok.Supervisor) do
+      :persistent_term.put(__MODULE__, root)
+      {:ok, root}
+    end
+  end
+
+  @impl Supervisor
+  def init(nil) do
     pools =
       case Application.get_env(:tokenizers, :pool, []) do
         off when off in [false, nil] -> []
@@ -12,15 +61,8 @@ defmodule Pytok.Application do
       end
 
     Pytok.Stream.Spill.create_table()
-    children = [Pytok.Pool.Directory, Pytok.Stream.Spill | pools]
-    Supervisor.start_link(children, strategy: :one_for_one, name: Pytok.Supervisor)
-  end
-
-  @doc "Starts the app if nothing has, as under `bin/app eval`."
-  @spec ensure_started() :: :ok
-  def ensure_started do
-    # The call waits for a start that is under way, so the app's own pool must not make it.
-    {:ok, _} = Application.ensure_all_started(:tokenizers)
-    :ok
+    children = [Pytok.Pool.Directory, Pytok.Pool.Peers, Pytok.Stream.Spill | pools]
+    # Giving up would take a release's node down, so no run of kills is reason enough.
+    Supervisor.init(children, strategy: :one_for_one, max_restarts: 1000, max_seconds: 1)
   end
 end

@@ -16,7 +16,8 @@ defmodule Pytok.Pool do
     * `:size` - the number of workers. Defaults to that of schedulers, up to 4.
     * `:timeout` - the deadline of a call that names none, in ms. Defaults to `30_000`.
     * `:stuck_after` - how long one request may run before its worker is replaced, in ms.
-      Defaults to `60_000`.
+      Defaults to `60_000`. If its caller has left and others need the worker, it gets about
+      a second.
     * `:start_timeout` - how long a worker may take to start, in ms. Defaults to `30_000`.
     * `:max_waiting` - how many requests may be unanswered before more get
       `{:error, :overloaded}`. Defaults to `10_000`.
@@ -42,7 +43,7 @@ defmodule Pytok.Pool do
   @type name :: atom()
 
   @type worker :: %{
-          pid: pid(),
+          pid: pid() | nil,
           os_pid: pos_integer() | nil,
           load: non_neg_integer(),
           status: :starting | :ready | :down
@@ -63,12 +64,13 @@ defmodule Pytok.Pool do
   @spec start_link(keyword()) :: Supervisor.on_start()
   def start_link(options \\ []) do
     config = Config.new(options)
-    Directory.running?() or Pytok.Application.ensure_started()
+    Process.whereis(Pytok.Supervisor) || Pytok.Application.ensure_started()
     Supervisor.start_link(__MODULE__, config, name: config.name)
   end
 
   @doc """
-  Lists a pool's workers. `:load` is the number of unanswered requests.
+  Lists a pool's workers. `:load` is the number of unanswered requests. `:pid` and `:os_pid` are
+  `nil` while their process is being replaced.
 
   Raises `Pytok.Error` if the pool is not running.
   """
@@ -89,12 +91,32 @@ defmodule Pytok.Pool do
         Supervisor.child_spec({Pytok.Pool.Worker, options}, id: name)
       end
 
-    router = {Router, %{config: config, loads: loads, workers: List.to_tuple(names)}}
+    router_name = :"#{config.name}.Router"
+    entry = %{config: config, loads: loads, workers: List.to_tuple(names), lost_at: nil}
+    Enum.each([router_name | names], &await_release/1)
+
     # A worker restarts its own Python, so a restart here means that someone killed the worker.
-    Supervisor.init(workers ++ [router],
+    Supervisor.init(workers ++ [{Router, {router_name, entry}}],
       strategy: :one_for_one,
       max_restarts: 1000,
       max_seconds: 1
     )
+  end
+
+  # If the pool was killed, its children may still be ending their Pythons, under these names.
+  defp await_release(name) do
+    with pid when is_pid(pid) <- Process.whereis(name) do
+      monitor = Process.monitor(pid)
+
+      receive do
+        {:DOWN, ^monitor, :process, _pid, _reason} -> :ok
+      after
+        # A supervisor gives a child this long too.
+        5000 -> Process.exit(pid, :kill)
+      end
+
+      Process.demonitor(monitor, [:flush])
+      await_release(name)
+    end
   end
 end

@@ -58,6 +58,24 @@ defmodule Pytok.Helpers do
     name
   end
 
+  @doc "The number of a pool's unanswered requests."
+  def unanswered(pool), do: pool |> Pytok.Pool.workers() |> Enum.map(& &1.load) |> Enum.sum()
+
+  @doc "Kills a process, and waits until it is gone."
+  def kill(name) when is_atom(name), do: kill(eventually(fn -> Process.whereis(name) end))
+
+  def kill(pid) do
+    monitor = Process.monitor(pid)
+    Process.exit(pid, :kill)
+    assert_receive {:DOWN, ^monitor, _, _, _}, 10_000
+    :ok
+  end
+
+  @doc "Starts callers that wait without a deadline, and gives their pids."
+  def spawn_callers(tokenizer, count) do
+    for _ <- 1..count, do: spawn(fn -> Pytok.count(tokenizer, "a", timeout: :infinity) end)
+  end
+
   def os_pids(pool) do
     eventually(fn -> Enum.all?(Pytok.Pool.workers(pool), &(&1.status == :ready)) end)
     Enum.map(Pytok.Pool.workers(pool), & &1.os_pid)

@@ -54,10 +54,14 @@ defmodule Pytok.Pool.Config do
         do: "--#{String.replace("#{name}", "_", "-")}=#{config[name]}"
   end
 
-  @doc "The largest frame that a worker reads."
-  @spec max_frame_bytes(t()) :: pos_integer()
-  def max_frame_bytes(config),
-    do: 2 * max(config.max_text_bytes, config.max_file_bytes) + 64 * @mib
+  @doc "Checks that a worker reads a frame with a request of this size."
+  @spec check_frame(t(), non_neg_integer()) :: :ok | Pytok.Call.Result.error()
+  def check_frame(config, size) do
+    # The frame also has the request's id.
+    if size + 16 < 2 * max(config.max_text_bytes, config.max_file_bytes) + 64 * @mib,
+      do: :ok,
+      else: {:error, {:limit, "the request of #{size} bytes is too large (max_file_bytes)"}}
+  end
 
   @spec check_limit(t(), atom(), non_neg_integer(), String.t()) :: :ok | Pytok.Call.Result.error()
   def check_limit(config, name, value, what) do

@@ -1,29 +1,64 @@
 defmodule Pytok.Pool.Directory do
   @moduledoc false
   # Finds pools: on this node in `:persistent_term`, and on all nodes through a `:pg` scope.
+  #
+  # The scope has this module's name, which nodes of other releases know it by.
 
   alias Pytok.Pool.{Config, Loads}
 
-  @type entry :: %{config: Config.t(), loads: Loads.t(), workers: tuple()}
+  # Calls wait this many ms for a pool that was killed to be restarted.
+  @restart_within 5000
+
+  @type entry :: %{
+          config: Config.t(),
+          loads: Loads.t(),
+          workers: tuple(),
+          lost_at: integer() | nil
+        }
 
   @spec child_spec(term()) :: Supervisor.child_spec()
   def child_spec(_), do: %{id: __MODULE__, start: {:pg, :start_link, [__MODULE__]}}
 
-  @spec running?() :: boolean()
-  def running?, do: Process.whereis(__MODULE__) != nil
-
-  @doc "Called by the pool's router."
+  @doc "Lists a pool on this node, in place of any earlier one of its name."
   @spec register(entry()) :: :ok
   def register(entry) do
-    :persistent_term.put({__MODULE__, entry.config.name}, entry)
-    :pg.join(__MODULE__, entry.config.name, self())
+    for name <- [entry.config.name | listed_as(entry)],
+        do: :persistent_term.put({__MODULE__, name}, entry)
+
+    :ok
   end
 
-  @spec unregister(entry()) :: term()
-  def unregister(entry) do
-    for name <- [entry.config.name, Pytok.Pool],
-        local(name) == entry,
-        do: :persistent_term.erase({__MODULE__, name})
+  @doc "For a pool that was stopped. Calls to it fail at once."
+  @spec unregister(entry()) :: :ok
+  def unregister(entry),
+    do: Enum.each(listed_as(entry), &:persistent_term.erase({__MODULE__, &1}))
+
+  @doc "For a pool that was killed. Calls to it wait for its restart."
+  @spec mark_lost(entry()) :: :ok
+  def mark_lost(entry), do: register(%{entry | lost_at: now()})
+
+  # A pool is listed under its own name, and under the default one if it stands in for that.
+  defp listed_as(%{config: %{name: own}}) do
+    for name <- Enum.uniq([own, Pytok.Pool]),
+        match?(%{config: %{name: ^own}}, :persistent_term.get({__MODULE__, name}, nil)),
+        do: name
+  end
+
+  @doc "Lists the calling router for all nodes. Gives a monitor of the scope, which forgets it."
+  @spec join(atom()) :: {:ok, reference()} | :error
+  def join(name) do
+    monitor = Process.monitor(__MODULE__)
+
+    try do
+      unless self() in :pg.get_local_members(__MODULE__, name),
+        do: :pg.join(__MODULE__, name, self())
+
+      {:ok, monitor}
+    catch
+      :exit, _scope_is_down ->
+        Process.demonitor(monitor, [:flush])
+        :error
+    end
   end
 
   @spec fetch(atom()) :: Pytok.Call.Result.t(entry())
@@ -34,7 +69,13 @@ defmodule Pytok.Pool.Directory do
     end
   end
 
-  defp local(name), do: :persistent_term.get({__MODULE__, name}, nil)
+  defp local(name) do
+    case :persistent_term.get({__MODULE__, name}, nil) do
+      %{lost_at: nil} = entry -> entry
+      %{lost_at: lost_at} = entry -> if now() - lost_at < @restart_within, do: entry
+      nil -> nil
+    end
+  end
 
   defp after_start(name) do
     Pytok.Application.ensure_started()
@@ -43,8 +84,9 @@ defmodule Pytok.Pool.Directory do
 
   # With the default pool turned off, another pool of this node takes its calls.
   defp stand_in do
-    with %{} = entry <-
-           __MODULE__ |> :pg.which_groups() |> Enum.sort() |> Enum.find_value(&local/1) do
+    names = for {{__MODULE__, name}, _entry} <- :persistent_term.get(), do: name
+
+    with %{} = entry <- names |> Enum.sort() |> Enum.find_value(&local/1) do
       :persistent_term.put({__MODULE__, Pytok.Pool}, entry)
       entry
     end
@@ -64,4 +106,6 @@ defmodule Pytok.Pool.Directory do
   @doc "The routers of the pools of this name on all connected nodes."
   @spec routers(atom()) :: [pid()]
   def routers(name), do: :pg.get_members(__MODULE__, name)
+
+  defp now, do: :erlang.monotonic_time(:millisecond)
 end

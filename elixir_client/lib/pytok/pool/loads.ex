@@ -6,18 +6,19 @@ defmodule Pytok.Pool.Loads do
   # and the number of those requests.
 
   @type t :: {:atomics.atomics_ref(), pos_integer()}
+  @type summary :: %{health: Pytok.Pool.Peers.health(), size: pos_integer(), load: integer()}
 
   @handicaps %{ready: 0, starting: 1_000, slow: 1_000_000, down: 1_000_000_000}
 
   @spec new(pos_integer()) :: t()
   def new(size), do: {:atomics.new(3 * size, []), size}
 
-  @doc "Adds `weight` to the least busy worker, and gives its index. Ties keep the first warm."
-  @spec claim(t(), pos_integer()) :: pos_integer()
-  def claim({counters, size}, weight) do
+  @doc "Adds `weight` to the least busy worker, and gives its name. Ties keep the first warm."
+  @spec claim(t(), tuple(), pos_integer()) :: atom()
+  def claim({counters, size}, names, weight) do
     index = least_busy(counters, size, size, size, :infinity)
     :atomics.add(counters, index, weight)
-    index
+    elem(names, index - 1)
   end
 
   defp least_busy(_counters, _size, 0, best, _least), do: best
@@ -32,17 +33,32 @@ defmodule Pytok.Pool.Loads do
   @spec release(t(), pos_integer(), pos_integer()) :: :ok
   def release({counters, _size}, index, weight), do: :atomics.sub(counters, index, weight)
 
-  @doc "For an idle worker: forgets the claims of callers that died before they sent a request."
-  @spec reset(t(), pos_integer()) :: :ok
-  def reset({counters, _size}, index), do: :atomics.put(counters, index, 0)
+  @doc "Corrects a worker's weight, which drifts when a caller or a worker dies after a claim."
+  @spec put_weight(t(), pos_integer(), non_neg_integer()) :: :ok
+  def put_weight({counters, _size}, index, weight), do: :atomics.put(counters, index, weight)
 
   @spec put_status(t(), pos_integer(), :ready | :starting | :slow | :down) :: :ok
   def put_status({counters, size}, index, status),
     do: :atomics.put(counters, size + index, Map.fetch!(@handicaps, status))
 
   @spec any_ready?(t()) :: boolean()
-  def any_ready?({counters, size}),
-    do: Enum.any?(1..size, &(:atomics.get(counters, size + &1) == 0))
+  def any_ready?(loads), do: count_ready(loads) > 0
+
+  @doc "What other nodes are told of the pool."
+  @spec summary(t()) :: summary()
+  def summary({counters, size} = loads) do
+    {health, working} =
+      case count_ready(loads) do
+        0 -> {:stalled, size}
+        ^size -> {:ready, size}
+        some -> {:partial, some}
+      end
+
+    %{health: health, size: working, load: sum(counters, 0, size, 0)}
+  end
+
+  defp count_ready({counters, size}),
+    do: Enum.count(1..size, &(:atomics.get(counters, size + &1) == @handicaps.ready))
 
   @spec put_waiting(t(), pos_integer(), non_neg_integer()) :: :ok
   def put_waiting({counters, size}, index, count),

@@ -7,6 +7,9 @@ defmodule Pytok.Pool.Python do
   @remedy "Install Python 3.11 or later, of the minor version that ran `mix compile`, or name " <>
             "an interpreter that has pytok_port: config :tokenizers, python: PATH"
 
+  # SIGILL, SIGABRT, SIGFPE and SIGSEGV.
+  @crash_signals [4, 6, 8, 11]
+
   @spec configured() :: String.t() | nil
   def configured, do: Application.get_env(:tokenizers, :python) || System.get_env("PYTOK_PYTHON")
 
@@ -48,6 +51,11 @@ defmodule Pytok.Pool.Python do
   def os_pid(port) do
     with {:os_pid, pid} <- port && Port.info(port, :os_pid), do: pid
   end
+
+  @doc "Whether a port's end came from outside, and was not Python's own exit or crash."
+  @spec killed?(term()) :: boolean()
+  def killed?({:exit_status, status}), do: status > 128 and (status - 128) not in @crash_signals
+  def killed?(reason), do: reason != :bad_frame
 
   @doc "Ends the process and its group. Closing the port alone would not end a stopped one."
   @spec kill(port()) :: :ok

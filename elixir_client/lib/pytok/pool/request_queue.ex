@@ -2,9 +2,9 @@ defmodule Pytok.Pool.RequestQueue do
   @moduledoc false
   # The requests of one worker: what to send next, and whose each answer is.
   #
-  # A request is `waiting` until there is room in the pipe, so that it can still be skipped if it
-  # expires. Then it is `sent`, and Python answers in that order. One that lacks parts is sent
-  # again behind them, and is `parked` first if they have to come from another node.
+  # A request is `waiting` until there is room in the pipe, so that it can still be skipped if its
+  # caller leaves. Then it is `sent`, and Python answers in that order. One that lacks parts is
+  # sent again behind them, and is `parked` first if they have to come from another node.
 
   alias Pytok.Call.Msgpack
   alias Pytok.Request
@@ -13,13 +13,15 @@ defmodule Pytok.Pool.RequestQueue do
   @most_sent_weight 512
   @most_misses 4
   @ask_again_after 2000
+  # A low estimate of how fast Python builds a tokenizer from its parts.
+  @built_bytes_per_ms 1000
 
   defstruct waiting: :queue.new(),
             sent: :queue.new(),
             parked: [],
             # Frames that are due, last first.
             frames: [],
-            # The digest of each part that Python has yet to acknowledge, by the id of its `put`.
+            # Each part that Python has yet to acknowledge, by the id of its `put`.
             uploads: %{},
             count: 0,
             sent_count: 0,
@@ -27,7 +29,8 @@ defmodule Pytok.Pool.RequestQueue do
             alone: false,
             next_id: 1,
             running_since: nil,
-            asked_at: nil
+            asked_at: nil,
+            built_by: nil
 
   @opaque t :: %__MODULE__{}
 
@@ -40,6 +43,16 @@ defmodule Pytok.Pool.RequestQueue do
   @spec running_for(t(), integer()) :: integer()
   def running_for(queue, now), do: now - (queue.running_since || now)
 
+  @spec weight(t()) :: non_neg_integer()
+  def weight(queue) do
+    unsent = queue.parked ++ :queue.to_list(queue.waiting)
+    Enum.reduce(unsent, queue.sent_weight, &(&1.weight + &2))
+  end
+
+  @doc "Whether Python may still be building a tokenizer from parts that it was sent."
+  @spec building?(t(), integer()) :: boolean()
+  def building?(queue, now), do: now < (queue.built_by || now)
+
   @doc "The request that Python is working on, if any, and all the others."
   @spec requests(t()) :: {[Request.t()], [Request.t()]}
   def requests(queue) do
@@ -47,38 +60,61 @@ defmodule Pytok.Pool.RequestQueue do
     {running, others ++ queue.parked ++ :queue.to_list(queue.waiting)}
   end
 
-  @doc "The requests that are sent but not running, and those that wait, which are taken out."
-  @spec hand_back(t()) :: {[Request.t()], [Request.t()], t()}
-  def hand_back(queue) do
+  @doc """
+  The requests that are sent but not running, and those that wait, which are taken out.
+
+  The former stay in the pipe. They count as abandoned, as their callers are to go elsewhere.
+  """
+  @spec hand_back(t(), integer()) :: {[Request.t()], [Request.t()], t()}
+  def hand_back(queue, now) do
+    {running, queued} = queue.sent |> :queue.to_list() |> Enum.split(1)
+    sent = :queue.from_list(running ++ Enum.map(queued, &%{&1 | expires: now - 1}))
     waiting = :queue.to_list(queue.waiting)
-    rest = %{queue | waiting: :queue.new(), count: queue.count - length(waiting)}
-    {queue.sent |> :queue.to_list() |> Enum.drop(1), waiting, rest}
+    rest = %{queue | sent: sent, waiting: :queue.new(), count: queue.count - length(waiting)}
+    {queued, waiting, rest}
+  end
+
+  @doc "Takes out the requests that nobody waits for, unless they are in the pipe."
+  @spec drop_abandoned(t(), integer()) :: {[Request.t()], t()}
+  def drop_abandoned(queue, now) do
+    abandoned? = &Request.abandoned?(&1, now)
+    {from_waiting, waiting} = queue.waiting |> :queue.to_list() |> Enum.split_with(abandoned?)
+    {from_parked, parked} = Enum.split_with(queue.parked, abandoned?)
+    dropped = from_parked ++ from_waiting
+    count = queue.count - length(dropped)
+    rest = %{queue | waiting: :queue.from_list(waiting), parked: parked, count: count}
+
+    # If the caller that was asked for parts has left, sending the others again asks one of them.
+    if List.last(queue.parked) == List.last(parked),
+      do: {dropped, rest},
+      else: {dropped, supply(rest, [], now)}
   end
 
   @spec add(t(), Request.t(), integer()) :: t()
   def add(%{next_id: id} = queue, request, now) do
     expires = if request.timeout == :infinity, do: :infinity, else: now + request.timeout
-    waiting = :queue.in(%{request | id: id, expires: expires}, queue.waiting)
+    waiting = :queue.in(%{request | id: id, arrived: now, expires: expires}, queue.waiting)
     %{queue | waiting: waiting, count: queue.count + 1, next_id: id + 1}
   end
 
-  @doc "The frames to write now, and the requests that expired while they waited."
+  @doc "The frames to write now, and the requests that were abandoned before their turn."
   @spec take_frames(t(), integer()) :: {[iodata()], [Request.t()], t()}
   def take_frames(queue, now), do: take_frames(queue, now, [])
 
-  defp take_frames(queue, now, expired) do
-    with {{:value, request}, waiting} <- :queue.out(queue.waiting),
-         true <- request.expires < now or room_for?(queue, request) do
-      if request.expires < now,
-        do:
-          take_frames(%{queue | waiting: waiting, count: queue.count - 1}, now, [
-            request | expired
-          ]),
-        else: take_frames(transmit(%{queue | waiting: waiting}, request), now, expired)
+  defp take_frames(queue, now, dropped) do
+    # `:queue.out/1` may reverse half the queue, so its result must never be thrown away.
+    with {:value, request} <- :queue.peek(queue.waiting),
+         true <- room_for?(queue, request) do
+      queue = %{queue | waiting: :queue.drop(queue.waiting)}
+
+      # Most requests never wait, and their callers need no look.
+      if request.arrived < now and Request.abandoned?(request, now),
+        do: take_frames(%{queue | count: queue.count - 1}, now, [request | dropped]),
+        else: take_frames(transmit(queue, request), now, dropped)
     else
       _ ->
         since = if queue.sent_count > 0, do: queue.running_since || now
-        {:lists.reverse(queue.frames), expired, %{queue | frames: [], running_since: since}}
+        {:lists.reverse(queue.frames), dropped, %{queue | frames: [], running_since: since}}
     end
   end
 
@@ -102,9 +138,12 @@ defmodule Pytok.Pool.RequestQueue do
 
   @spec answer(t(), term(), term(), binary(), integer()) ::
           {:done, Request.t(), Request.reply(), t()} | {:pending, t()} | :error
-  def answer(%{uploads: uploads} = queue, id, _status, _payload, _now)
-      when is_map_key(uploads, id),
-      do: {:pending, %{queue | uploads: Map.delete(uploads, id)}}
+  def answer(%{uploads: uploads} = queue, id, status, payload, _now)
+      when is_map_key(uploads, id) do
+    {part, uploads} = Map.pop(uploads, id)
+    queue = %{queue | uploads: uploads}
+    {:pending, if(status == "error", do: fail_part(queue, part, payload), else: queue)}
+  end
 
   def answer(queue, id, status, payload, now) do
     case :queue.out(queue.sent) do
@@ -134,20 +173,44 @@ defmodule Pytok.Pool.RequestQueue do
   defp answered(queue, request, "error", payload, _now),
     do: done(queue, request, {:error, payload})
 
-  defp answered(queue, %{misses: @most_misses} = request, "missing", _payload, _now),
-    do: done(queue, request, {:refused, {:invalid, "the tokenizer's parts are damaged"}})
-
   defp answered(queue, request, "missing", payload, now) do
     case Msgpack.decode(payload) do
-      {:ok, digests} when is_list(digests) ->
-        {:pending, provide(queue, request, digests -- Map.values(queue.uploads), now)}
-
-      _ ->
-        :error
+      {:ok, digests} when is_list(digests) -> missed(queue, request, digests, now)
+      _ -> :error
     end
   end
 
-  defp answered(_traffic, _request, _status, _payload, _now), do: :error
+  defp answered(_queue, _request, _status, _payload, _now), do: :error
+
+  defp missed(queue, request, digests, now) do
+    cond do
+      error = Enum.find_value(digests, &request.failed_parts[&1]) ->
+        done(queue, request, {:error, error})
+
+      request.misses == @most_misses ->
+        done(queue, request, {:refused, {:invalid, "the tokenizer's parts are damaged"}})
+
+      true ->
+        on_their_way = for {_id, {digest, _packed}} <- queue.uploads, do: digest
+        {:pending, provide(queue, request, digests -- on_their_way, now)}
+    end
+  end
+
+  # The requests that were sent behind the part will say that they miss it, and then get its error.
+  # Another caller may have a sound part with the same digest, and gets to send that.
+  defp fail_part(queue, {digest, _packed} = part, error) do
+    mark = fn request ->
+      if brought?(request, part),
+        do: %{request | failed_parts: Map.put(request.failed_parts, digest, error)},
+        else: request
+    end
+
+    %{queue | sent: queue.sent |> :queue.to_list() |> Enum.map(mark) |> :queue.from_list()}
+  end
+
+  # Of the callers on other nodes, only one that was asked for parts has a miss to its name.
+  defp brought?(%{parts: nil} = request, _part), do: request.misses > 0
+  defp brought?(request, {digest, _packed} = part), do: part in Request.parts(request, [digest])
 
   defp done(queue, request, reply),
     do: {:done, request, reply, %{queue | count: queue.count - 1}}
@@ -162,26 +225,34 @@ defmodule Pytok.Pool.RequestQueue do
   defp provide(queue, %{parts: nil} = request, _digests, _now),
     do: %{queue | parked: [request | queue.parked]}
 
-  defp provide(queue, request, digests, _now) do
+  defp provide(queue, request, digests, now) do
     queue
-    |> upload(Pytok.Definition.Parts.take(request.parts, digests))
+    |> upload(Request.parts(request, digests), now)
     |> transmit(%{request | misses: request.misses + 1})
   end
 
-  defp upload(queue, parts) do
-    Enum.reduce(parts, queue, fn {digest, packed}, %{next_id: id} = queue ->
-      frames = [Msgpack.encode([id, "put", [{:bin, packed}]]) | queue.frames]
-      %{queue | frames: frames, uploads: Map.put(queue.uploads, id, digest), next_id: id + 1}
-    end)
+  # What is no binary was damaged in storage. It stays missing, until its request is refused.
+  defp upload(queue, parts, now) do
+    for {_digest, packed} = part when is_binary(packed) <- parts, reduce: queue do
+      %{next_id: id} = queue ->
+        %{
+          queue
+          | frames: [Msgpack.encode([id, "put", [{:bin, packed}]]) | queue.frames],
+            uploads: Map.put(queue.uploads, id, part),
+            next_id: id + 1,
+            built_by:
+              max(queue.built_by || now, now + div(byte_size(packed), @built_bytes_per_ms))
+        }
+    end
   end
 
   @doc "Takes the parts that a caller on another node was asked for."
-  @spec supply(t(), [Pytok.Definition.Parts.part()]) :: t()
-  def supply(%{asked_at: nil} = queue, _parts), do: queue
+  @spec supply(t(), [Pytok.Definition.Parts.part()], integer()) :: t()
+  def supply(%{asked_at: nil} = queue, _parts, _now), do: queue
 
-  def supply(queue, parts) do
+  def supply(queue, parts, now) do
     waiting = Enum.reduce(queue.parked, queue.waiting, &:queue.in_r/2)
-    upload(%{queue | waiting: waiting, parked: [], asked_at: nil}, parts)
+    upload(%{queue | waiting: waiting, parked: [], asked_at: nil}, parts, now)
   end
 
   @doc "The caller that was asked may be gone. Sending the parked requests again asks another."
@@ -190,7 +261,7 @@ defmodule Pytok.Pool.RequestQueue do
     if asked_at && now - asked_at > @ask_again_after do
       # The one that was asked goes last.
       {others, asked} = Enum.split(queue.parked, -1)
-      supply(%{queue | parked: asked ++ others}, [])
+      supply(%{queue | parked: asked ++ others}, [], now)
     else
       queue
     end

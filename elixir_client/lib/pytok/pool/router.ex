@@ -1,38 +1,52 @@
 defmodule Pytok.Pool.Router do
   @moduledoc false
-  # Keeps its pool in the directory, and passes requests for a cluster to the least busy worker.
+  # A pool's face to the cluster. It keeps the pool in the directory, reports how busy it is, and
+  # starts a relay for each request.
 
   use GenServer
 
-  alias Pytok.Pool.{Directory, Loads}
+  alias Pytok.Pool.{Directory, Loads, Peers, Relay}
 
-  @spec start_link(Directory.entry()) :: GenServer.on_start()
-  def start_link(entry), do: GenServer.start_link(__MODULE__, entry)
+  @join_again_after 20
 
-  @doc "Claims the least busy worker, and gives its name."
-  @spec choose(Directory.entry(), Pytok.Request.t()) :: atom()
-  def choose(entry, request),
-    do: elem(entry.workers, Loads.claim(entry.loads, request.weight) - 1)
+  @spec start_link({atom(), Directory.entry()}) :: GenServer.on_start()
+  def start_link({name, entry}), do: GenServer.start_link(__MODULE__, entry, name: name)
 
   @impl true
   def init(entry) do
     Process.flag(:trap_exit, true)
     Directory.register(entry)
+    join(entry)
     {:ok, entry}
   end
 
   @impl true
   def handle_info(%Pytok.Request{} = request, entry) do
-    case Process.whereis(choose(entry, request)) do
-      nil -> Pytok.Request.reply(request, :retry)
-      worker -> send(worker, request)
-    end
+    Relay.start(entry, Pytok.Request.from_any_release(request))
+    {:noreply, entry}
+  end
 
+  def handle_info({:report_to, peers}, entry) do
+    Peers.report(peers, Loads.summary(entry.loads))
+    {:noreply, entry}
+  end
+
+  def handle_info({:DOWN, _monitor, :process, _scope, _reason}, entry),
+    do: handle_info(:join, entry)
+
+  def handle_info(:join, entry) do
+    join(entry)
     {:noreply, entry}
   end
 
   def handle_info(_other, entry), do: {:noreply, entry}
 
   @impl true
-  def terminate(_reason, entry), do: Directory.unregister(entry)
+  def terminate(:shutdown, entry), do: Directory.unregister(entry)
+  def terminate(_reason, entry), do: Directory.mark_lost(entry)
+
+  defp join(entry) do
+    with :error <- Directory.join(entry.config.name),
+         do: Process.send_after(self(), :join, @join_again_after)
+  end
 end

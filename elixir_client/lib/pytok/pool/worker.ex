@@ -2,7 +2,7 @@ defmodule Pytok.Pool.Worker do
   @moduledoc false
   # Owns one Python process, and starts another when it ends. It never blocks on the port.
   #
-  # :starting  Python has not said hello yet. Requests wait.
+  # :starting  Python has not said hello yet. Requests wait, also if a signal ends it.
   # :ready     Requests flow. If Python ends, callers are told to retry, and it starts at once.
   # :down      Python could not start. Requests are refused until the back-off is over.
 
@@ -11,13 +11,14 @@ defmodule Pytok.Pool.Worker do
   require Logger
 
   alias Pytok.Call.{Msgpack, Telemetry}
-  alias Pytok.Pool.{Loads, Python, RequestQueue}
+  alias Pytok.Pool.{Loads, Python, RequestQueue, Watchdog}
   alias Pytok.Request
 
   @protocol 1
-  @slow_after 250
+  @slow_start 1000
   @first_back_off 100
   @longest_back_off 10_000
+  @longest_pause 1000
 
   defstruct [
     :config,
@@ -28,8 +29,10 @@ defmodule Pytok.Pool.Worker do
     :problem,
     :since,
     :queue,
+    :wasted_since,
     slow: false,
-    back_off: 0
+    back_off: 0,
+    pause: 0
   ]
 
   @spec start_link(keyword()) :: GenServer.on_start()
@@ -42,8 +45,20 @@ defmodule Pytok.Pool.Worker do
     GenServer.start(__MODULE__, options)
   end
 
+  @doc "Ends a worker of `start_own/1` and its Python, if nothing else has."
+  @spec stop_own(pid()) :: :ok
+  def stop_own(worker) do
+    GenServer.stop(worker)
+  catch
+    :exit, _already_ended -> :ok
+  end
+
   @spec describe(GenServer.server()) :: Pytok.Pool.worker()
-  def describe(worker), do: GenServer.call(worker, :describe)
+  def describe(worker) do
+    GenServer.call(worker, :describe, :infinity)
+  catch
+    :exit, _being_restarted -> %{pid: nil, os_pid: nil, load: 0, status: :starting}
+  end
 
   @impl true
   def init(options) do
@@ -70,7 +85,7 @@ defmodule Pytok.Pool.Worker do
   def handle_info(%Request{} = request, state) do
     cond do
       state.status == :down ->
-        finish(state, request, {:refused, {:unavailable, state.problem}})
+        turn_away(state, request)
         {:noreply, state}
 
       Loads.waiting(state.loads) >= state.config.max_waiting ->
@@ -86,7 +101,7 @@ defmodule Pytok.Pool.Worker do
     do: {:noreply, handle_frame(Msgpack.open_answer(frame), state)}
 
   def handle_info({:parts, parts}, state),
-    do: {:noreply, flush(state, RequestQueue.supply(state.queue, parts))}
+    do: {:noreply, flush(state, RequestQueue.supply(state.queue, parts, now()))}
 
   def handle_info({port, {:exit_status, status}}, %{port: port} = state) do
     Process.exit(port, :kill)
@@ -122,7 +137,7 @@ defmodule Pytok.Pool.Worker do
     case {status, Msgpack.decode(payload)} do
       {"hello", {:ok, %{"protocol" => @protocol} = facts}} ->
         warn_once(facts["notice"])
-        %{state | back_off: 0} |> enter(:ready) |> flush(state.queue)
+        %{state | back_off: 0, pause: 0} |> enter(:ready) |> flush(state.queue)
 
       {"hello", {:ok, %{"protocol" => other}}} ->
         go_down(state, "its pytok_port speaks protocol #{inspect(other)}, not #{@protocol}.")
@@ -140,6 +155,7 @@ defmodule Pytok.Pool.Worker do
   defp handle_frame({id, status, payload}, %{status: :ready} = state) do
     case RequestQueue.answer(state.queue, id, status, payload, now()) do
       {:done, request, reply, queue} ->
+        state = note_use(state, request)
         finish(state, request, reply)
         flush(state, queue)
 
@@ -153,11 +169,16 @@ defmodule Pytok.Pool.Worker do
 
   defp handle_frame(_unreadable, state), do: ended(state, :bad_frame)
 
+  defp note_use(%{wasted_since: nil} = state, _answered), do: state
+
+  defp note_use(state, answered),
+    do: if(Request.abandoned?(answered, now()), do: state, else: %{state | wasted_since: nil})
+
   defp flush(%{status: :ready} = state, queue) do
-    {frames, expired, queue} = RequestQueue.take_frames(queue, now())
+    {frames, abandoned, queue} = RequestQueue.take_frames(queue, now())
     # Unlike `Port.command/2`, a message can't raise if Python has just ended.
     for frame <- frames, do: send(state.port, {self(), {:command, frame}})
-    for request <- expired, do: finish(state, request, {:refused, :timeout})
+    for request <- abandoned, do: finish(state, request, {:refused, :timeout})
     put_queue(state, queue)
   end
 
@@ -173,53 +194,75 @@ defmodule Pytok.Pool.Worker do
     Request.reply(request, reply)
   end
 
-  defp schedule_check(%{config: config}) do
-    shortest = Enum.min([config.stuck_after, config.start_timeout, 1000])
-    Process.send_after(self(), :check, div(shortest, 4) + 1)
-  end
-
-  defp check(%{status: :starting} = state) do
-    if now() - state.since > state.config.start_timeout,
-      do: go_down(state, "it didn't answer within #{state.config.start_timeout} ms."),
-      else: state
-  end
+  defp schedule_check(state),
+    do: Process.send_after(self(), :check, Watchdog.interval(state.config))
 
   defp check(state) do
-    if RequestQueue.count(state.queue) == 0, do: Loads.reset(state.loads, state.index)
+    {abandoned, queue} = RequestQueue.drop_abandoned(state.queue, now())
+    for request <- abandoned, do: Request.reply(request, {:refused, :timeout})
+    Loads.put_weight(state.loads, state.index, RequestQueue.weight(queue))
+    state |> put_queue(queue) |> check_python(now())
+  end
 
-    running_for = RequestQueue.running_for(state.queue, now())
+  defp check_python(%{port: nil} = state, _now), do: hand_back(state)
 
+  defp check_python(%{status: :starting, config: config} = state, now) do
     cond do
-      running_for > state.config.stuck_after -> ended(state, :stuck)
-      running_for > @slow_after -> step_aside(state)
-      true -> flush(state, RequestQueue.ask_again(state.queue, now()))
+      now - state.since > config.start_timeout ->
+        go_down(state, "it didn't answer within #{config.start_timeout} ms.")
+
+      now - state.since > @slow_start ->
+        hand_back(state)
+
+      true ->
+        state
     end
   end
 
-  # Requests behind a slow one go to another worker, and don't wait for `stuck_after`. Those that
-  # are in the pipe already will be answered all the same, to nobody.
-  defp step_aside(state) do
-    Loads.put_status(state.loads, state.index, :slow)
+  defp check_python(%{queue: queue} = state, now) do
+    state = %{state | wasted_since: Watchdog.wasted_since(state.wasted_since, queue, now)}
 
+    case Watchdog.verdict(queue, state.wasted_since, state.loads, state.config, now) do
+      :fine ->
+        flush(state, RequestQueue.ask_again(queue, now))
+
+      :slow ->
+        Loads.put_status(state.loads, state.index, :slow)
+        hand_back(%{state | slow: true})
+
+      stuck_or_abandoned ->
+        ended(state, stuck_or_abandoned)
+    end
+  end
+
+  # Requests that are held up here go to another worker, if one is ready. Those that are in the
+  # pipe already will be answered all the same, to nobody.
+  defp hand_back(state) do
     if Loads.any_ready?(state.loads) do
-      {queued, waiting, queue} = RequestQueue.hand_back(state.queue)
+      {queued, waiting, queue} = RequestQueue.hand_back(state.queue, now())
+      # They leave the count first, or they could be refused as too many when they come again.
+      state = put_queue(state, queue)
       for request <- queued, do: Request.reply(request, :retry)
       for request <- waiting, do: finish(state, request, :retry)
-      put_queue(%{state | slow: true}, queue)
+      state
     else
-      %{state | slow: true}
+      state
     end
   end
 
   # Something that kills workers may hit one that is starting. That is no reason to give up.
-  defp ended(%{status: :starting, back_off: 0} = state, {:exit_status, status}) when status > 128,
-    do: start(%{state | back_off: 1})
-
-  defp ended(%{status: :starting} = state, reason),
-    do: go_down(state, "it ended before its handshake, with #{inspect(reason)}.")
+  defp ended(%{status: :starting} = state, reason) do
+    if Python.killed?(reason) do
+      if state.pause == 0, do: warn_ended(state, reason)
+      Process.send_after(self(), :start, state.pause)
+      hand_back(%{state | pause: min(2 * state.pause + 1, @longest_pause)})
+    else
+      go_down(state, "it ended before its handshake, with #{inspect(reason)}.")
+    end
+  end
 
   defp ended(state, reason) do
-    Logger.warning("a Python worker of #{inspect(state.config.name)} ended: #{inspect(reason)}")
+    warn_ended(state, reason)
     {running, others} = RequestQueue.requests(state.queue)
     state = state |> close(reason) |> enter(:starting)
     for request <- running, do: finish(state, request, :crashed)
@@ -227,22 +270,31 @@ defmodule Pytok.Pool.Worker do
     start(state)
   end
 
+  defp warn_ended(%{config: config}, reason),
+    do: Logger.warning("a Python worker of #{inspect(config.name)} ended: #{inspect(reason)}")
+
   defp go_down(state, problem) do
     problem = Python.with_remedy(problem)
     if problem != state.problem and state.index == 1, do: Logger.error(problem)
     {[], requests} = RequestQueue.requests(state.queue)
-    state = state |> close(:start_failed) |> enter(:down)
-    for request <- requests, do: finish(state, request, {:refused, {:unavailable, problem}})
+    state = %{state | problem: problem} |> close(:start_failed) |> enter(:down)
+    for request <- requests, do: turn_away(state, request)
     back_off = min(max(2 * state.back_off, @first_back_off), @longest_back_off)
     Process.send_after(self(), :start, back_off)
-    %{state | problem: problem, back_off: back_off}
+    %{state | back_off: back_off}
+  end
+
+  defp turn_away(state, request) do
+    if Loads.any_ready?(state.loads),
+      do: finish(state, request, :retry),
+      else: finish(state, request, {:refused, {:unavailable, state.problem}})
   end
 
   defp close(state, reason) do
     if state.port, do: Python.kill(state.port)
     measurements = %{requests: RequestQueue.count(state.queue)}
     Telemetry.event([:worker, :exit], measurements, %{pool: state.config.name, reason: reason})
-    put_queue(%{state | port: nil}, RequestQueue.new())
+    put_queue(%{state | port: nil, wasted_since: nil}, RequestQueue.new())
   end
 
   defp enter(state, status) do

@@ -1,0 +1,43 @@
+defmodule Pytok.Pool.Relay do
+  @moduledoc false
+  # A process that stands in, on the pool's node, for the caller of one request to a cluster.
+  #
+  # It ends when that caller does, which tells the worker that nobody waits. It notices if the
+  # worker is killed, and it takes the wait when a connection is too busy to send on.
+
+  alias Pytok.Call.Exchange
+  alias Pytok.Pool.{Config, Directory, Loads}
+  alias Pytok.Request
+
+  @spec start(Directory.entry(), Request.t()) :: term()
+  def start(entry, request) do
+    case Config.check_frame(entry.config, :erlang.iolist_size(request.body)) do
+      :ok -> spawn(fn -> relay(entry, request) end)
+      {:error, reason} -> spawn(fn -> Request.reply(request, {:refused, reason}) end)
+    end
+  end
+
+  defp relay(entry, request) do
+    if request.caller, do: Process.monitor(request.caller)
+    worker = Loads.claim(entry.loads, entry.workers, request.weight)
+    forward(Exchange.send_request(worker, request), request)
+  end
+
+  defp forward(tag, request) do
+    receive do
+      {^tag, reply} ->
+        Request.reply(request, reply)
+
+        if match?({:need, _, _}, reply) or match?({:progress, _}, reply),
+          do: forward(tag, request)
+
+      {:DOWN, ^tag, :process, _worker, _reason} ->
+        # This gives the supervisor time to restart the worker.
+        Process.sleep(1)
+        Request.reply(request, :retry)
+
+      {:DOWN, _monitor, :process, _caller, _reason} ->
+        :ok
+    end
+  end
+end
