@@ -28,6 +28,7 @@ defmodule Pytok.ClusterTest do
     :ok = :peer.call(peer, Application, :put_env, [:tokenizers, :pool, false])
     :ok = :peer.call(peer, Application, :put_env, [:tokenizers, :python, python()])
     {:ok, _} = :peer.call(peer, Application, :ensure_all_started, [:tokenizers])
+    :ok = :peer.call(peer, Logger, :configure, [[level: :none]])
     %{peer: peer, node: node}
   end
 

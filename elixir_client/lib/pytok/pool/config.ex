@@ -9,6 +9,7 @@ defmodule Pytok.Pool.Config do
     max_worker_bytes: {{:or, [:positive, {:in, [:infinity]}]}, :default},
     max_text_bytes: {:positive, 64 * @mib},
     max_file_bytes: {:positive, 256 * @mib},
+    max_result_bytes: {:positive, 1024 * @mib},
     max_json_depth: {:positive, 64},
     max_padded_length: {:positive, 1_048_576},
     max_token_id: {:positive, 2_097_151}
@@ -21,7 +22,6 @@ defmodule Pytok.Pool.Config do
             stuck_after: {{:or, [:positive, {:in, [:infinity]}]}, 60_000},
             start_timeout: {:positive, 30_000},
             max_waiting: {:positive, 10_000},
-            max_result_bytes: {:positive, 1024 * @mib},
             python: {:string, nil}
           ] ++ @worker_flags
 
