@@ -3,75 +3,31 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeVar
+from itertools import islice
+from typing import Literal, NamedTuple, TypeVar
 
-from pytok_port.components.post_processors import Label
-from pytok_port.components.truncation import check_stride, windows
-from pytok_port.engine.layout import PackedStretch, Window
+from pytok_port.components.truncation import check_stride, count_windows, windows
+from pytok_port.engine import footprint
+from pytok_port.engine.layout import PackedStretch
+from pytok_port.engine.stretches import Span, Stretch, combinations, count_combinations, cut_out
 from pytok_port.errors import TokenizerError
-from pytok_port.text.packed_tokens import NO_WORD, Run
+from pytok_port.limits import Limits
+from pytok_port.text.packed_tokens import Run
 
 T = TypeVar("T")
-Span = tuple[int, int]
 Direction = Literal["left", "right"]
 
 
-@dataclass(frozen=True)
-class _Stretch:
-    """Tokens `start` to `stop` of a run."""
+class _Overflow(NamedTuple):
+    """How to build the windows, their number, and the most stretches and tokens that one has."""
 
-    run: Run
-    start: int
-    stop: int
-    label: Label
-    attended: bool = True
-    window: Window | None = None
-    first_offsets: Span | None = None
-
-    def __len__(self) -> int:
-        return self.stop - self.start
-
-    def offsets(self) -> list[Span]:
-        numbers = self.run.offsets[2 * self.start : 2 * self.stop]
-        spans = list(zip(numbers[::2], numbers[1::2], strict=True))
-        return [self.first_offsets, *spans[1:]] if self.first_offsets and spans else spans
-
-    def windows(self) -> Iterator["_Stretch"]:
-        """The window that is kept, then those that overflow."""
-        if (window := self.window) is None:
-            yield self
-            return
-        leading = memoryview(window.leading_offsets or b"").cast("I")
-        spans = windows(len(self.run), window.length, window.stride, from_left=window.from_left)
-        for index, (start, stop) in enumerate(spans):
-            first = (leading[2 * start], leading[2 * start + 1]) if leading else None
-            piece = replace(self, start=start, stop=stop, first_offsets=first)
-            yield replace(piece, label=window.overflow_label, window=None) if index else piece
+    build: Callable[[], Iterable["Encoding"]] = tuple
+    windows: int = 0
+    stretches: int = 0
+    tokens: int = 0
 
 
-def _combinations(stretches: list[_Stretch]) -> list[list[_Stretch]]:
-    """Every overflow of a pair's two sequences together, in the reference's order."""
-    found: list[list[_Stretch]] = []
-    for index, stretch in enumerate(stretches):
-        _, *overflow = stretch.windows()
-        found = [[*earlier, last] for earlier in found for last in (stretch, *overflow)]
-        found += [[*stretches[:index], last] for last in overflow]
-    return found
-
-
-def _slice(stretches: list[_Stretch], start: int, stop: int) -> Iterator[_Stretch]:
-    for stretch in stretches:
-        low, high = max(start, 0), min(stop, len(stretch))
-        if low < high:
-            yield replace(
-                stretch,
-                start=stretch.start + low,
-                stop=stretch.start + high,
-                label=stretch.label._replace(sequence_ids=()),
-                window=None,
-                first_offsets=None if low else stretch.first_offsets,
-            )
-        start, stop = start - len(stretch), stop - len(stretch)
+_NO_OVERFLOW = _Overflow()
 
 
 def _on_left(direction: Direction) -> bool:
@@ -80,7 +36,7 @@ def _on_left(direction: Direction) -> bool:
     return direction == "left"
 
 
-def _of_stretches(stretches: list[_Stretch]) -> "Encoding":
+def _of_stretches(stretches: list[Stretch], limits: Limits) -> "Encoding":
     ranges: dict[int, Span] = {}
     position = 0
     for stretch in stretches:
@@ -88,15 +44,47 @@ def _of_stretches(stretches: list[_Stretch]) -> "Encoding":
             start, stop = ranges.get(sequence_id, (position, position))
             ranges[sequence_id] = (start if stop == position else position, position + len(stretch))
         position += len(stretch)
-    return Encoding(stretches, ranges, lambda: map(_of_stretches, _combinations(stretches)))
+    if not any(stretch.window for stretch in stretches):
+        return Encoding(stretches, limits, ranges)
+    overflow = _Overflow(
+        lambda: (_of_stretches(each, limits) for each in combinations(stretches)),
+        count_combinations(stretches),
+        len(stretches),
+        sum(stretch.longest_window() for stretch in stretches),
+    )
+    return Encoding(stretches, limits, ranges, overflow)
 
 
-def from_packed(packed: list[PackedStretch]) -> "Encoding":
+def from_packed(packed: list[PackedStretch], limits: Limits) -> "Encoding":
     whole = [
-        _Stretch(run := Run(data), 0, len(run), label, window=window)
+        Stretch(run := Run(data), 0, len(run), label, window=window)
         for data, label, window in packed
     ]
-    return _of_stretches([next(stretch.windows()) for stretch in whole])
+    return _of_stretches([next(stretch.windows()) for stretch in whole], limits)
+
+
+def pad_all(
+    encodings: Iterable["Encoding"], length: int, filler: Stretch, on_left: bool
+) -> Iterator["Encoding"]:
+    """Pad each encoding, and its overflow windows, with as much of `filler` as it needs."""
+
+    def pad(encoding: Encoding) -> Encoding:
+        count = max(length - len(encoding), 0)
+        padding = Stretch(filler.run, 0, count, filler.label, padding=True)
+        stretches, ranges, overflow = encoding._stretches, encoding._ranges, encoding._overflow
+        if on_left:
+            ranges = {n: (start + count, stop + count) for n, (start, stop) in ranges.items()}
+        if overflow.windows:
+            overflow = _Overflow(
+                lambda: map(pad, encoding._overflow.build()),
+                overflow.windows,
+                overflow.stretches + 1,
+                max(overflow.tokens, length),
+            )
+        stretches = [padding, *stretches] if on_left else [*stretches, padding]
+        return Encoding(stretches, encoding._limits, ranges, overflow)
+
+    return map(pad, encodings)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,6 +94,9 @@ class Encoding:
     Offsets and the positions that the `char` methods take are UTF-8 bytes of the original text.
     `sequence_id` is 0 for the first text of a pair and 1 for the second.
 
+    Columns and overflow windows are built when first asked for. One that would be over the
+    tokenizer's `max_result_bytes` raises `LimitError`.
+
     >>> encoding = bert.encode("To Oban")
     >>> encoding.tokens, encoding.word_ids
     (['[CLS]', 'to', 'ob', '##an', '[SEP]'], [None, 0, 1, 1, None])
@@ -113,9 +104,10 @@ class Encoding:
     ((2, 4), (3, 7))
     """
 
-    _stretches: list[_Stretch]
+    _stretches: list[Stretch]
+    _limits: Limits
     _ranges: dict[int, Span] = field(default_factory=dict)
-    _overflow: Callable[[], Iterable["Encoding"]] = tuple
+    _overflow: _Overflow = _NO_OVERFLOW
 
     def __len__(self) -> int:
         return sum(map(len, self._stretches))
@@ -123,7 +115,12 @@ class Encoding:
     def __repr__(self) -> str:
         return f"<Encoding of {len(self)} tokens>"
 
-    def _column(self, read: Callable[[_Stretch], Iterable[T]]) -> list[T]:
+    def _column(
+        self, read: Callable[[Stretch], Iterable[T]], item_size: int, text_size: int = 0
+    ) -> list[T]:
+        own = sum(len(stretch) for stretch in self._stretches if not stretch.padding)
+        size = own * item_size + (len(self) - own) * footprint.SLOT + text_size
+        footprint.check(self._limits, size, "the column")
         column: list[T] = []
         for stretch in self._stretches:
             column += read(stretch)
@@ -132,42 +129,43 @@ class Encoding:
     @cached_property
     def ids(self) -> list[int]:
         """Each token's id."""
-        return self._column(lambda s: s.run.ids[s.start : s.stop].tolist())
+        return self._column(Stretch.ids, footprint.NUMBER)
 
     @cached_property
     def tokens(self) -> list[str]:
         """Each token's text, spelled as in the vocabulary."""
-        return self._column(lambda s: s.run.tokens(s.start, s.stop))
+        text_size = sum(stretch.text_size() for stretch in self._stretches)
+        return self._column(Stretch.tokens, footprint.TEXT, text_size)
 
     @cached_property
     def offsets(self) -> list[Span]:
         """The bytes of its text that each token covers, or (0, 0) for one that covers none."""
-        return self._column(_Stretch.offsets)
+        return self._column(Stretch.offsets, footprint.SPAN)
 
     @cached_property
     def type_ids(self) -> list[int]:
         """Each token's type id, by which a model such as BERT tells the texts of a pair apart."""
-        return self._column(lambda s: [s.label.type_id] * len(s))
+        return self._column(lambda s: [s.label.type_id] * len(s), footprint.SLOT)
 
     @cached_property
     def attention_mask(self) -> list[int]:
         """0 for padding, and 1 for every other token."""
-        return self._column(lambda s: [int(s.attended)] * len(s))
+        return self._column(lambda s: [int(not s.padding)] * len(s), footprint.SLOT)
 
     @cached_property
     def special_tokens_mask(self) -> list[int]:
         """1 for padding and the post-processor's tokens, and 0 for those of the text."""
-        return self._column(lambda s: [int(s.label.special)] * len(s))
+        return self._column(lambda s: [int(s.label.special)] * len(s), footprint.SLOT)
 
     @cached_property
     def word_ids(self) -> list[int | None]:
         """The word of its text that each token is part of, or None for one that was added."""
-        words = self._column(lambda s: s.run.words[s.start : s.stop])
-        return [None if word == NO_WORD else word for word in words]
+        return self._column(Stretch.word_ids, footprint.NUMBER)
 
     @cached_property
     def sequence_ids(self) -> list[int | None]:
         """The text that each token came from, or None for one that was added."""
+        footprint.check(self._limits, len(self) * footprint.SLOT, "the column")
         column: list[int | None] = [None] * len(self)
         for sequence_id in range(self.n_sequences):
             start, stop = self._range(sequence_id)
@@ -182,7 +180,11 @@ class Encoding:
     @cached_property
     def overflowing(self) -> list["Encoding"]:
         """The windows of what truncation cut off. They are built when first asked for."""
-        return list(self._overflow())
+        build, count, stretches, tokens = self._overflow
+        each = footprint.ENCODING + stretches * footprint.STRETCH
+        each += tokens * footprint.UNEXPANDED_TOKEN
+        footprint.check(self._limits, count * each, "the overflow windows")
+        return list(build())
 
     def _range(self, sequence_id: int) -> Span:
         return self._ranges.get(sequence_id, (0, len(self)))
@@ -236,30 +238,16 @@ class Encoding:
     ) -> "Encoding":
         """A copy that is at least `length` long, as is each of its overflow windows.
 
-        Padding goes at the end that `direction` names, and has the attention mask 0.
+        Padding goes at the end that `direction` names, and has the attention mask 0. More of it
+        than fits in `max_result_bytes` raises `LimitError`.
 
         >>> bert.encode("a").pad(5, direction="left").ids
         [0, 0, 101, 1037, 102]
         """
-        count = max(length - len(self), 0)
-        run = Run.of_special([pad_id] * count, [pad_token] * count)
-        filler = _Stretch(run, 0, count, Label(pad_type_id, special=True), attended=False)
-        shift = count * _on_left(direction)
-
-        def pad(window: Encoding) -> Encoding:
-            return window.pad(
-                length,
-                direction=direction,
-                pad_id=pad_id,
-                pad_type_id=pad_type_id,
-                pad_token=pad_token,
-            )
-
-        return Encoding(
-            [filler, *self._stretches] if shift else [*self._stretches, filler],
-            {n: (start + shift, stop + shift) for n, (start, stop) in self._ranges.items()},
-            lambda: map(pad, self._overflow()),
-        )
+        added = (length - len(self)) * footprint.UNEXPANDED_TOKEN
+        footprint.check(self._limits, added, "the padding")
+        filler = Stretch.filler(pad_id, pad_type_id, pad_token)
+        return next(pad_all([self], length, filler, _on_left(direction)))
 
     def truncate(
         self, length: int, *, stride: int = 0, direction: Direction = "right"
@@ -277,11 +265,18 @@ class Encoding:
         if length >= len(self):
             return self
         if length <= 0:
-            return Encoding([], _overflow=lambda: [self])
+            whole = _Overflow(lambda: [self], 1, len(self._stretches), len(self))
+            return Encoding([], self._limits, _overflow=whole)
         check_stride(stride, length)
 
-        def pieces() -> Iterator[list[_Stretch]]:
+        def pieces() -> Iterator[list[Stretch]]:
             spans = windows(len(self), length, stride, from_left=from_left)
-            return (list(_slice(self._stretches, *span)) for span in spans)
+            return (list(cut_out(self._stretches, *span)) for span in spans)
 
-        return Encoding(next(pieces()), _overflow=lambda: map(Encoding, list(pieces())[1:]))
+        overflow = _Overflow(
+            lambda: (Encoding(piece, self._limits) for piece in islice(pieces(), 1, None)),
+            count_windows(len(self), length, stride) - 1,
+            min(len(self._stretches), length),
+            length,
+        )
+        return Encoding(next(pieces()), self._limits, _overflow=overflow)

@@ -12,8 +12,9 @@ from pytok_port import chunking, formats, kernels, trainers
 from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, read_new_tokens
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import read_model
-from pytok_port.encoding import Encoding, from_packed
-from pytok_port.engine import Engine
+from pytok_port.encoding import Encoding, from_packed, pad_all
+from pytok_port.engine import Engine, footprint
+from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import model_files, tokenizer_json
 from pytok_port.limits import DEFAULT_LIMITS, Limits
@@ -30,8 +31,8 @@ class Tokenizer:
     """An immutable tokenizer, safe to share between threads and to pickle.
 
     Components are given as tokenizer.json writes them. Text is `str` or UTF-8 `bytes`. Any method
-    raises `TokenizerError` for input that it can't use, and `LimitError` for input beyond the
-    tokenizer's `Limits`.
+    raises `TokenizerError` for input that it can't use, and `LimitError` for input or a result
+    beyond the tokenizer's `Limits`.
 
     >>> model = {"type": "WordPiece", "vocab": {"[UNK]": 0, "un": 1, "##do": 2}}
     >>> tokenizer = Tokenizer(model, pre_tokenizer={"type": "Whitespace"})
@@ -152,21 +153,21 @@ class Tokenizer:
         engine = self._engine
         if isinstance(inputs, str | bytes):
             raise TokenizerError("expected a list of inputs, got one text")
-        checked = map(engine.checked_input, inputs)
-        encodings = [from_packed(engine.encode(texts, add_special_tokens)) for texts in checked]
+        encodings, size = [], 0
+        for item in inputs:
+            packed = engine.encode(engine.checked_input(item), add_special_tokens)
+            size += footprint.of_encoding(packed)
+            footprint.check(engine.limits, size, "the results")
+            encodings.append(from_packed(packed, engine.limits))
         if (padding := engine.padding) is None:
             return encodings
-        length = engine.pad_target(max(map(len, encodings), default=0))
-        return [
-            encoding.pad(
-                length,
-                direction="left" if padding.on_left else "right",
-                pad_id=padding.id,
-                pad_type_id=padding.type_id,
-                pad_token=padding.token,
-            )
-            for encoding in encodings
-        ]
+        lengths = list(map(len, encodings))
+        target = engine.pad_target(max(lengths, default=0))
+        added = sum(max(target - length, 0) for length in lengths)
+        size += len(encodings) * footprint.STRETCH + added * footprint.UNEXPANDED_TOKEN
+        footprint.check(engine.limits, size, "the padded encodings")
+        filler = Stretch.filler(padding.id, padding.type_id, padding.token)
+        return list(pad_all(encodings, target, filler, padding.on_left))
 
     def encode_ids(
         self, text: Text, pair: Text | None = None, *, add_special_tokens: bool = True
@@ -202,6 +203,8 @@ class Tokenizer:
         """
         data = self._engine.checked(text)
         spans = chunking.chunk(self._engine, data, max_tokens, overlap, add_special_tokens)
+        size = sum(footprint.CHUNK + stop - start for start, stop, _ in spans)
+        footprint.check(self._engine.limits, size, "the chunks")
         return [chunking.Chunk(data[a:b].decode(), a, b, tokens) for a, b, tokens in spans]
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = True) -> str:
@@ -213,14 +216,21 @@ class Tokenizer:
         >>> bert.decode([101, 2073, 2000, 1029, 102])
         'where to?'
         """
-        detokenizer = self._engine.pipeline.detokenizer
-        return detokenizer.decode(pack_ids(ids), skip_special=skip_special_tokens)
+        return self.decode_batch([ids], skip_special_tokens=skip_special_tokens)[0]
 
     def decode_batch(
         self, batch: Iterable[Iterable[int]], *, skip_special_tokens: bool = True
     ) -> list[str]:
         """Decode each list of ids as `decode` does."""
-        return [self.decode(ids, skip_special_tokens=skip_special_tokens) for ids in batch]
+        engine = self._engine
+        texts, size = [], 0
+        for packed in map(pack_ids, batch):
+            footprint.check(engine.limits, engine.decoded_size(packed), "the text")
+            text = engine.pipeline.detokenizer.decode(packed, skip_special=skip_special_tokens)
+            size += footprint.TEXT + len(text)
+            footprint.check(engine.limits, size, "the results")
+            texts.append(text)
+        return texts
 
     def token_to_id(self, token: str) -> int | None:
         """The id of a token, spelled as in the vocabulary, or None.

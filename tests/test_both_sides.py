@@ -40,5 +40,17 @@ def test_max_padded_length_does_not_bound_pad(case):
     assert accepts(Tokenizer(MODEL).encode("a").pad, case["length"]) == case["python"]
 
 
+@pytest.mark.parametrize("case", CASES["max_result_bytes_100000"], ids=str)
+def test_max_result_bytes_bounds_a_batch_with_its_padding(case):
+    tokenizer = Tokenizer(
+        {"type": "WordLevel", "vocab": {"a": 0}},
+        pre_tokenizer={"type": "WhitespaceSplit"},
+        padding={"strategy": {"Fixed": case["fixed"]}},
+        limits=Limits(max_result_bytes=100_000),
+    )
+    batch = ["a " * case["words"]] * case["texts"]
+    assert accepts(tokenizer.encode_batch, batch) == case["accepted"]
+
+
 def test_the_default_limits():
     assert asdict(Limits()) == CASES["default_limits"]

@@ -13,10 +13,10 @@ defmodule Pytok do
   `:timeout`.
 
   They raise `ArgumentError` for a bad option. Text that is not UTF-8, or is over the pool's
-  `:max_text_bytes`, gives `{:error, message}`.
+  `:max_text_bytes`, gives `{:error, message}`. So does a result over its `:max_result_bytes`.
   """
 
-  alias Pytok.Call.{Batch, Client, Result}
+  alias Pytok.Call.{Batch, Client, Footprint, Result}
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
   alias Pytok.Pool.{Config, Directory}
@@ -61,15 +61,29 @@ defmodule Pytok do
       {:ok, <<0::native-32, 1::native-32>>}
   """
   @spec ids(tokenizer(), inputs(), keyword()) :: result(binary() | [binary()])
-  def ids(tokenizer, inputs, opts \\ []) do
-    each(tokenizer, :ids, inputs, opts, fn batch ->
-      Assembly.pad_batch(engine(tokenizer), batch, &div(byte_size(&1), 4), &pad_ids/3)
-    end)
+  def ids(tokenizer, inputs, opts \\ []),
+    do: each(tokenizer, :ids, inputs, opts, &pad_batch(engine(tokenizer), &1))
+
+  defp pad_batch(tokenizer, batch) do
+    with {:ok, {length, options}} <-
+           Assembly.batch_padding(tokenizer, batch, &div(byte_size(&1), 4)),
+         bytes =
+           Enum.reduce(batch, 0, &(&2 + Footprint.binaries(1, max(byte_size(&1), 4 * length)))),
+         limit = Directory.config(tokenizer.pool).max_result_bytes,
+         :ok <- Footprint.check(limit, bytes, "the padded ids") do
+      {:ok, Enum.map(batch, &pad_ids(&1, length, options))}
+    else
+      {:ok, nil} -> {:ok, batch}
+      error -> error
+    end
   end
 
+  defp pad_ids(ids, length, _options) when byte_size(ids) >= 4 * length, do: ids
+
   defp pad_ids(ids, length, options) do
-    filler = :binary.copy(<<options.pad_id::native-32>>, max(length - div(byte_size(ids), 4), 0))
-    if options.direction == :left, do: filler <> ids, else: ids <> filler
+    filler = :binary.copy(<<options.pad_id::native-32>>, length - div(byte_size(ids), 4))
+    # `<>` would leave as much room again for a next append.
+    IO.iodata_to_binary(if options.direction == :left, do: [filler, ids], else: [ids, filler])
   end
 
   defp each(tokenizer, operation, inputs, opts, finish) do
@@ -110,17 +124,20 @@ defmodule Pytok do
   def chunk(tokenizer, text, opts) do
     options = Options.read!(opts, [max_tokens: {:any, nil}, overlap: {:any, 0}] ++ @schema)
     tokenizer = engine(tokenizer)
+    config = Directory.config(tokenizer.pool)
     arguments = [{:bin, text}, options.max_tokens, options.overlap, options.add_special_tokens]
 
     with :ok <- check_chunking(text, options),
          :ok <-
            Config.check_limit(
-             Directory.config(tokenizer.pool),
+             config,
              :max_text_bytes,
              byte_size(text),
              "the text's size in bytes"
            ),
-         {:ok, spans} <- Value.call(tokenizer, :chunk, arguments, options.timeout) do
+         {:ok, spans} <- Value.call(tokenizer, :chunk, arguments, options.timeout),
+         :ok <-
+           Footprint.check(config.max_result_bytes, Footprint.chunks(length(spans)), "the chunks") do
       {:ok,
        for [start, stop, tokens] <- spans do
          %{text: binary_part(text, start, stop - start), start: start, stop: stop, tokens: tokens}

@@ -41,6 +41,18 @@ defmodule Pytok.BothSidesTest do
     end
   end
 
+  test "max_result_bytes bounds a batch with its padding", %{cases: cases} do
+    tokenizer = Pytok.on_pool(letters(), start_pool(max_result_bytes: 100_000))
+
+    for example <- cases["max_result_bytes_100000"] do
+      padded = Tokenizer.set_padding(tokenizer, strategy: {:fixed, example["fixed"]})
+      batch = List.duplicate(String.duplicate("a ", example["words"]), example["texts"])
+
+      assert {example, match?({:ok, _}, Tokenizer.encode_batch(padded, batch))} ==
+               {example, example["accepted"]}
+    end
+  end
+
   test "the default limits", %{cases: cases} do
     defaults = Map.new(Pytok.Pool.Config.new([]), fn {name, value} -> {"#{name}", value} end)
     assert Map.take(defaults, Map.keys(cases["default_limits"])) == cases["default_limits"]

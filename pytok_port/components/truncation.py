@@ -65,3 +65,8 @@ def windows(total: int, length: int, stride: int, *, from_left: bool) -> Iterato
     for start in range(0, total - stride, length - stride):
         stop = min(start + length, total)
         yield (total - stop, total - start) if from_left else (start, stop)
+
+
+def count_windows(total: int, length: int, stride: int) -> int:
+    """The number of spans that `windows` gives."""
+    return len(range(0, total - stride, length - stride)) if length else 2

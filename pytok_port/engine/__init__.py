@@ -1,14 +1,17 @@
 """A whole tokenizer, as the Python API and the port share it."""
 
 from array import array
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from pytok_port.components.models.vocabulary import END
 from pytok_port.components.offset_trimming import trim
 from pytok_port.components.padding import Padding
 from pytok_port.components.post_processors import Placement, PostProcessor
 from pytok_port.components.truncation import Truncation
+from pytok_port.engine import footprint
 from pytok_port.engine.layout import Layouts, PackedStretch, Window
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import TokenizerError
@@ -51,6 +54,10 @@ class Engine:
     def encode(self, texts: list[bytes], add_special_tokens: bool) -> list[PackedStretch]:
         layout = self.layouts[len(texts), add_special_tokens]
         runs = list(map(self.pipeline.encoder.encode, texts))
+        if len(layout.gaps) > len(texts):
+            # A template may use a sequence any number of times.
+            size = sum(len(runs[gap.sequence]) for gap in layout.gaps)
+            footprint.check(self.limits, size, "the encoding")
         kept = None
         if self.truncation:
             kept = self.truncation.kept([len(Run(run)) for run in runs], layout.reserved)
@@ -86,6 +93,9 @@ class Engine:
         if self.truncation:
             kept = self.truncation.kept(list(map(len, sequences)), layout.reserved)
             sequences = list(map(self.truncation.cut, sequences, kept))
+        if len(layout.gaps) > len(texts):
+            size = sum(4 * len(sequences[gap.sequence]) for gap in layout.gaps)
+            footprint.check(self.limits, size, "the ids")
         ids = array("I", layout.ids_between[0])
         for gap, after in zip(layout.gaps, layout.ids_between[1:], strict=True):
             ids += sequences[gap.sequence]
@@ -105,10 +115,27 @@ class Engine:
         target = self.padding.target(longest) if self.padding else 0
         if target > longest:
             check_limit(self.limits, "max_padded_length", target, "the padded length")
+            footprint.check(self.limits, 4 * target, "the padded ids")
         return target
 
     def padded_ids(self, ids: "array[int]") -> "array[int]":
+        footprint.check(self.limits, 4 * len(ids), "the ids")
         if self.padding is None:
             return ids
         filler = array("I", [self.padding.id]) * (self.pad_target(len(ids)) - len(ids))
         return filler + ids if self.padding.on_left else ids + filler
+
+    def decoded_size(self, packed_ids: bytes) -> int:
+        """An estimate of their text's bytes, which is close if that may be over the limit."""
+        most = len(packed_ids) // 4 * self._longest_token
+        if most <= self.limits.max_result_bytes:
+            return most
+        token_of = self.pipeline.detokenizer.token_of
+        uses = Counter(array("I", packed_ids))
+        return sum(count * len((token_of(each) or "").encode()) for each, count in uses.items())
+
+    @cached_property
+    def _longest_token(self) -> int:
+        added = [token.content.encode() for token in self.pipeline.added_tokens.by_id.values()]
+        tokens = self.pipeline.model.vocabulary.tokens.split(END)
+        return max(map(len, tokens + added))

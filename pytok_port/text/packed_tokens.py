@@ -53,8 +53,12 @@ class Run:
     def words(self) -> "memoryview[int]":
         return self._column(3, 1)
 
+    @property
+    def text_ends(self) -> "memoryview[int]":
+        return self._column(4, 1)
+
     def tokens(self, start: int, stop: int) -> list[str]:
-        ends, base = self._column(4, 1), 4 + 20 * len(self)
+        ends, base = self.text_ends, 4 + 20 * len(self)
         bounds = [ends[start - 1] if start else 0, *ends[start:stop]]
         pairs = pairwise(bounds)
         return [self.data[base + begin : base + end].decode() for begin, end in pairs]

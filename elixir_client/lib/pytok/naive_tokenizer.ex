@@ -63,9 +63,9 @@ defmodule Pytok.NaiveTokenizer do
   def encode(%__MODULE__{tokenizer: nil}, _text), do: @untrained
 
   def encode(%__MODULE__{tokenizer: tokenizer}, text) do
-    tokenizer
-    |> Batch.texts(:ids, [text], false, nil)
-    |> Result.map(fn [ids] -> Batch.unpack_ids(ids) end)
+    with {:ok, [ids]} <- Batch.texts(tokenizer, :ids, [text], false, nil) do
+      Batch.unpack_ids(ids, tokenizer.pool)
+    end
     |> Result.plain()
   end
 

@@ -20,12 +20,18 @@ defmodule Tokenizers.Encoding do
   Tokens, words and sequences count from 0. A word is a piece that the pre-tokenizer made. A
   `sequence_id` is 0 for a single text or the first of a pair, and 1 for the second. A lookup
   gives `nil` when nothing is there.
+
+  Lists, padding and overflow windows are built when you ask for them. A function raises
+  `Pytok.Error` if what it would build is over the `:max_result_bytes` of the pool that made the
+  encoding. A getter's result holds only its own memory, while the encoding holds all the tokens
+  of its text, those that truncation cut off included.
   """
 
-  alias Pytok.Encoding.{Assembly, Stretch}
-  alias Pytok.Support.Options
+  alias Pytok.Call.{Batch, Footprint}
+  alias Pytok.Encoding.{Assembly, Overflow, Stretch}
+  alias Pytok.Support.{Binaries, Options}
 
-  defstruct stretches: [], length: 0, ranges: %{}, overflow: {:list, []}
+  defstruct stretches: [], length: 0, ranges: %{}, overflow: {:list, []}, max_result_bytes: nil
 
   @type t :: %__MODULE__{}
   @type span :: {non_neg_integer(), non_neg_integer()}
@@ -68,29 +74,46 @@ defmodule Tokenizers.Encoding do
       ] do
     @doc "#{meaning}."
     @spec unquote(:"get_#{column}")(t()) :: [non_neg_integer()]
-    def unquote(:"get_#{column}")(encoding),
-      do: encoding |> packed(unquote(column)) |> Pytok.Call.Batch.unpack_ids()
+    def unquote(:"get_#{column}")(%__MODULE__{} = encoding) do
+      check!(encoding, Footprint.numbers(encoding.length))
+      encoding |> packed(unquote(column)) |> Batch.unpack_ids()
+    end
 
     @doc "#{meaning}, packed."
     @spec unquote(:"get_u32_#{column}")(t()) :: binary()
-    def unquote(:"get_u32_#{column}")(encoding), do: packed(encoding, unquote(column))
+    def unquote(:"get_u32_#{column}")(%__MODULE__{} = encoding) do
+      check!(encoding, 4 * encoding.length)
+      encoding |> packed(unquote(column)) |> Binaries.detach()
+    end
   end
+
+  defp check!(encoding, bytes),
+    do: Footprint.check!(Assembly.limit(encoding), bytes, "the column")
 
   defp packed(%__MODULE__{stretches: stretches}, column),
     do: stretches |> Enum.map(&Stretch.packed(&1, column)) |> IO.iodata_to_binary()
 
-  defp listed(%__MODULE__{stretches: stretches}, read),
-    do: stretches |> Enum.map(read) |> :lists.append()
+  defp listed(encoding, read, bytes) do
+    check!(encoding, bytes)
+    encoding.stretches |> Enum.map(read) |> :lists.append()
+  end
 
   @doc """
   Each token as the vocabulary spells it, with marks such as `##` or `Ġ`.
   """
   @spec get_tokens(t()) :: [String.t()]
-  def get_tokens(encoding), do: listed(encoding, &Stretch.tokens/1)
+  def get_tokens(%__MODULE__{} = encoding),
+    do:
+      listed(
+        encoding,
+        &Stretch.tokens/1,
+        Footprint.binaries(encoding.length, Assembly.text_size(encoding))
+      )
 
   @doc "The word that each token is part of, or `nil` for a special token."
   @spec get_word_ids(t()) :: [non_neg_integer() | nil]
-  def get_word_ids(encoding), do: listed(encoding, &Stretch.word_ids/1)
+  def get_word_ids(%__MODULE__{} = encoding),
+    do: listed(encoding, &Stretch.word_ids/1, Footprint.numbers(encoding.length))
 
   @doc """
   The `{start, stop}` bytes of its input that each token covers, `stop` excluded.
@@ -98,20 +121,28 @@ defmodule Tokenizers.Encoding do
   Padding and the post-processor's tokens have `{0, 0}`. In a pair, each text counts from 0.
   """
   @spec get_offsets(t()) :: [span()]
-  def get_offsets(encoding), do: listed(encoding, &Stretch.offsets/1)
+  def get_offsets(%__MODULE__{} = encoding),
+    do: listed(encoding, &Stretch.offsets/1, Footprint.spans(encoding.length))
 
   @doc "The input that each token came from, or `nil` for a special token."
   @spec get_sequence_ids(t()) :: [non_neg_integer() | nil]
   def get_sequence_ids(%__MODULE__{length: length} = encoding) do
+    check!(encoding, Footprint.numbers(length))
+
     Enum.reduce(0..(get_n_sequences(encoding) - 1), List.duplicate(nil, length), fn id, ids ->
       {start, stop} = range(encoding, id)
       Enum.take(ids, start) ++ List.duplicate(id, stop - start) ++ Enum.drop(ids, stop)
     end)
   end
 
-  @doc "The windows of what truncation cut off. They are built by this call."
+  @doc """
+  The windows of what truncation cut off. They are built by this call.
+
+  A pair that is cut on both sides has a window for each combination, which soon makes millions.
+  Raises `Pytok.Error`, before it builds any, if they are over `:max_result_bytes`.
+  """
   @spec get_overflowing(t()) :: [t()]
-  def get_overflowing(%__MODULE__{overflow: overflow}), do: Assembly.overflowing(overflow)
+  def get_overflowing(%__MODULE__{} = encoding), do: Overflow.windows!(encoding)
 
   @doc "The first token of a word, and the one after its last."
   @spec word_to_tokens(t(), non_neg_integer(), non_neg_integer()) :: span() | nil
@@ -257,12 +288,12 @@ defmodule Tokenizers.Encoding do
     do: Assembly.transform(encoding, transformations, __MODULE__)
 
   defimpl Inspect do
-    def inspect(encoding, opts),
-      do:
-        Pytok.Support.Inspection.doc(
-          encoding,
-          [length: encoding.length, ids: @for.get_ids(encoding)],
-          opts
-        )
+    def inspect(encoding, opts) do
+      # A list shows `limit` items, or `printable_limit` if it looks like a charlist. Any number
+      # is less than `:infinity`. One id more makes it end in "...".
+      shown = min(encoding.length, max(opts.limit, opts.printable_limit))
+      ids = encoding |> @for.truncate(shown + 1) |> @for.get_ids()
+      Pytok.Support.Inspection.doc(encoding, [length: encoding.length, ids: ids], opts)
+    end
   end
 end

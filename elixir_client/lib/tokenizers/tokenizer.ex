@@ -337,7 +337,8 @@ defmodule Tokenizers.Tokenizer do
   Encodes many inputs, with the options of `encode/3`. A large batch spreads over workers.
 
   The encodings are in the order of the inputs. One bad input fails the whole call, and the pool's
-  `:max_text_bytes` bounds all the inputs together.
+  `:max_text_bytes` bounds all the inputs together, as its `:max_result_bytes` does their
+  encodings and padding.
 
       iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
       iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
@@ -389,7 +390,8 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   Decodes many lists of ids, with the options of `decode/3`.
 
-  The texts are in the order of the lists. One bad list fails the whole call.
+  The texts are in the order of the lists. One bad list fails the whole call, as do texts that
+  together are over the pool's `:max_result_bytes`.
 
       iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
       iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)

@@ -7,8 +7,10 @@ defmodule IREE.Tokenizers.Encoding do
   are not kept: `Tokenizers.Encoding` has those.
   """
 
+  alias Pytok.Call.Footprint
   alias Pytok.Encoding.Assembly
-  alias Pytok.Support.Options
+  alias Pytok.Pool.Directory
+  alias Pytok.Support.{Binaries, Options}
 
   defstruct ids: [],
             type_ids: [],
@@ -49,7 +51,7 @@ defmodule IREE.Tokenizers.Encoding do
     @doc "The field `#{column}`, as little-endian unsigned 32-bit numbers."
     @spec unquote(:"get_u32_#{column}")(t()) :: binary()
     def unquote(:"get_u32_#{column}")(%__MODULE__{unquote(column) => values}),
-      do: for(value <- values, into: <<>>, do: <<value::little-32>>)
+      do: Binaries.detach(for(value <- values, into: <<>>, do: <<value::little-32>>))
   end
 
   @doc "Each token's text."
@@ -81,7 +83,8 @@ defmodule IREE.Tokenizers.Encoding do
   @doc """
   Pads to at least `target_length`, with the options of `Tokenizers.Encoding.pad/3`.
 
-  Raises `ArgumentError` for a bad option, or past the default pool's `:max_padded_length`.
+  Raises `ArgumentError` for a bad option, or past the default pool's `:max_padded_length`, and
+  `Pytok.Error` if the padding is over its `:max_result_bytes`.
 
       iex> encoding = %IREE.Tokenizers.Encoding{ids: [7], attention_mask: [1]}
       iex> padded = IREE.Tokenizers.Encoding.pad(encoding, 3)
@@ -92,6 +95,12 @@ defmodule IREE.Tokenizers.Encoding do
   def pad(%__MODULE__{} = encoding, target_length, opts \\ []) do
     options = Options.read!(opts, Assembly.padding_schema())
     count = max(Assembly.padded_length!(target_length) - get_length(encoding), 0)
+
+    bytes =
+      Footprint.columns(count, count * byte_size(options.pad_token), encoding.offsets != nil)
+
+    Footprint.check!(Directory.config(Pytok.Pool).max_result_bytes, bytes, "the padding")
+
     item = %{ids: options.pad_id, type_ids: options.pad_type_id, tokens: options.pad_token}
     item = Map.merge(item, %{offsets: {0, 0}, attention_mask: 0, special_tokens_mask: 1})
 

@@ -11,10 +11,11 @@ defmodule IREE.Tokenizers.Tokenizer do
   """
 
   alias IREE.Tokenizers.{Encoding, HTTPClient, Model}
-  alias Pytok.Call.{Batch, Client, Result}
+  alias Pytok.Call.{Batch, Client, Footprint, Result}
   alias Pytok.Definition.{Parts, Value}
   alias Pytok.Encoding.Assembly
   alias Pytok.Load.{Loader, Tiktoken}
+  alias Pytok.Pool.Directory
   alias Pytok.Support.Options
   alias Tokenizers.Encoding, as: Packed
   alias Tokenizers.Tokenizer, as: Engine
@@ -142,7 +143,7 @@ defmodule IREE.Tokenizers.Tokenizer do
   Encodes a string, or a pair of them.
 
   Input that is not UTF-8 text is `:invalid_argument`, and input over the pool's `:max_text_bytes`
-  is `:resource_exhausted`.
+  or a result over its `:max_result_bytes` is `:resource_exhausted`.
 
       iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
       iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
@@ -171,10 +172,31 @@ defmodule IREE.Tokenizers.Tokenizer do
   def encode_batch(%__MODULE__{} = tokenizer, inputs, opts \\ []) do
     options = Options.read!(opts, @encode_schema)
 
-    tokenizer.resource
-    |> Assembly.encode(inputs, options)
-    |> Result.map(fn batch -> Enum.map(batch, &unpack(&1, tokenizer.special_ids, options)) end)
+    with {:ok, batch} <- Assembly.encode(tokenizer.resource, inputs, options),
+         :ok <- check_lists(batch, tokenizer.resource.pool, options) do
+      {:ok, Enum.map(batch, &unpack(&1, tokenizer.special_ids, options))}
+    end
     |> Result.iree()
+  end
+
+  defp check_lists(batch, pool, %{encoding_transformations: steps} = options) do
+    target = Assembly.longest_pad(steps)
+
+    pad_sizes =
+      for {:pad, {_length, opts}} <- steps,
+          do: byte_size(Options.read!(opts, Assembly.padding_schema()).pad_token)
+
+    pad_size = Enum.max([0 | pad_sizes])
+
+    bytes =
+      for packed <- batch, reduce: Footprint.encodings(length(batch), 0, 0) do
+        bytes ->
+          added = max(target - packed.length, 0)
+          text_size = Assembly.text_size(packed) + added * pad_size
+          bytes + Footprint.columns(packed.length + added, text_size, options.track_offsets)
+      end
+
+    Footprint.check(Directory.config(pool).max_result_bytes, bytes, "the encodings' lists")
   end
 
   defp unpack(packed, special_ids, options) do

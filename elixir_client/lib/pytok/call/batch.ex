@@ -2,9 +2,10 @@ defmodule Pytok.Call.Batch do
   @moduledoc false
   # Sends a list of inputs as one request, or in slices over the workers if it is large.
 
-  alias Pytok.Call.{Client, Result}
+  alias Pytok.Call.{Client, Footprint, Result}
   alias Pytok.Definition.Value
   alias Pytok.Pool.{Config, Directory}
+  alias Pytok.Support.Binaries
   alias Tokenizers.Tokenizer
 
   @smallest_slice 32 * 1024
@@ -14,17 +15,36 @@ defmodule Pytok.Call.Batch do
 
   defguardp is_id(id) when id in 0..0xFFFFFFFF
 
-  @doc "For operations on texts and pairs."
-  @spec texts(Tokenizer.t(), atom(), term(), boolean(), timeout() | nil) :: Result.t(list())
-  def texts(tokenizer, operation, inputs, add_special_tokens, timeout) do
+  @doc """
+  For operations on texts and pairs.
+
+  `build` makes results of each slice's answers as they come, so that not all answers are held.
+  """
+  @spec texts(Tokenizer.t(), atom(), term(), boolean(), timeout() | nil, (list() -> list())) ::
+          Result.t(list())
+  def texts(tokenizer, operation, inputs, add_special_tokens, timeout, build \\ & &1) do
     config = Directory.config(tokenizer.pool)
 
-    with {:ok, items, bytes} <- text_items(inputs, [], 0),
-         :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the text's size in bytes") do
-      tokenizer
-      |> run(operation, items, bytes, add_special_tokens, timeout || config.timeout)
-      |> name_bad_input(inputs)
+    with {:ok, bytes} <- text_size(inputs, 0),
+         :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the text's size in bytes"),
+         :ok <- check_count(config, operation, inputs) do
+      job = %{operation: operation, flag: add_special_tokens, build: build}
+      tokenizer |> run(config, job, inputs, bytes, timeout) |> name_bad_input(inputs)
     end
+  end
+
+  # Even an empty input has a result, so very many of them are refused before any work.
+  defp check_count(config, operation, inputs) do
+    count = length(inputs)
+
+    least =
+      case operation do
+        :count -> Footprint.numbers(count)
+        :encode -> Footprint.encodings(count, 1, 0)
+        _ids_or_decode -> Footprint.binaries(count, 0)
+      end
+
+    Footprint.check(config.max_result_bytes, least, "the results")
   end
 
   # A worker sees only its slice of a batch, so it can't tell which input was the bad one.
@@ -51,34 +71,43 @@ defmodule Pytok.Call.Batch do
     end
   end
 
-  defp text_items([], items, bytes), do: {:ok, :lists.reverse(items), bytes}
+  defp text_size([], bytes), do: {:ok, bytes}
 
-  defp text_items([text | rest], items, bytes) when is_binary(text),
-    do: text_items(rest, [{:bin, text} | items], bytes + byte_size(text))
+  defp text_size([text | rest], bytes) when is_binary(text),
+    do: text_size(rest, bytes + byte_size(text))
 
-  defp text_items([{a, b} | rest], items, bytes) when is_binary(a) and is_binary(b),
-    do: text_items(rest, [[{:bin, a}, {:bin, b}] | items], bytes + byte_size(a) + byte_size(b))
+  defp text_size([{a, b} | rest], bytes) when is_binary(a) and is_binary(b),
+    do: text_size(rest, bytes + byte_size(a) + byte_size(b))
 
-  defp text_items([_other | _], _items, _bytes),
+  defp text_size([_other | _], _bytes),
     do: Result.invalid("input must be either a string or a tuple of two strings")
 
-  defp text_items(_other, _items, _bytes), do: Result.invalid("expected a list of inputs")
+  defp text_size(_other, _bytes), do: Result.invalid("expected a list of inputs")
 
   @doc "Decodes lists of ids, or binaries of packed ones."
   @spec decode(Tokenizer.t(), term(), boolean(), timeout() | nil) :: Result.t([String.t()])
   def decode(tokenizer, batch, skip_special_tokens, timeout) when is_list(batch) do
     config = Directory.config(tokenizer.pool)
 
-    with {:ok, packed} <- Result.collect(batch, &pack_ids/1),
-         bytes = :erlang.iolist_size(packed),
-         :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the ids' size in bytes") do
-      items = Enum.map(packed, &{:bin, &1})
-      run(tokenizer, :decode, items, bytes, skip_special_tokens, timeout || config.timeout)
+    with :ok <- check_count(config, :decode, batch),
+         {:ok, packed, bytes} <- pack_batch(batch, config, [], 0) do
+      job = %{operation: :decode, flag: skip_special_tokens, build: & &1}
+      run(tokenizer, config, job, packed, bytes, timeout)
     end
   end
 
   def decode(_tokenizer, _other, _skip, _timeout),
     do: Result.invalid("expected a list of id lists")
+
+  defp pack_batch([], _config, done, bytes), do: {:ok, :lists.reverse(done), bytes}
+
+  # The check comes after each list, as a small batch can hold one long list very many times.
+  defp pack_batch([ids | rest], config, done, bytes) do
+    with {:ok, packed} <- pack_ids(ids),
+         bytes = bytes + byte_size(packed),
+         :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the ids' size in bytes"),
+         do: pack_batch(rest, config, [Binaries.detach(packed) | done], bytes)
+  end
 
   @spec pack_ids(term()) :: Result.t(binary())
   def pack_ids(packed) when is_binary(packed) and rem(byte_size(packed), 4) == 0,
@@ -101,25 +130,65 @@ defmodule Pytok.Call.Batch do
   @spec unpack_ids(binary()) :: [non_neg_integer()]
   def unpack_ids(packed), do: for(<<id::native-32 <- packed>>, do: id)
 
-  defp run(tokenizer, operation, items, bytes, flag, timeout) do
-    cost = bytes + @bytes_per_input * length(items)
+  @doc "As `unpack_ids/1`, unless the list would be over the pool's `max_result_bytes`."
+  @spec unpack_ids(binary(), Pytok.pool()) :: Result.t([non_neg_integer()])
+  def unpack_ids(packed, pool) do
+    bytes = Footprint.numbers(div(byte_size(packed), 4))
 
-    if cost < 2 * @smallest_slice or match?([_], items),
-      do: Value.call(tokenizer, operation, [items, flag], timeout),
-      else: spread(tokenizer, items, cost, Client.deadline(timeout), {operation, flag})
+    with :ok <- Footprint.check(Directory.config(pool).max_result_bytes, bytes, "the ids"),
+         do: {:ok, unpack_ids(packed)}
   end
 
-  defp spread(tokenizer, items, cost, deadline, {operation, flag}) do
+  defp run(tokenizer, config, job, inputs, bytes, timeout) do
+    cost = bytes + @bytes_per_input * length(inputs)
+    timeout = timeout || config.timeout
+
+    if cost < 2 * @smallest_slice or match?([_], inputs) do
+      answers = call(tokenizer, job, inputs, timeout)
+      with {:ok, results, _bytes} <- take_in(answers, config, job, 0), do: {:ok, results}
+    else
+      spread(tokenizer, config, job, inputs, cost, Client.deadline(timeout))
+    end
+  end
+
+  defp call(tokenizer, job, inputs, timeout),
+    do: Value.call(tokenizer, job.operation, [Enum.map(inputs, &to_wire/1), job.flag], timeout)
+
+  defp to_wire({first, second}), do: [{:bin, first}, {:bin, second}]
+  defp to_wire(data), do: {:bin, data}
+
+  # `held` is the size of the earlier slices' results.
+  defp take_in({:ok, answers}, config, job, held) do
+    results = job.build.(answers)
+    held = held + Footprint.batch(results)
+
+    with :ok <- Footprint.check(config.max_result_bytes, held, "the results"),
+         do: {:ok, results, held}
+  end
+
+  defp take_in(error, _config, _job, _held), do: error
+
+  defp spread(tokenizer, config, job, inputs, cost, deadline) do
     workers = worker_count(tokenizer.pool)
     size = cost |> div(workers) |> max(@smallest_slice) |> min(@largest_slice)
-    call = &Value.call(tokenizer, operation, [&1, flag], Client.time_left(deadline))
 
-    items
-    |> slices(size, 0, [])
-    # Two for each worker, so that its next slice is in the pipe when it finishes one.
-    |> Task.async_stream(call, max_concurrency: 2 * workers, timeout: :infinity)
-    |> Result.collect(fn {:ok, result} -> result end)
-    |> Result.map(&:lists.append/1)
+    call = fn {slice, index} ->
+      {index, call(tokenizer, job, slice, Client.time_left(deadline))}
+    end
+
+    inputs
+    |> Stream.unfold(&next_slice(&1, size, []))
+    |> Stream.with_index()
+    # Two for each worker, so that its next slice is in the pipe when it finishes one. They come
+    # in any order, or those behind a slow one would pile up uncounted.
+    |> Task.async_stream(call, max_concurrency: 2 * workers, timeout: :infinity, ordered: false)
+    |> Enum.reduce_while({:ok, {[], 0}}, fn {:ok, {index, answers}}, {:ok, {done, held}} ->
+      case take_in(answers, config, job, held) do
+        {:ok, results, held} -> {:cont, {:ok, {[{index, results} | done], held}}}
+        error -> {:halt, error}
+      end
+    end)
+    |> Result.map(fn {done, _held} -> done |> List.keysort(0) |> Enum.flat_map(&elem(&1, 1)) end)
   end
 
   defp worker_count({:cluster, name}),
@@ -127,14 +196,14 @@ defmodule Pytok.Call.Batch do
 
   defp worker_count(name), do: Directory.config(name).size
 
-  defp slices([], _size, _filled, slice), do: [:lists.reverse(slice)]
+  defp next_slice([], _room, []), do: nil
 
-  defp slices(items, size, filled, slice) when filled >= size,
-    do: [:lists.reverse(slice) | slices(items, size, 0, [])]
+  defp next_slice(inputs, room, slice) when inputs == [] or room <= 0,
+    do: {:lists.reverse(slice), inputs}
 
-  defp slices([item | rest], size, filled, slice),
-    do: slices(rest, size, filled + @bytes_per_input + item_size(item), [item | slice])
+  defp next_slice([input | rest], room, slice),
+    do: next_slice(rest, room - @bytes_per_input - input_size(input), [input | slice])
 
-  defp item_size({:bin, data}), do: byte_size(data)
-  defp item_size([first, second]), do: item_size(first) + item_size(second)
+  defp input_size({first, second}), do: byte_size(first) + byte_size(second)
+  defp input_size(data), do: byte_size(data)
 end

@@ -1,6 +1,15 @@
 defmodule Pytok.Call.Msgpack do
   @moduledoc false
-  # All of msgpack but its extension types. Decoding makes no atoms.
+  # All of msgpack but its extension types. Decoding makes no atoms, and no binary that keeps
+  # the rest of the data alive.
+
+  alias Pytok.Support.Binaries
+
+  # A list's cell, and the header of a binary or a map.
+  @cell_bytes 16
+  @header_bytes 32
+  # The tags of `bin` and `str`, by the bits of their size.
+  @binary_tags [{[0xC4, 0xD9], 8}, {[0xC5, 0xDA], 16}, {[0xC6, 0xDB], 32}]
 
   @doc "A binary is a `str` if it is UTF-8. `{:bin, data}` is always a `bin`, and is not scanned."
   @spec encode(term()) :: iodata()
@@ -54,6 +63,38 @@ defmodule Pytok.Call.Msgpack do
     end
   end
 
+  @doc "About how many bytes the decoded terms would take. It builds none of them."
+  @spec decoded_size(binary()) :: non_neg_integer()
+  def decoded_size(data), do: weigh(data, 0)
+
+  # A container's items follow its header, so one flat pass meets every value.
+  defp weigh(<<>>, total), do: total
+
+  defp weigh(<<0b101::3, size::5, _::binary-size(size), rest::binary>>, total),
+    do: weigh(rest, total + @cell_bytes + @header_bytes + size)
+
+  defp weigh(<<0b1000::4, _size::4, rest::binary>>, total),
+    do: weigh(rest, total + @cell_bytes + @header_bytes)
+
+  for {tags, bits} <- @binary_tags, tag <- tags do
+    defp weigh(<<unquote(tag), size::unquote(bits), _::binary-size(size), rest::binary>>, total),
+      do: weigh(rest, total + @cell_bytes + @header_bytes + size)
+  end
+
+  # Numbers, and the headers of long lists and maps, by the bits that follow their tag.
+  for {tags, bits} <- [
+        {[0xCC, 0xD0], 8},
+        {[0xCD, 0xD1, 0xDC, 0xDE], 16},
+        {[0xCA, 0xCE, 0xD2, 0xDD, 0xDF], 32},
+        {[0xCB, 0xCF, 0xD3], 64}
+      ],
+      tag <- tags do
+    defp weigh(<<unquote(tag), _::unquote(bits), rest::binary>>, total),
+      do: weigh(rest, total + @cell_bytes)
+  end
+
+  defp weigh(<<_tag, rest::binary>>, total), do: weigh(rest, total + @cell_bytes)
+
   @doc "The id and status of an answer, and its payload, which is left for the caller to decode."
   @spec open_answer(binary()) :: {term(), term(), binary()} | :error
   def open_answer(<<0x93, rest::binary>>) do
@@ -77,9 +118,9 @@ defmodule Pytok.Call.Msgpack do
   defp take(<<0xCA, x::float-32, rest::binary>>), do: {x, rest}
   defp take(<<0xCB, x::float-64, rest::binary>>), do: {x, rest}
 
-  for {tags, bits} <- [{[0xC4, 0xD9], 8}, {[0xC5, 0xDA], 16}, {[0xC6, 0xDB], 32}], tag <- tags do
+  for {tags, bits} <- @binary_tags, tag <- tags do
     defp take(<<unquote(tag), size::unquote(bits), data::binary-size(size), rest::binary>>),
-      do: {data, rest}
+      do: {Binaries.detach(data), rest}
   end
 
   for {bits, step} <- Enum.with_index([8, 16, 32, 64]) do

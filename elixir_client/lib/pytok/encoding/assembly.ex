@@ -1,34 +1,72 @@
 defmodule Pytok.Encoding.Assembly do
   @moduledoc false
-  # Putting encodings together from stretches: from an answer, padded, truncated, or overflowing.
-  #
-  # `overflow` only says how the windows would be made, as a long pair has millions of them.
+  # Putting encodings together from stretches: from an answer, padded or truncated.
 
-  alias Pytok.Call.{Batch, Result}
+  alias Pytok.Call.{Batch, Footprint, Result}
   alias Pytok.Encoding.Stretch
   alias Pytok.Pool.{Config, Directory}
   alias Tokenizers.{Encoding, Tokenizer}
 
+  @doc "Encodes and pads. The caller applies the transformations, which this has found room for."
   @spec encode(Tokenizer.t(), term(), map()) :: Result.t([Encoding.t()])
   def encode(tokenizer, inputs, options) do
-    with :ok <- check_padding(tokenizer.pool, options.encoding_transformations),
-         {:ok, answers} <-
-           Batch.texts(tokenizer, :encode, inputs, options.add_special_tokens, options.timeout) do
-      encodings =
-        for stretches <- answers, do: stretches |> Enum.map(&Stretch.from_wire/1) |> join()
+    %{add_special_tokens: special, encoding_transformations: steps, timeout: timeout} = options
+    config = Directory.config(tokenizer.pool)
+    limit = config.max_result_bytes
+    build = &from_answers(&1, limit, {[], nil})
 
-      pad_batch(tokenizer, encodings, & &1.length, &pad/3)
+    with :ok <- check_length(config, longest_pad(steps)),
+         {:ok, encodings} <- Batch.texts(tokenizer, :encode, inputs, special, timeout, build),
+         {:ok, padding} <- batch_padding(tokenizer, encodings, & &1.length),
+         :ok <- check_growth(encodings, List.wrap(padding && {:pad, padding}) ++ steps, limit) do
+      case padding do
+        nil -> {:ok, encodings}
+        {target, options} -> {:ok, Enum.map(encodings, &pad(&1, target, options))}
+      end
     end
   end
 
-  @doc "Pads each item as the tokenizer's setting says."
-  @spec pad_batch(Tokenizer.t(), [item], (item -> integer()), (item, integer(), map() -> item)) ::
-          Result.t([item])
-        when item: var
-  def pad_batch(%{padding: nil}, items, _length, _pad), do: {:ok, items}
+  # Each encoding shares what it has in common with the one before. That is at least the special
+  # tokens, which are most of a short text's encoding.
+  defp from_answers([], _limit, _previous), do: []
 
-  def pad_batch(%{padding: padding, pool: pool}, items, length, pad) do
-    longest = items |> Enum.map(length) |> Enum.max(fn -> 0 end)
+  defp from_answers([answer | rest], limit, {answer, %Encoding{} = encoding} = previous),
+    do: [encoding | from_answers(rest, limit, previous)]
+
+  defp from_answers([answer | rest], limit, {earlier_answer, earlier}) do
+    encoding = answer |> stretches(earlier_answer, earlier && earlier.stretches) |> join(limit)
+    [encoding | from_answers(rest, limit, {answer, encoding})]
+  end
+
+  defp stretches([same | rest], [same | earlier_rest], [stretch | earlier]),
+    do: [stretch | stretches(rest, earlier_rest, earlier)]
+
+  defp stretches([wire | rest], [_ | earlier_rest], [_ | earlier]),
+    do: [Stretch.from_wire(wire) | stretches(rest, earlier_rest, earlier)]
+
+  defp stretches(answer, _earlier_answer, _earlier), do: Enum.map(answer, &Stretch.from_wire/1)
+
+  defp check_growth(_encodings, [], _limit), do: :ok
+
+  # Each step is taken to add a stretch, and the longest padding to stay.
+  defp check_growth(encodings, steps, limit) do
+    target = longest_pad(steps)
+    added = Enum.reduce(encodings, 0, &(&2 + max(target - &1.length, 0)))
+
+    bytes =
+      Footprint.batch(encodings) + Footprint.padding(length(encodings) * length(steps), added)
+
+    Footprint.check(limit, bytes, "the padded encodings")
+  end
+
+  @doc "The length and the options that the tokenizer pads this batch with, or `nil`."
+  @spec batch_padding(Tokenizer.t(), [item], (item -> integer())) ::
+          Result.t({non_neg_integer(), map()} | nil)
+        when item: var
+  def batch_padding(%{padding: nil}, _items, _length), do: {:ok, nil}
+
+  def batch_padding(%{padding: padding, pool: pool}, items, length) do
+    longest = Enum.reduce(items, 0, &max(length.(&1), &2))
     wanted = if is_map(padding["strategy"]), do: padding["strategy"]["Fixed"], else: longest
     target = wanted + Integer.mod(-wanted, max(padding["pad_to_multiple_of"] || 1, 1))
     grown = if target > longest, do: target, else: 0
@@ -40,21 +78,35 @@ defmodule Pytok.Encoding.Assembly do
       pad_token: padding["pad_token"]
     }
 
-    with :ok <- check_length(pool, grown),
-         do: {:ok, Enum.map(items, &pad.(&1, target, options))}
+    with :ok <- check_length(Directory.config(pool), grown), do: {:ok, {target, options}}
   end
 
-  defp join(stretches), do: join(stretches, 0, %{}, stretches)
+  @doc "The `max_result_bytes` of the pool that made it. An encoding of an earlier release has none."
+  @spec limit(Encoding.t()) :: pos_integer()
+  def limit(encoding),
+    do: Map.get(encoding, :max_result_bytes) || Directory.config(Pytok.Pool).max_result_bytes
 
-  defp join([], length, ranges, stretches),
-    do: %Encoding{
+  @doc "The bytes of its tokens' texts. Padding shares one text, but a copy of it would not."
+  @spec text_size(Encoding.t()) :: non_neg_integer()
+  def text_size(encoding), do: Enum.reduce(encoding.stretches, 0, &(&2 + Stretch.text_size(&1)))
+
+  @spec join([Stretch.t()], pos_integer()) :: Encoding.t()
+  def join(stretches, limit) do
+    {length, ranges} = ranges(stretches, 0, %{})
+    overflow = if Enum.any?(stretches, & &1.window), do: {:windows, stretches}, else: {:list, []}
+
+    %Encoding{
       stretches: stretches,
       length: length,
       ranges: ranges,
-      overflow: {:windows, stretches}
+      overflow: overflow,
+      max_result_bytes: limit
     }
+  end
 
-  defp join([stretch | rest], start, ranges, stretches) do
+  defp ranges([], length, ranges), do: {length, ranges}
+
+  defp ranges([stretch | rest], start, ranges) do
     stop = start + Stretch.size(stretch)
 
     ranges =
@@ -65,29 +117,29 @@ defmodule Pytok.Encoding.Assembly do
         end
       end)
 
-    join(rest, stop, ranges, stretches)
+    ranges(rest, stop, ranges)
   end
 
-  defp check_padding(_pool, []), do: :ok
-
-  defp check_padding(pool, transformations) do
-    longest =
-      Enum.max([0 | for({:pad, {length, _}} <- transformations, is_integer(length), do: length)])
-
-    check_length(pool, longest)
+  @doc "The greatest length that these transformations pad to, or 0."
+  @spec longest_pad(list()) :: non_neg_integer()
+  def longest_pad(steps) do
+    for {:pad, {length, _opts}} when is_integer(length) <- steps, reduce: 0 do
+      longest -> max(length, longest)
+    end
   end
 
   @spec padded_length!(term()) :: non_neg_integer()
   def padded_length!(length) do
-    case check_length(Pytok.Pool, Pytok.Support.Options.check!(length, :count, "the length")) do
+    Pytok.Support.Options.check!(length, :count, "the length")
+
+    case check_length(Directory.config(Pytok.Pool), length) do
       :ok -> length
       {:error, {:limit, message}} -> raise ArgumentError, message
     end
   end
 
-  defp check_length(pool, length),
-    do:
-      Config.check_limit(Directory.config(pool), :max_padded_length, length, "the padded length")
+  defp check_length(config, length),
+    do: Config.check_limit(config, :max_padded_length, length, "the padded length")
 
   @doc "The options of padding, for `Pytok.Support.Options`."
   @spec padding_schema() :: Pytok.Support.Options.schema()
@@ -120,51 +172,41 @@ defmodule Pytok.Encoding.Assembly do
         do: {filler ++ encoding.stretches, count},
         else: {encoding.stretches ++ filler, 0}
 
-    %Encoding{
-      stretches: stretches,
-      length: encoding.length + count,
-      ranges: Map.new(encoding.ranges, fn {id, {a, b}} -> {id, {a + shift, b + shift}} end),
-      overflow: {:padded, encoding.overflow, target, options}
+    %{
+      encoding
+      | stretches: stretches,
+        length: encoding.length + count,
+        ranges: shifted(encoding.ranges, shift),
+        overflow: padded(encoding.overflow, target, options)
     }
   end
+
+  defp shifted(ranges, 0), do: ranges
+  defp shifted(ranges, by), do: Map.new(ranges, fn {id, {a, b}} -> {id, {a + by, b + by}} end)
+
+  defp padded({:list, []} = none, _target, _options), do: none
+  defp padded(overflow, target, options), do: {:padded, overflow, target, options}
 
   @spec truncate(Encoding.t(), non_neg_integer(), non_neg_integer(), boolean()) :: Encoding.t()
   def truncate(%{length: total} = encoding, length, _stride, _from_left) when length >= total,
     do: encoding
 
-  def truncate(encoding, 0, _stride, _from_left), do: %Encoding{overflow: {:list, [encoding]}}
+  def truncate(encoding, 0, _stride, _from_left),
+    do: %Encoding{overflow: {:list, [encoding]}, max_result_bytes: limit(encoding)}
 
   def truncate(_encoding, length, stride, _from_left) when stride >= length,
     do: raise(ArgumentError, "the stride, #{stride}, must be less than the #{length} tokens kept")
 
-  def truncate(%{stretches: stretches, length: total}, length, stride, from_left) do
-    kept = piece(stretches, Stretch.first_span(total, length, from_left))
+  def truncate(%{stretches: stretches, length: total} = encoding, length, stride, from_left) do
+    kept = piece(stretches, Stretch.first_span(total, length, from_left), limit(encoding))
     %{kept | overflow: {:cut, stretches, total, length, stride, from_left}}
   end
 
-  defp piece(stretches, {start, stop} = span),
-    do: %Encoding{stretches: Stretch.slice(stretches, span), length: stop - start}
-
-  @spec overflowing(tuple()) :: [Encoding.t()]
-  def overflowing({:list, encodings}), do: encodings
-  def overflowing({:windows, stretches}), do: stretches |> combinations() |> Enum.map(&join/1)
-
-  def overflowing({:padded, overflow, target, options}),
-    do: overflow |> overflowing() |> Enum.map(&pad(&1, target, options))
-
-  def overflowing({:cut, stretches, total, length, stride, from_left}),
-    do:
-      for(span <- tl(Stretch.spans(total, length, stride, from_left)), do: piece(stretches, span))
-
-  # Every overflow of a pair's two sequences together, in the reference's order.
-  defp combinations(stretches) do
-    {found, _kept} =
-      Enum.reduce(stretches, {[], []}, fn stretch, {found, kept} ->
-        overflow = Stretch.overflow(stretch)
-        longer = for earlier <- found, last <- [stretch | overflow], do: earlier ++ [last]
-        {longer ++ for(last <- overflow, do: kept ++ [last]), kept ++ [stretch]}
-      end)
-
-    found
-  end
+  @spec piece([Stretch.t()], Encoding.span(), pos_integer()) :: Encoding.t()
+  def piece(stretches, {start, stop} = span, limit),
+    do: %Encoding{
+      stretches: Stretch.slice(stretches, span),
+      length: stop - start,
+      max_result_bytes: limit
+    }
 end

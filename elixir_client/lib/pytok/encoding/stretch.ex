@@ -3,6 +3,8 @@ defmodule Pytok.Encoding.Stretch do
   # Tokens `start` to `stop` of a packed run, or that many of one padding token.
   # docs/protocol.md describes runs, labels and windows.
 
+  alias Pytok.Support.Binaries
+
   @no_word 0xFFFFFFFF
 
   defstruct [:source, :start, :stop, :type_id, :special, :sequence_ids, :window, :first_offsets]
@@ -31,6 +33,31 @@ defmodule Pytok.Encoding.Stretch do
 
   @spec size(t()) :: non_neg_integer()
   def size(stretch), do: stretch.stop - stretch.start
+
+  @doc "The bytes of all its tokens' texts."
+  @spec text_size(t()) :: non_neg_integer()
+  def text_size(%{source: {_id, token}} = stretch), do: size(stretch) * byte_size(token)
+
+  def text_size(stretch),
+    do: text_before(stretch, stretch.stop) - text_before(stretch, stretch.start)
+
+  @doc "The bytes of the reply that it holds, which cover the tokens that truncation cut off too."
+  @spec held_size(t()) :: non_neg_integer()
+  def held_size(%{source: run, window: [_, _, _, _, offsets]}) when is_binary(offsets),
+    do: byte_size(run) + byte_size(offsets)
+
+  def held_size(%{source: run}), do: byte_size(run)
+
+  @doc "The number of its windows, the kept one included."
+  @spec window_count(t()) :: pos_integer()
+  def window_count(%{window: nil}), do: 1
+
+  def window_count(%{source: <<count::native-32, _::binary>>, window: [length, stride | _]}),
+    do: span_count(count, length, stride)
+
+  @spec longest_window(t()) :: non_neg_integer()
+  def longest_window(%{source: <<count::native-32, _::binary>>, window: [0 | _]}), do: count
+  def longest_window(stretch), do: size(stretch)
 
   @doc "The windows of what truncation cut off."
   @spec overflow(t()) :: [t()]
@@ -64,6 +91,11 @@ defmodule Pytok.Encoding.Stretch do
       if from_left, do: {total - stop, total - start}, else: {start, stop}
     end
   end
+
+  @doc "The length of `spans/4`."
+  @spec span_count(non_neg_integer(), non_neg_integer(), non_neg_integer()) :: pos_integer()
+  def span_count(_total, 0, _stride), do: 2
+  def span_count(total, length, stride), do: div(total - stride - 1, length - stride) + 1
 
   @doc "A span of the tokens of several stretches. As in the reference, it forgets their sequences."
   @spec slice([t()], {integer(), integer()}) :: [t()]
@@ -110,15 +142,24 @@ defmodule Pytok.Encoding.Stretch do
   @spec tokens(t()) :: [String.t()]
   def tokens(%{source: {_id, token}} = stretch), do: List.duplicate(token, size(stretch))
 
-  def tokens(%{source: <<count::native-32, _::binary>> = run, start: start} = stretch) do
-    <<done::native-32>> =
-      if start == 0, do: <<0::32>>, else: column(%{stretch | start: start - 1, stop: start}, 4, 1)
+  def tokens(%{source: <<count::native-32, _::binary>> = run} = stretch),
+    do: texts(column(stretch, 4, 1), run, 4 + 20 * count, text_before(stretch, stretch.start))
 
-    texts(column(stretch, 4, 1), run, 4 + 20 * count, done)
+  defp text_before(_stretch, 0), do: 0
+
+  defp text_before(%{source: <<count::native-32, _::binary>> = run}, token) do
+    <<bytes::native-32>> = binary_part(run, 4 + 16 * count + 4 * (token - 1), 4)
+    bytes
   end
 
-  defp texts(<<stop::native-32, ends::binary>>, run, base, done),
+  # The BEAM itself copies a slice of up to 64 bytes.
+  defp texts(<<stop::native-32, ends::binary>>, run, base, done) when stop - done <= 64,
     do: [binary_part(run, base + done, stop - done) | texts(ends, run, base, stop)]
+
+  defp texts(<<stop::native-32, ends::binary>>, run, base, done),
+    do: [
+      Binaries.detach(binary_part(run, base + done, stop - done)) | texts(ends, run, base, stop)
+    ]
 
   defp texts(<<>>, _run, _base, _done), do: []
 
