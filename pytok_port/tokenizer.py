@@ -96,20 +96,34 @@ class Tokenizer:
 
     @classmethod
     def from_pretrained(
-        cls, name: str, *, revision: str = "main", filename: str | None = None, **options: Any
+        cls,
+        name: str,
+        *,
+        revision: str = "main",
+        filename: str | None = None,
+        timeout: float | None = None,
+        **options: Any,
     ) -> "Tokenizer":
         """Load `filename`, or else the format's usual file, from the Hugging Face Hub.
 
         `revision` is a branch, tag or commit, and the `options` are those of `from_file`. It needs
-        the package `huggingface_hub`, whose cache and settings it uses. A failed download raises
-        `TokenizerError`.
+        the package `huggingface_hub`, whose cache and settings it uses.
+
+        The network gets `timeout` seconds: by default 600, or 30 if there is a cached copy. If it
+        fails, that copy is used. Without one, `TokenizerError` names the cause, such as a bad
+        revision or a gated repository. A file over `max_file_bytes` raises `LimitError`.
 
         >>> Tokenizer.from_pretrained("openai-community/gpt2")
         <Tokenizer: BPE with 50257 tokens>
         """
-        usual = hub.usual_files(options.get("format"), options.get("tiktoken_encoding"))
-        return cls.from_file(
-            hub.download(name, revision, [filename] if filename else usual), **options
+        form, encoding = options.get("format"), options.get("tiktoken_encoding")
+        return hub.load_first(
+            name,
+            revision,
+            [filename] if filename else hub.usual_files(form, encoding),
+            lambda path: cls.from_file(path, **options),
+            limits=options.get("limits", DEFAULT_LIMITS),
+            timeout=timeout,
         )
 
     def __getstate__(self) -> Definition:

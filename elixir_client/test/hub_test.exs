@@ -8,6 +8,8 @@ defmodule Pytok.HubTest do
 
   @moduletag :tmp_dir
 
+  setup %{tmp_dir: folder}, do: WebServer.isolate(folder)
+
   defp hub(respond) do
     server = WebServer.start(respond)
     put_env([{"HF_ENDPOINT", server.url}, {"HF_TOKEN", "secret"}])

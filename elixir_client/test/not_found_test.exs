@@ -13,14 +13,7 @@ defmodule Pytok.NotFoundTest do
   defp load(module, status, folder),
     do: module.from_pretrained("a/b", cache_dir: folder, http_client: {Refusing, status: status})
 
-  setup do
-    if token = System.get_env("HF_TOKEN") do
-      System.delete_env("HF_TOKEN")
-      on_exit(fn -> System.put_env("HF_TOKEN", token) end)
-    end
-
-    :ok
-  end
+  setup %{tmp_dir: folder}, do: Pytok.WebServer.isolate(folder)
 
   for {status, reason, message} <- [
         {404, :not_found, "resource not found"},

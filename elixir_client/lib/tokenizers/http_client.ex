@@ -1,23 +1,25 @@
 defmodule Tokenizers.HTTPClient do
   @moduledoc """
-  The default client of `Tokenizers.Tokenizer.from_pretrained/2`, on `:httpc`.
+  The default client of `Tokenizers.Tokenizer.from_pretrained/2`.
 
-  It verifies TLS against the system's certificates or `SSL_CERT_FILE`, and honours `HTTP_PROXY`,
-  `HTTPS_PROXY` and `NO_PROXY`. On a redirect to another host it drops `authorization`. Any module
-  with a `request/1` like this one can take its place.
+  It verifies TLS against the system's certificates, `SSL_CERT_FILE` and `SSL_CERT_DIR`, and honours
+  `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. On a redirect to another host it drops
+  `authorization`. Any module with a `request/1` like this one can take its place.
   """
 
-  @profile __MODULE__
-  @most_redirects 10
-  @timeouts %{head: 15_000, get: 600_000}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Load.{Deadline, HTTP}
+
+  @timeout_ms 600_000
 
   @type response :: %{status: pos_integer(), headers: [{String.t(), String.t()}], body: binary()}
 
   @doc """
   Makes a request.
 
-  Redirects are followed, and any final status is `{:ok, response}`. No answer, or too many
-  redirects, gives `{:error, message}`. Raises `ArgumentError` for an unknown option.
+  Redirects are followed, and any final status is `{:ok, response}`. Too many redirects, a cut
+  connection, 10 seconds of silence or 10 minutes in all give `{:error, message}`. Nothing is
+  retried. Raises `ArgumentError` for an unknown option.
 
   ## Options
 
@@ -28,114 +30,11 @@ defmodule Tokenizers.HTTPClient do
   """
   @spec request(keyword()) :: {:ok, response()} | {:error, String.t()}
   def request(options) when is_list(options) do
-    defaults = [base_url: "https://huggingface.co", url: "", method: :get, headers: []]
-    options = Keyword.validate!(options, defaults)
-    url = options[:url]
-    url = if URI.parse(url).host, do: url, else: Path.join(options[:base_url], url)
-    headers = for {name, value} <- options[:headers], do: {String.downcase("#{name}"), value}
-    prepare_profile()
-    follow(URI.parse(url), options[:method], headers, @most_redirects)
-  end
-
-  defp follow(uri, method, headers, redirects_left) do
-    with {:ok, response} <- send_request(uri, method, headers) do
-      case List.keyfind(response.headers, "location", 0) do
-        {_, location} when response.status in [301, 302, 303, 307, 308] ->
-          with {:ok, final} <-
-                 redirect(uri, URI.merge(uri, location), method, headers, redirects_left) do
-            # The Hub names a large file's etag on the redirect to it.
-            linked = for {"x-linked-etag", _} = header <- response.headers, do: header
-            {:ok, %{final | headers: linked ++ final.headers}}
-          end
-
-        _ ->
-          {:ok, response}
-      end
-    end
-  end
-
-  defp redirect(from, _to, _method, _headers, 0), do: failure(from, "too many redirects")
-
-  defp redirect(%{scheme: "https"} = from, %{scheme: other}, _method, _headers, _left)
-       when other != "https",
-       do: failure(from, "a redirect leaves https")
-
-  defp redirect(from, to, method, headers, left) do
-    same_origin? = {from.scheme, from.host, from.port} == {to.scheme, to.host, to.port}
-
-    kept =
-      Enum.filter(headers, fn {name, _} ->
-        same_origin? or name not in ~w(authorization cookie)
-      end)
-
-    follow(to, method, kept, left - 1)
-  end
-
-  defp send_request(uri, method, headers) do
-    request =
-      {String.to_charlist(URI.to_string(uri)),
-       for({name, value} <- headers, do: {to_charlist(name), to_charlist(value)})}
-
-    settings = [
-      autoredirect: false,
-      connect_timeout: 15_000,
-      timeout: Map.fetch!(@timeouts, method)
-    ]
-
-    with {:ok, tls} <- tls(uri.scheme),
-         {:ok, {{_version, status, _phrase}, received, body}} <-
-           :httpc.request(
-             method,
-             request,
-             [ssl: tls] ++ settings,
-             [body_format: :binary],
-             @profile
-           ) do
-      received = for {name, value} <- received, do: {List.to_string(name), List.to_string(value)}
-      {:ok, %{status: status, headers: received, body: IO.iodata_to_binary(body)}}
-    else
-      {:error, reason} -> failure(uri, inspect(reason))
-    end
-  end
-
-  # The query is left out, as a redirect's may be signed.
-  defp failure(uri, reason),
-    do: {:error, "could not make request #{%{uri | query: nil}}: #{reason}"}
-
-  defp tls("https") do
-    file = System.get_env("SSL_CERT_FILE")
-
-    roots =
-      if file, do: [cacertfile: to_charlist(file)], else: [cacerts: :public_key.cacerts_get()]
-
-    hostnames = [match_fun: :public_key.pkix_verify_hostname_match_fun(:https)]
-    {:ok, [verify: :verify_peer, depth: 5, customize_hostname_check: hostnames] ++ roots}
-  rescue
-    _ -> {:error, "no CA certificates; install ca-certificates or set SSL_CERT_FILE"}
-  end
-
-  defp tls(_scheme), do: {:ok, [verify: :verify_peer]}
-
-  # A profile of our own, so that the proxies don't reach the app's other requests.
-  defp prepare_profile do
     Pytok.Application.ensure_started()
-    :inets.start(:httpc, profile: @profile)
 
-    exceptions =
-      for host <- String.split(env("NO_PROXY"), [",", " "], trim: true), do: exception(host)
-
-    proxies =
-      for {option, name} <- [proxy: "HTTP_PROXY", https_proxy: "HTTPS_PROXY"],
-          %{host: host, port: port} when is_binary(host) and is_integer(port) <- [
-            URI.parse(env(name))
-          ],
-          do: {option, {{to_charlist(host), port}, exceptions}}
-
-    :httpc.set_options(proxies, @profile)
+    case Deadline.run(Client.deadline(@timeout_ms), fn -> HTTP.request(options, :none) end) do
+      {:error, :timeout} -> {:error, "could not make request: it took over #{@timeout_ms} ms"}
+      result -> Result.plain(result)
+    end
   end
-
-  defp exception("." <> _ = domain), do: to_charlist("*" <> domain)
-  defp exception(host), do: to_charlist(host)
-
-  defp env(name), do: System.get_env(name) || System.get_env(String.downcase(name), "")
 end

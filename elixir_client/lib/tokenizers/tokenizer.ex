@@ -47,17 +47,19 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   Loads a tokenizer from the Hugging Face Hub, or from the cache if the Hub can't be reached.
 
-  It honours `HF_TOKEN`, `HF_ENDPOINT` and `HF_HUB_OFFLINE`, and takes any endpoint for a mirror
-  of the Hub, with one cache for all. A missing file is
-  `{:error, :not_found}`.
+  It honours `HF_TOKEN`, `HF_ENDPOINT` and `HF_HUB_OFFLINE`, and uses the token and the files that
+  Hugging Face's own tools have saved. docs/hub.md has the rules for caches, retries and proxies.
 
-  Other failures give a message: a private or gated repository, a file that doesn't load, or no
-  network and no cached copy.
+  A missing file or revision is `{:error, :not_found}`, and the log tells which. With no cached
+  copy, a download that outlasts `:timeout` is `{:error, :timeout}`. Other failures give a message:
+  a misspelt, private or gated repository, a file that is too large or doesn't load, or no network.
 
   ## Options
 
   Those of `from_file/2`, and:
 
+    * `:timeout` - covers the whole call. Without it the network gets 10 minutes, or 30 seconds if
+      there is a cached copy.
     * `:revision` - a branch, tag or commit. Defaults to `"main"`.
     * `:filename`, `:subfolder` - where the file is, if not in its format's usual place.
     * `:token` - in place of `HF_TOKEN`.
@@ -70,7 +72,20 @@ defmodule Tokenizers.Tokenizer do
     schema = Loader.hub_schema("tokenizers_elixir", Tokenizers.HTTPClient)
     options = Options.read!(opts, @after_load ++ schema)
 
-    identifier |> Loader.from_pretrained(options, [""]) |> after_load(options)
+    deadline = Loader.deadline(options)
+
+    # Callers match on the atom, which has no room for the cause.
+    on_404 = fn message ->
+      Logger.warning("could not load #{identifier}: #{message}")
+      {:error, :not_found}
+    end
+
+    loaded = Loader.from_pretrained(identifier, options, [""], on_404)
+
+    # Adding tokens calls a worker, which the timeout covers too.
+    if deadline && match?({:ok, _}, loaded) && options.additional_special_tokens != [],
+      do: Pytok.Load.Deadline.run(deadline, fn -> after_load(loaded, options) end),
+      else: after_load(loaded, options)
   end
 
   @doc """

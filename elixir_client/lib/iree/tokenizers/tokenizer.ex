@@ -69,9 +69,10 @@ defmodule IREE.Tokenizers.Tokenizer do
   Without a `:subfolder`, it also looks in those of diffusion models. With `format: :tiktoken`,
   the name of an OpenAI model or encoding is fetched from OpenAI.
 
-  A missing file is `:not_found`, as is a private repository when there is no token. A gated
-  repository or a refused token is `:permission_denied`. No network and no cached copy is
-  `:internal`. `:cache_dir` defaults to `iree_tokenizers` in the user's cache folder.
+  A missing file, revision or repository is `:not_found`, with a message that tells which. A gated
+  repository or a refused token is `:permission_denied`, and a file over `:max_file_bytes`
+  `:resource_exhausted`. With no cached copy, no network is `:internal` and a slow one `:timeout`.
+  `:cache_dir` defaults to `iree_tokenizers` in the user's cache folder.
   """
   @spec from_pretrained(String.t(), keyword()) :: result(t())
   def from_pretrained(repo_id, opts \\ []) do

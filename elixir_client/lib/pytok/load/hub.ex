@@ -1,157 +1,216 @@
 defmodule Pytok.Load.Hub do
   @moduledoc false
-  # Downloading a file through the user's HTTP client, or taking it from the cache.
+  # Chooses between a cached copy of a file and a download. docs/hub.md has the rules.
+  #
+  # The cached copy is loaded before the network is asked. It is usually current, so little work is
+  # wasted, and it is ready to return however much of the time the network takes.
 
-  alias Pytok.Call.Result
-  alias Pytok.Load.HubCache
+  require Logger
 
-  @type source :: %{base_url: String.t(), url: String.t(), hub?: boolean()}
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Load.{Deadline, Env}
+  alias Pytok.Load.HTTP.Response
+  alias Pytok.Load.Hub.{Cache, Home, Source, Transfer}
+  alias Pytok.Pool.Directory
+
+  # The network's time when the caller sets no deadline, without a cached copy and with one.
+  @download_ms 600_000
+  @refresh_ms 30_000
+
+  @not_there [:no_file, :missing, :not_found]
+  # These are facts about the file. Any other failure may be the network's.
+  @final [:no_file, :no_revision, :limit]
 
   @typedoc "Takes a file's bytes and its name. Only what it accepts is cached."
   @type loader(value) :: (binary(), String.t() -> Result.t(value))
 
-  @spec source(String.t(), String.t(), String.t()) :: source()
-  def source(repo, revision, path) do
-    segments =
-      String.split(repo, "/") ++ ["resolve", revision | String.split(path, "/", trim: true)]
+  @doc """
+  Loads the first of the sources that exists, or if the network fails, the first that is cached.
 
-    url = Enum.map_join(segments, &("/" <> URI.encode(&1, fn c -> URI.char_unreserved?(c) end)))
-    base_url = String.trim_trailing(env("HF_ENDPOINT") || "https://huggingface.co", "/")
-    %{base_url: base_url, url: url, hub?: true}
+  A 404 is `{:missing, message}`. Calls that are given one deadline share it.
+  """
+  @spec fetch_first([Source.t()], map(), Deadline.t() | nil, loader(value)) :: Result.t(value)
+        when value: var
+  def fetch_first(sources, options, deadline, load) do
+    offline? = Env.on?("HF_HUB_OFFLINE")
+
+    transfer = %Transfer{
+      http_client: options.http_client,
+      token: options.token,
+      max_bytes: Directory.config(options.pool).max_file_bytes,
+      deadline: deadline,
+      strict?: is_integer(deadline)
+    }
+
+    job = %{
+      transfer: transfer,
+      folder: options.cache_dir,
+      use_cache: options.use_cache or offline?,
+      load: load,
+      cached: nil
+    }
+
+    sources = Enum.reject(sources, &known_missing?(&1, job))
+    cached = if job.use_cache, do: load_cached(sources, job)
+
+    case {sources, cached} do
+      {[], _} -> {:error, {:no_file, "resource not found"}}
+      {_, {:ok, copy}} when offline? -> {:ok, copy.value}
+      {_, {:ok, copy}} -> refresh(sources, %{job | cached: copy})
+      {_, nil} when offline? -> not_cached(hd(sources))
+      {_, error} when offline? -> error
+      {_, _unusable} -> download_first(sources, start_clock(job, @download_ms))
+    end
+    |> public_cause()
   end
 
-  @doc "Loads the first of the sources that exists. If none can be reached, the first in the cache."
-  @spec fetch_first([source()], map(), loader(value)) :: Result.t(value) when value: var
-  def fetch_first(sources, options, load) do
-    result =
-      if offline?(), do: offline_error(hd(sources)), else: download_first(sources, options, load)
+  defp known_missing?(source, job) do
+    job.use_cache and Source.pinned?(source) and
+      (Cache.missing?(job.folder, source) or Home.missing?(source))
+  end
 
-    with {:error, {:unreachable, message}} <- result do
-      usable = if options.use_cache or offline?(), do: sources, else: []
+  defp not_cached(source),
+    do: {:error, {:unreachable, "#{source.url} is not in the cache, and HF_HUB_OFFLINE is set"}}
 
-      Enum.find_value(
-        usable,
-        {:error, {:internal, message}},
-        &from_cache(&1, :any, options, load)
-      )
+  # The first copy that loads, or else the error of the first that doesn't, or else `nil`.
+  defp load_cached(sources, job) do
+    copies =
+      for source <- sources,
+          path <- Cache.copies(job.folder, source) ++ Home.last_known(source),
+          do: {source, path}
+
+    Enum.reduce_while(copies, nil, fn {source, path}, first_error ->
+      case load_copy(source, path, job) do
+        {:ok, _} = loaded -> {:halt, loaded}
+        error -> {:cont, first_error || error}
+      end
+    end)
+  end
+
+  defp load_copy(source, path, job) do
+    with {:ok, data} <- read(path, job),
+         {:ok, value} <- load(data, path, job),
+         do: {:ok, %{source: source, path: path, data: data, value: value}}
+  end
+
+  # A copy that can't be read counts as none.
+  defp read(path, job) do
+    with {:ok, %{size: size}} <- File.stat(path),
+         :ok <- Transfer.check_size(job.transfer, size, path),
+         {:ok, data} <- File.read(path) do
+      {:ok, data}
+    else
+      {:error, {:limit, _}} = error -> error
+      {:error, _posix} -> nil
     end
   end
 
-  defp download_first([source | others], options, load) do
-    case fetch(source, options, load) do
-      {:error, :not_found} when others != [] -> download_first(others, options, load)
-      {:error, {:not_found, _}} when others != [] -> download_first(others, options, load)
-      result -> result
+  defp load(data, _name, %{cached: %{data: data, value: value}}), do: {:ok, value}
+  defp load(data, name, job), do: job.load.(data, name)
+
+  defp refresh([first | _] = sources, %{cached: copy} = job) do
+    if copy.source == first and Source.pinned?(first) do
+      unless copy.path in Cache.copies(job.folder, first),
+        do: Cache.write(job.folder, first, "", copy.data)
+
+      {:ok, copy.value}
+    else
+      case download_first(sources, start_clock(job, @refresh_ms)) do
+        {:error, {cause, _}} = error when cause in @final -> error
+        {:error, _} = error -> fall_back(copy, error)
+        loaded -> loaded
+      end
     end
   end
 
-  defp fetch(source, %{use_cache: false} = options, load),
-    do: download(source, nil, options, load)
+  defp fall_back(copy, error) do
+    {:error, reason} = Result.plain(error)
+    Logger.warning("using the cached #{copy.source.url}, as it could not be refreshed: #{reason}")
+    {:ok, copy.value}
+  end
 
-  defp fetch(source, options, load) do
-    case request(source, :head, options) do
-      {:ok, response} ->
-        etag = etag(response)
+  defp start_clock(%{transfer: %{deadline: nil}} = job, default_ms),
+    do: put_in(job.transfer.deadline, Client.deadline(default_ms))
 
-        # A cached file that doesn't load has been damaged, and is replaced.
-        case etag && from_cache(source, etag, options, load) do
-          {:ok, _} = loaded -> loaded
-          _ -> download(source, etag, options, load)
-        end
+  # A quarter of the time is kept, so that a call that falls back can still finish within it.
+  defp start_clock(%{transfer: %{deadline: deadline}, cached: %{}} = job, _default_ms)
+       when is_integer(deadline),
+       do: put_in(job.transfer.deadline, deadline - div(Client.time_left(deadline), 4))
 
-      {:error, {:unreachable, _}} ->
-        from_cache(source, :any, options, load) || download(source, nil, options, load)
+  defp start_clock(job, _default_ms), do: job
 
+  defp download_first([source | others], job) do
+    case fetch(source, job) do
+      {:error, {cause, _}} = error when cause in @not_there ->
+        if cause == :no_file and Source.pinned?(source),
+          do: Cache.mark_missing(job.folder, source)
+
+        if others == [], do: error, else: download_first(others, job)
+
+      result ->
+        result
+    end
+  end
+
+  defp fetch(source, %{use_cache: false} = job), do: download(source, nil, job)
+
+  defp fetch(source, job) do
+    case Transfer.head(job.transfer, source) do
+      {:ok, %{headers: headers}} ->
+        size =
+          Response.count(headers, "x-linked-size") || Response.count(headers, "content-length")
+
+        with :ok <- Transfer.check_size(job.transfer, size || 0, source.url),
+             do: reuse(source, headers, job) || download(source, etag(headers), job)
+
+      {:error, {:unreachable, _}} = error when job.cached != nil ->
+        error
+
+      {:error, {cause, _}} = error when cause in [:silent, :no_file, :no_revision] ->
+        error
+
+      {:error, :timeout} = error ->
+        error
+
+      # Some mirrors answer only a GET.
       {:error, _} ->
-        download(source, nil, options, load)
+        download(source, nil, job)
     end
   end
 
-  defp from_cache(source, etag, options, load) do
-    with {data, path} <- HubCache.read(options.cache_dir, source.url, etag), do: load.(data, path)
+  # A copy of the version that the headers name. One that doesn't load is damaged, and is replaced.
+  defp reuse(source, headers, job) do
+    etag = etag(headers)
+    own = if etag, do: [Cache.path(job.folder, source, etag)], else: []
+    shared = Home.current(source, etag, Response.header(headers, "x-repo-commit"))
+
+    Enum.find_value(own ++ shared, fn path ->
+      with {:ok, copy} <- load_copy(source, path, job) do
+        # The `:cache_dir` gets every file, as it may be shipped to a machine with no network.
+        if path not in own, do: Cache.write(job.folder, source, etag || "", copy.data)
+        {:ok, copy.value}
+      else
+        _ -> nil
+      end
+    end)
   end
 
-  defp download(source, etag, options, load) do
-    with {:ok, response} <- request(source, :get, options),
-         {:ok, _} = loaded <- load.(response.body, source.url) do
-      HubCache.write(options.cache_dir, source.url, etag || etag(response) || "", response.body)
+  defp download(source, etag, job) do
+    with {:ok, response} <- Transfer.get(job.transfer, source),
+         {:ok, _} = loaded <- load(response.body, source.url, job) do
+      Cache.write(job.folder, source, etag || etag(response.headers) || "", response.body)
       loaded
     end
   end
 
-  defp request(source, method, options) do
-    {client, client_options} = options.http_client
-    given = Keyword.get(client_options, :headers, [])
-    # Whatever credentials the user has set are the Hub's.
-    own = Enum.filter(given, &(source.hub? or header([&1], "authorization") == nil))
+  defp etag(headers),
+    do: Response.header(headers, "x-linked-etag") || Response.header(headers, "etag")
 
-    token =
-      source.hub? and header(own, "authorization") == nil and (options.token || env("HF_TOKEN"))
+  defp public_cause({:error, {cause, message}}) when cause in [:no_file, :no_revision],
+    do: {:error, {:missing, message}}
 
-    agent = {"user-agent", "tokenizers-elixir/#{Application.spec(:tokenizers, :vsn)}"}
-    headers = own ++ [agent | if(token, do: [{"authorization", "Bearer #{token}"}], else: [])]
+  defp public_cause({:error, {cause, message}}) when cause in [:unreachable, :silent],
+    do: {:error, {:internal, message}}
 
-    client_options
-    |> Keyword.put_new(:base_url, source.base_url)
-    |> Keyword.merge(url: source.url, method: method, headers: headers)
-    |> client.request()
-    |> interpret(header(headers, "authorization") != nil)
-  end
-
-  defp interpret({:ok, %{status: status} = response}, authorized?) do
-    case {status, header(response.headers, "x-error-code")} do
-      {ok, _} when ok in 200..299 ->
-        {:ok, response}
-
-      {_, "GatedRepo"} ->
-        {:error,
-         {:permission_denied, "the repository is gated; accept its terms and set HF_TOKEN"}}
-
-      {404, _} ->
-        {:error, :not_found}
-
-      # The Hub answers 401 for a missing repository and a private one alike, so say both.
-      {401, _} when not authorized? ->
-        {:error, {:not_found, "resource not found or requires authentication"}}
-
-      {denied, _} when denied in [401, 403] ->
-        {:error, {:permission_denied, "access denied"}}
-
-      {busy, _} when busy == 429 or busy >= 500 ->
-        {:error, {:unreachable, failure(response)}}
-
-      _ ->
-        Result.invalid(failure(response))
-    end
-  end
-
-  defp interpret({:error, reason}, _authorized?),
-    do:
-      {:error,
-       {:unreachable,
-        if(is_binary(reason), do: reason, else: "download failed: #{inspect(reason)}")}}
-
-  defp failure(response) do
-    body = inspect(response.body, printable_limit: 200)
-    "download of pretrained file failed with status #{response.status}. Response: #{body}"
-  end
-
-  defp etag(response),
-    do: header(response.headers, "x-linked-etag") || header(response.headers, "etag")
-
-  defp header(headers, name),
-    do:
-      Enum.find_value(headers, fn {key, value} ->
-        if String.downcase("#{key}") == name, do: value
-      end)
-
-  defp offline?, do: String.downcase(env("HF_HUB_OFFLINE") || "") in ~w(1 true yes on)
-
-  defp offline_error(source),
-    do: {:error, {:unreachable, "#{source.url} is not in the cache, and HF_HUB_OFFLINE is set"}}
-
-  defp env(name) do
-    value = name |> System.get_env("") |> String.trim()
-    if value != "", do: value
-  end
+  defp public_cause(result), do: result
 end

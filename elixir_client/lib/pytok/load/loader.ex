@@ -4,7 +4,7 @@ defmodule Pytok.Load.Loader do
 
   alias Pytok.Call.{Client, Result, Telemetry}
   alias Pytok.Definition.Value
-  alias Pytok.Load.{Files, Hub, Tiktoken}
+  alias Pytok.Load.{Deadline, Files, Hub, Tiktoken}
   alias Tokenizers.Tokenizer
 
   @by_extension %{".tiktoken" => :tiktoken, ".model" => :sentencepiece_model}
@@ -51,15 +51,26 @@ defmodule Pytok.Load.Loader do
     end)
   end
 
-  @doc "Tries each of `subfolders` for a tokenizer.json, unless the options name one."
-  @spec from_pretrained(String.t(), map(), [String.t()]) :: Result.t(Tokenizer.t())
-  def from_pretrained(repo, options, subfolders) do
+  @doc "When the `:timeout` ends, counted from this call, or `nil` if there is none."
+  @spec deadline(map()) :: Deadline.t() | nil
+  def deadline(options), do: options.timeout && Client.deadline(options.timeout)
+
+  @doc """
+  Tries each of `subfolders` for a tokenizer.json, unless the options name one.
+
+  A 404 is `{:not_found, message}` like a 401, unless `on_404` makes another error of the message.
+  """
+  @spec from_pretrained(String.t(), map(), [String.t()], (String.t() -> Result.error())) ::
+          Result.t(Tokenizer.t())
+  def from_pretrained(repo, options, subfolders, on_404 \\ &{:error, {:not_found, &1}}) do
+    deadline = deadline(options)
+
     span(:hub, options, fn ->
-      with {:ok, options} <- settle(options, options.filename || "", repo) do
-        repo
-        |> sources(options, subfolders)
-        |> Hub.fetch_first(options, &load(&1, &2, options))
-      end
+      with {:ok, options} <- settle(options, options.filename || "", repo),
+           sources = sources(repo, options, subfolders),
+           load = &load(&1, &2, %{options | timeout: deadline && Client.time_left(deadline)}),
+           {:error, {:missing, message}} <- Hub.fetch_first(sources, options, deadline, load),
+           do: on_404.(message)
     end)
   end
 
@@ -109,6 +120,6 @@ defmodule Pytok.Load.Loader do
   defp hub_sources(repo, options, subfolders, names) do
     for folder <- if(options.subfolder, do: [options.subfolder], else: subfolders),
         name <- if(options.filename, do: [options.filename], else: names),
-        do: Hub.source(repo, options.revision, "#{folder}/#{name}")
+        do: Hub.Source.on_hub(repo, options.revision, "#{folder}/#{name}")
   end
 end

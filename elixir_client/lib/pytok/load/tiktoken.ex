@@ -3,6 +3,7 @@ defmodule Pytok.Load.Tiktoken do
   # OpenAI's named encodings: which models use them, and where they are published.
 
   alias Pytok.Call.Result
+  alias Pytok.Load.Hub.Source
 
   @encodings ~w(cl100k_base o200k_base o200k_harmony r50k_base gpt2 p50k_base p50k_edit)
   @shared_files %{
@@ -49,9 +50,9 @@ defmodule Pytok.Load.Tiktoken do
     end
   end
 
-  @spec source(String.t()) :: Pytok.Load.Hub.source()
+  @spec source(String.t()) :: Source.t()
   def source(encoding) do
     url = "/encodings/#{Map.get(@shared_files, encoding, encoding)}.tiktoken"
-    %{base_url: "https://openaipublic.blob.core.windows.net", url: url, hub?: false}
+    %Source{base_url: "https://openaipublic.blob.core.windows.net", url: url}
   end
 end

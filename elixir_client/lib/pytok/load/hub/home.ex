@@ -1,0 +1,72 @@
+defmodule Pytok.Load.Hub.Home do
+  @moduledoc false
+  # What Hugging Face's own tools keep on disk: the login's token, and their cache. It is only read.
+  #
+  #     hub/models--OWNER--NAME/refs/REVISION           holds a commit hash
+  #                             snapshots/COMMIT/PATH   the file at that commit
+  #                             blobs/ETAG              the same file, by its etag
+  #                             .no_exist/COMMIT/PATH   marks a file that the commit lacks
+
+  alias Pytok.Load.Env
+  alias Pytok.Load.Hub.Source
+
+  @spec token() :: String.t() | nil
+  def token, do: Env.get(~w(HF_TOKEN HUGGING_FACE_HUB_TOKEN)) || saved_token()
+
+  defp saved_token do
+    unless Env.on?("HF_HUB_DISABLE_IMPLICIT_TOKEN"),
+      do: read_line(path_in("HF_TOKEN_PATH") || Path.join(home(), "token"))
+  end
+
+  @doc "Where the file would be at the commit that its revision last had."
+  @spec last_known(Source.t()) :: [Path.t()]
+  def last_known(source) do
+    commits =
+      if Source.pinned?(source),
+        do: [source.revision],
+        else: Enum.map(in_repo(source, ["refs", source.revision]), &read_line/1)
+
+    Enum.flat_map(commits, &in_repo(source, ["snapshots", &1, source.path]))
+  end
+
+  @doc "Where the file would be with the etag or the commit that the Hub has just named."
+  @spec current(Source.t(), String.t() | nil, String.t() | nil) :: [Path.t()]
+  def current(source, etag, commit) do
+    blob = etag && etag |> String.trim_leading("W/") |> String.trim(~s("))
+    in_repo(source, ["blobs", blob]) ++ in_repo(source, ["snapshots", commit, source.path])
+  end
+
+  @doc "Whether a pinned file is known not to exist."
+  @spec missing?(Source.t()) :: boolean()
+  def missing?(source),
+    do: Enum.any?(in_repo(source, [".no_exist", source.revision, source.path]), &File.exists?/1)
+
+  # A server chooses some of the names, so none may lead out of the folder.
+  defp in_repo(source, names) do
+    if source.repo && Enum.all?(names, &(&1 && ".." not in String.split(&1, ["/", "\\"]))) do
+      cache = path_in(~w(HF_HUB_CACHE HUGGINGFACE_HUB_CACHE)) || Path.join(home(), "hub")
+      [Path.join([cache, "models--" <> String.replace(source.repo, "/", "--") | names])]
+    else
+      []
+    end
+  end
+
+  defp home do
+    path_in("HF_HOME") ||
+      Path.join(path_in("XDG_CACHE_HOME") || expand("~/.cache"), "huggingface")
+  end
+
+  defp path_in(variables), do: if(path = Env.get(variables), do: expand(path))
+
+  # `Path.expand/1` raises for a user with no home folder, as a release may run under.
+  defp expand(path), do: if(System.user_home(), do: Path.expand(path), else: path)
+
+  defp read_line(path) do
+    with {:ok, text} <- File.read(path),
+         line when line != "" <- text |> String.trim_leading("\uFEFF") |> String.trim() do
+      line
+    else
+      _ -> nil
+    end
+  end
+end

@@ -1,0 +1,72 @@
+defmodule Pytok.Load.Hub.Status do
+  @moduledoc false
+  # What a response's status means.
+
+  alias Pytok.Load.HTTP.Response
+  alias Pytok.Load.Hub.Source
+
+  @typedoc """
+  `:no_file` and `:no_revision` are the Hub's own word. `:missing` is any other 404, which a captive
+  portal may give too. `:not_found` is the 401 that hides a repository from a stranger.
+  """
+  @type cause ::
+          :no_file
+          | :no_revision
+          | :missing
+          | :not_found
+          | :permission_denied
+          | :unreachable
+          | :invalid
+
+  @spec interpret(Response.t(), Source.t(), boolean()) ::
+          {:ok, Response.t()} | {:error, {cause(), String.t()}}
+  def interpret(%{status: status} = response, _source, _authorized?) when status in 200..299,
+    do: {:ok, response}
+
+  def interpret(response, source, authorized?) do
+    case {response.status, Response.header(response.headers, "x-error-code")} do
+      {_, "GatedRepo"} ->
+        {:error,
+         {:permission_denied, "the repository is gated; accept its terms and set HF_TOKEN"}}
+
+      {404, "EntryNotFound"} ->
+        {:error, {:no_file, "resource not found"}}
+
+      {404, "RevisionNotFound"} ->
+        {:error, {:no_revision, "#{source.repo} has no revision #{inspect(source.revision)}"}}
+
+      {404, "RepoNotFound"} ->
+        {:error, {:missing, no_repo(source)}}
+
+      {404, _} ->
+        {:error, {:missing, "resource not found"}}
+
+      {401, "RepoNotFound"} ->
+        {:error, {:not_found, no_repo(source)}}
+
+      {401, _} when not authorized? ->
+        {:error, {:not_found, "resource not found or requires authentication"}}
+
+      {denied, _} when denied in [401, 403] ->
+        reason = Response.header(response.headers, "x-error-message")
+        {:error, {:permission_denied, Enum.join(["access denied" | List.wrap(reason)], ": ")}}
+
+      {busy, _} when busy in [407, 408, 429] or busy >= 500 ->
+        {:error, {:unreachable, failure(response)}}
+
+      _ ->
+        {:error, {:invalid, failure(response)}}
+    end
+  end
+
+  # The Hub answers alike for a missing repository and a private one, so say both.
+  defp no_repo(source) do
+    "the repository #{source.repo} was not found or requires authentication; " <>
+      "check its spelling, or set HF_TOKEN to a token that can read it"
+  end
+
+  defp failure(response) do
+    body = inspect(response.body, printable_limit: 200)
+    "download of pretrained file failed with status #{response.status}. Response: #{body}"
+  end
+end

@@ -1,0 +1,155 @@
+"""Holds `huggingface_hub` to a deadline and a size, and turns its errors into ours."""
+
+import inspect
+import threading
+import time
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+import huggingface_hub
+from huggingface_hub import constants
+
+# Only `utils` has these in every version that we support.
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    EntryNotFoundError,
+    GatedRepoError,
+    HfHubHTTPError,
+    LocalEntryNotFoundError,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
+from huggingface_hub.utils.tqdm import tqdm
+
+from pytok_port.errors import TokenizerError
+from pytok_port.limits import Limits, check_limit
+
+# A progress bar is the library's only hook into a download, and its older versions take none.
+_TAKES_PROGRESS_BAR = "tqdm_class" in inspect.signature(huggingface_hub.hf_hub_download).parameters
+
+
+class MissingError(TokenizerError):
+    """The Hub itself says that the revision or the file doesn't exist."""
+
+
+def is_offline() -> bool:
+    return constants.HF_HUB_OFFLINE
+
+
+@dataclass
+class Download:
+    """The first of some files that a repository has. `force` replaces its cached copy."""
+
+    name: str
+    revision: str
+    files: list[str]
+    limits: Limits
+    force: bool = False
+
+    def cached_path(self) -> str | None:
+        for file in self.files:
+            try:
+                path = huggingface_hub.try_to_load_from_cache(
+                    self.name, file, revision=self.revision
+                )
+            except (OSError, ValueError) as error:
+                raise self._explain(error) from error
+            if isinstance(path, str):
+                return path
+        return None
+
+    def fetch(self, started: float, timeout: float, *, by_commit: bool) -> str:
+        """The file's path, within `timeout` seconds of the monotonic time `started`.
+
+        With `by_commit` the cache keeps its record of the revision, and a busy Hub is not retried.
+        """
+        deadline = started + timeout
+        outcome: Future[str] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(self._fetch_first(deadline, by_commit=by_commit))
+            except TokenizerError as error:
+                outcome.set_exception(error)
+            except Exception as error:  # noqa: BLE001 - each HTTP library has errors of its own
+                outcome.set_exception(self._explain(error))
+
+        # The library can't be interrupted. A daemon thread can be left, and doesn't delay an exit.
+        threading.Thread(target=run, name="pytok-download", daemon=True).start()
+        if not wait([outcome], min(deadline - time.monotonic(), threading.TIMEOUT_MAX)).done:
+            raise self.error(f"the download took longer than {timeout} s")
+        return outcome.result()
+
+    def error(self, cause: str, kind: type[TokenizerError] = TokenizerError) -> TokenizerError:
+        return kind(f"the Hub gave no {' or '.join(self.files)} for {self.name}: {cause}")
+
+    def _fetch_first(self, deadline: float, *, by_commit: bool) -> str:
+        for file in self.files[:-1]:
+            try:
+                return self._fetch(file, deadline, by_commit=by_commit)
+            except (EntryNotFoundError, HfHubHTTPError) as error:
+                if _status(error) not in (403, 404):
+                    raise
+        return self._fetch(self.files[-1], deadline, by_commit=by_commit)
+
+    def _fetch(self, file: str, deadline: float, *, by_commit: bool) -> str:
+        revision = self.revision
+        url = huggingface_hub.hf_hub_url(self.name, file, revision=revision)
+        try:
+            metadata = huggingface_hub.get_hf_file_metadata(url)
+        except HfHubHTTPError as error:
+            # The download below waits for a busy Hub, which is worth it only with nothing cached.
+            if by_commit or _status(error) not in (408, 429, 500, 502, 503, 504):
+                raise
+        else:
+            if not metadata.commit_hash:
+                raise self.error("the answer names no commit, so it may be a captive portal's")
+            check_limit(self.limits, "max_file_bytes", metadata.size or 0, f"the size of {file}")
+            if by_commit:
+                revision = metadata.commit_hash
+
+        hook: dict[str, Any] = {}
+        if _TAKES_PROGRESS_BAR:
+            hook["tqdm_class"] = _guarding_bar(file, self.limits, deadline)
+        return str(
+            huggingface_hub.hf_hub_download(
+                self.name, file, revision=revision, force_download=self.force, **hook
+            )
+        )
+
+    def _explain(self, error: BaseException) -> TokenizerError:
+        match error:
+            case LocalEntryNotFoundError() if error.__cause__:
+                return self._explain(error.__cause__)
+            case GatedRepoError():
+                return self.error("the repository is gated; accept its terms and set HF_TOKEN")
+            case RepositoryNotFoundError():
+                return self.error(
+                    "the repository was not found or requires authentication; "
+                    "check its spelling, or set HF_TOKEN to a token that can read it"
+                )
+            case RevisionNotFoundError():
+                return self.error(f"it has no revision {self.revision!r}", MissingError)
+            case EntryNotFoundError() if _status(error):
+                return self.error(f"it has no such file at {self.revision!r}", MissingError)
+        return self.error(" ".join(str(error).split())[:300] or type(error).__name__)
+
+
+def _status(error: BaseException) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _guarding_bar(file: str, limits: Limits, deadline: float) -> type[tqdm]:
+    """A progress bar that ends its download when that is too large, or nobody waits for it."""
+
+    class GuardingBar(tqdm):
+        received = 0
+
+        def update(self, n: float | None = 1) -> Any:
+            self.received += int(n or 0)
+            check_limit(limits, "max_file_bytes", self.received, f"the size so far of {file}")
+            if time.monotonic() > deadline:
+                raise TokenizerError(f"the download of {file} was abandoned")
+            return super().update(n)
+
+    return GuardingBar
