@@ -52,15 +52,18 @@ defmodule Pytok.Load.HTTP.Proxy do
     head = Connection.request_head("CONNECT", target, [{"host", target} | headers(proxy)])
 
     with :ok <- Connection.write(connection, head),
-         {:ok, %{status: status}} when status in 200..299 <-
-           Response.read(connection, :head, :none) do
+         {:ok, response} <- Response.read(connection, :head, :none),
+         :ok <- check_granted(response.status) do
       :ok
     else
-      refusal ->
+      error ->
         Connection.close(connection)
-
-        with {:ok, %{status: status}} <- refusal,
-             do: {:error, {:failed, "the tunnel was refused with status #{status}"}}
+        error
     end
   end
+
+  defp check_granted(status) when status in 200..299, do: :ok
+
+  defp check_granted(status),
+    do: {:error, {:failed, "the tunnel was refused with status #{status}"}}
 end
