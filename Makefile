@@ -41,8 +41,9 @@ bench: setup elixir
 	@$(MIX) compile
 	PYTOK_PYTHON=$(PY) $(PY) bench/run.py $(ARGS)
 
+# make soak PHASES="bursts supervisors"
 soak: setup elixir
-	$(MIX) run ../bench/soak.exs
+	$(MIX) run ../bench/soak.exs $(PHASES)
 
 sanitize: setup
 	scripts/sanitize.sh $(PY)

@@ -60,4 +60,18 @@ defmodule Pytok.StreamSpillTest do
     assert {:error, {:invalid_argument, message}} = EncodeStream.feed(stream, "a")
     assert message =~ "dropped"
   end
+
+  test "ids over the result limit are refused, and the stream stays as it was", context do
+    {:ok, stream} =
+      context.tokenizer
+      |> Pytok.on_pool(start_pool(max_result_bytes: 20_000))
+      |> EncodeStream.new()
+
+    assert EncodeStream.feed(stream, @piece) == {:ok, []}
+
+    for _ <- 1..2 do
+      assert {:error, {:resource_exhausted, message}} = EncodeStream.finalize(stream)
+      assert message =~ "(max_result_bytes)"
+    end
+  end
 end

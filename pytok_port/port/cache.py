@@ -1,10 +1,11 @@
 """The tokenizers that a worker holds. All of it can be dropped, as clients send it again."""
 
 import hashlib
+import time
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgpack
 
@@ -22,6 +23,8 @@ _PIPELINE_ROLES = tuple(role for role in ROLES if role != "post_processor")
 
 _MOST_ENTRIES = 512
 _MOST_PINS = 65_536
+# A request whose caller has gone is never repeated, so its pin has to lapse.
+_PIN_SECONDS = 300
 # Rough costs in bytes: of a built part for each packed byte, and of a pipeline's own tables.
 _BUILT_PER_BYTE = 4
 _PIPELINE_TABLES = 3 * 1024 * 1024
@@ -34,6 +37,11 @@ class MissingPartsError(Exception):
     def __init__(self, missing: list[bytes], needed: list[bytes]) -> None:
         self.missing = missing
         self.needed = needed
+
+
+class _Pin(NamedTuple):
+    digests: list[bytes]
+    expires: float
 
 
 @dataclass
@@ -60,7 +68,7 @@ class Cache:
         self._budget = budget
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         # The parts that each request which was told of missing ones will need, by its id.
-        self.pins: dict[int, list[bytes]] = {}
+        self.pins: dict[int, _Pin] = {}
 
     def engine(self, key: bytes) -> Engine:
         entry = self._entries.get(key) or self._build_engine(key)
@@ -92,14 +100,16 @@ class Cache:
     def pin(self, request_id: int, digests: list[bytes]) -> None:
         if len(self.pins) >= _MOST_PINS:
             del self.pins[next(iter(self.pins))]
-        self.pins[request_id] = digests
+        self.pins[request_id] = _Pin(digests, time.monotonic() + _PIN_SECONDS)
 
     def crowded(self) -> bool:
         return len(self._entries) > _MOST_ENTRIES
 
     def trim(self) -> None:
         """Keep what is pinned, the last entry used, and then the most recent that fit."""
-        kept: set[Hashable] = {digest for digests in self.pins.values() for digest in digests}
+        now = time.monotonic()
+        self.pins = {request_id: pin for request_id, pin in self.pins.items() if pin.expires > now}
+        kept: set[Hashable] = {digest for pin in self.pins.values() for digest in pin.digests}
         size = 0
         for index, key in enumerate(reversed(self._entries)):
             wanted = [need for need in (key, *self._entries[key].needs) if need not in kept]

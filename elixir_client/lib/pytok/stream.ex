@@ -3,7 +3,7 @@ defmodule Pytok.Stream do
   # Drives a worker's `encode_stream` or `decode_stream`. The state stays on this side, so any
   # worker can go on with it, and a call that fails leaves the stream as it was.
 
-  alias Pytok.Call.Result
+  alias Pytok.Call.{Batch, Result}
   alias Pytok.Definition.Value
   alias Pytok.Stream.MutableBinary
 
@@ -12,6 +12,9 @@ defmodule Pytok.Stream do
   defstruct [:tokenizer, :operation, :flag, :timeout, :cell, :unfinished]
 
   @opaque t :: %__MODULE__{}
+
+  @typedoc "Ids from an encode stream, and text from a decode stream."
+  @type output :: [non_neg_integer()] | String.t()
 
   @spec new(Tokenizers.Tokenizer.t(), atom(), boolean(), timeout() | nil) :: t()
   def new(tokenizer, operation, flag, timeout) do
@@ -28,7 +31,7 @@ defmodule Pytok.Stream do
     }
   end
 
-  @spec feed(t(), binary()) :: Result.t(binary())
+  @spec feed(t(), binary()) :: Result.t(output())
   def feed(%__MODULE__{cell: cell} = stream, data) do
     size = MutableBinary.size(cell)
     unfinished = unfinished_after(stream, data)
@@ -36,9 +39,10 @@ defmodule Pytok.Stream do
     # Bad text goes to the worker, which refuses it before it can spoil the state.
     result =
       if unfinished && size >= 0 && size + byte_size(data) < MutableBinary.mark(cell) do
-        with :ok <- MutableBinary.append(cell, data), do: {:ok, ""}
+        with :ok <- MutableBinary.append(cell, data), do: output(stream, "")
       else
-        with {:ok, [output, state, wait_for]} <- advance(stream, data, false) do
+        with {:ok, [packed, state, wait_for]} <- advance(stream, data, false),
+             {:ok, output} <- output(stream, packed) do
           MutableBinary.write(cell, state)
           MutableBinary.put_mark(cell, wait_for)
           {:ok, output}
@@ -64,13 +68,17 @@ defmodule Pytok.Stream do
     end
   end
 
-  @spec finalize(t()) :: Result.t(binary())
+  @spec finalize(t()) :: Result.t(output())
   def finalize(%__MODULE__{} = stream) do
-    with {:ok, [output | _]} <- advance(stream, "", true) do
+    with {:ok, [packed | _]} <- advance(stream, "", true),
+         {:ok, output} <- output(stream, packed) do
       MutableBinary.close(stream.cell)
       {:ok, output}
     end
   end
+
+  defp output(%{operation: :decode_stream}, text), do: {:ok, text}
+  defp output(stream, ids), do: Batch.unpack_ids(ids, stream.tokenizer.pool)
 
   defp advance(stream, data, final) do
     with {:ok, state} <- MutableBinary.read(stream.cell),

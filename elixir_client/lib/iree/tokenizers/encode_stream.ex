@@ -19,7 +19,7 @@ defmodule IREE.Tokenizers.EncodeStream do
   """
 
   alias IREE.Tokenizers.Tokenizer
-  alias Pytok.Call.{Batch, Result}
+  alias Pytok.Call.Result
   alias Pytok.Stream
   alias Pytok.Support.Options
 
@@ -62,13 +62,11 @@ defmodule IREE.Tokenizers.EncodeStream do
   """
   @spec feed(t(), binary()) :: Tokenizer.result([non_neg_integer()])
   def feed(%__MODULE__{resource: stream}, chunk) when is_binary(chunk),
-    do: stream |> Stream.feed(chunk) |> ids()
+    do: stream |> Stream.feed(chunk) |> Result.iree()
 
   def feed(%__MODULE__{}, _chunk), do: {:error, {:invalid_argument, "expected a binary chunk"}}
 
   @doc "Ends the stream, and gives the remaining ids."
   @spec finalize(t()) :: Tokenizer.result([non_neg_integer()])
-  def finalize(%__MODULE__{resource: stream}), do: stream |> Stream.finalize() |> ids()
-
-  defp ids(result), do: result |> Result.map(&Batch.unpack_ids/1) |> Result.iree()
+  def finalize(%__MODULE__{resource: stream}), do: stream |> Stream.finalize() |> Result.iree()
 end

@@ -4,7 +4,7 @@ defmodule Pytok.Call.Client do
 
   require Logger
 
-  alias Pytok.Call.{Cluster, Exchange, Msgpack, Result, Retry, Telemetry}
+  alias Pytok.Call.{Cluster, Exchange, Footprint, Msgpack, Result, Retry, Telemetry}
   alias Pytok.Definition.Parts
   alias Pytok.Pool.{Config, Directory, Loads, Worker}
   alias Pytok.Request
@@ -60,7 +60,7 @@ defmodule Pytok.Call.Client do
 
     Telemetry.span(:request, %{pool: config.name, operation: operation, bytes: size}, fn ->
       with :ok <- Config.check_frame(config, size),
-           do: pool |> ask(retry, options[:progress]) |> read()
+           do: pool |> ask(retry, options[:progress]) |> read(config)
     end)
   end
 
@@ -90,10 +90,10 @@ defmodule Pytok.Call.Client do
     end
   end
 
-  defp read({:ok, payload}), do: {:ok, Msgpack.decode!(payload)}
-  defp read({:refused, reason}), do: {:error, reason}
+  defp read({:ok, payload}, config), do: Footprint.decode_reply(payload, config.max_result_bytes)
+  defp read({:refused, reason}, _config), do: {:error, reason}
 
-  defp read({:error, payload}) do
+  defp read({:error, payload}, _config) do
     case Msgpack.decode!(payload) do
       [kind, message] when is_map_key(@kinds, kind) ->
         {:error, {@kinds[kind], message}}

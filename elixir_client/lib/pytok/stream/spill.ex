@@ -11,7 +11,7 @@ defmodule Pytok.Stream.Spill do
 
   @type cell :: :atomics.atomics_ref()
 
-  @doc "The table is made by the process that starts the app, so no restart of ours loses it."
+  @doc "Called by the app's root supervisor, so that no restart of its children loses the table."
   @spec create_table() :: atom()
   def create_table, do: :ets.new(__MODULE__, [:ordered_set, :named_table, :public])
 
