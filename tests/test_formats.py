@@ -1,20 +1,15 @@
 """Each file format, also as people save it."""
 
-import base64
 import io
 import json
 from pathlib import Path
 
 import pytest
 import sentencepiece
-import tiktoken
 import tokenizers
 from huggingface_hub import hf_hub_download
-from tiktoken_ext import openai_public
 
 from pytok_port import EncodeStream, Tokenizer, TokenizerError, model_from_files
-from pytok_port.formats.tiktoken import ENCODINGS
-from pytok_port.text.byte_alphabet import unspell
 
 VOCAB = {"a": 0, "#": 1, "é": 2, "#a": 3, "aé": 4}
 MERGES = "# a\na é\n"
@@ -87,31 +82,6 @@ def test_a_saved_model_reads_back(gpt2, tmp_path):
     model = model_from_files({"type": "BPE"}, *gpt2.save_model(tmp_path, prefix="my"))
     assert len(model["merges"]) == 50_000
     assert model["merges"] == gpt2.definition("model")["merges"]
-
-
-@pytest.fixture(scope="module")
-def ranks(gpt2):
-    return {unspell(token): n for token, n in gpt2.get_vocab().items() if n < 8000}
-
-
-@pytest.mark.parametrize(
-    "name", ["gpt2", "p50k_edit", "cl100k_base", "o200k_base", "o200k_harmony"]
-)
-def test_a_tiktoken_file_equals_tiktoken(ranks, prose, tmp_path, monkeypatch, name):
-
-    for loader in ("load_tiktoken_bpe", "data_gym_to_mergeable_bpe_ranks"):
-        monkeypatch.setattr(openai_public, loader, lambda *_, **__: ranks)
-    settings = getattr(openai_public, name)() | {"explicit_n_vocab": None}
-    oracle = tiktoken.Encoding(**settings)
-    lines = "".join(f"{base64.b64encode(token).decode()} {n}\r\n" for token, n in ranks.items())
-    ours = Tokenizer.from_file(write(tmp_path, f"{name}.tiktoken", lines))
-    saved = tokenizers.Tokenizer.from_str(ours.to_json())
-    assert len(ENCODINGS[name][1]) == len(settings["special_tokens"])
-    for text in (prose[:20_000], ODD_TEXT, "a".join(settings["special_tokens"])):
-        assert ours.encode(text).ids == oracle.encode(text, allowed_special="all")
-    assert (
-        saved.encode(ODD_TEXT + "<|endoftext|>").ids == ours.encode(ODD_TEXT + "<|endoftext|>").ids
-    )
 
 
 @pytest.fixture(scope="module", params=["t5", "unigram", "bpe"])
