@@ -4,24 +4,33 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pytok_port.components.truncation import check_stride, count_windows, windows
 from pytok_port.engine import footprint
-from pytok_port.engine.layout import PackedStretch
-from pytok_port.engine.stretches import Span, Stretch, combinations, count_combinations, cut_out
+from pytok_port.engine.layout import Gap, PackedStretch
+from pytok_port.engine.stretches import (
+    Original,
+    Span,
+    Stretch,
+    combinations,
+    count_combinations,
+    cut_out,
+)
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import Limits
 from pytok_port.text.packed_tokens import Run
 
 T = TypeVar("T")
 Direction = Literal["left", "right"]
+# One of the cases of `_windows`, whose lists are of stretches. Pickles hold it, so none may change.
+_Recipe = tuple[Any, ...]
 
 
 class _Overflow(NamedTuple):
     """How to build the windows, their number, and the most stretches and tokens that one has."""
 
-    build: Callable[[], Iterable["Encoding"]] = tuple
+    recipe: _Recipe = ()
     windows: int = 0
     stretches: int = 0
     tokens: int = 0
@@ -47,7 +56,7 @@ def _of_stretches(stretches: list[Stretch], limits: Limits) -> "Encoding":
     if not any(stretch.window for stretch in stretches):
         return Encoding(stretches, limits, ranges)
     overflow = _Overflow(
-        lambda: (_of_stretches(each, limits) for each in combinations(stretches)),
+        ("combined", stretches),
         count_combinations(stretches),
         len(stretches),
         sum(stretch.longest_window() for stretch in stretches),
@@ -55,12 +64,45 @@ def _of_stretches(stretches: list[Stretch], limits: Limits) -> "Encoding":
     return Encoding(stretches, limits, ranges, overflow)
 
 
-def from_packed(packed: list[PackedStretch], limits: Limits) -> "Encoding":
+def from_packed(
+    packed: list[PackedStretch], gaps: list[Gap], texts: list[bytes], limits: Limits
+) -> "Encoding":
+    originals = [None if text.isascii() else Original(text) for text in texts]
+    original_at = {gap.position: originals[gap.sequence] for gap in gaps}
     whole = [
-        Stretch(run := Run(data), 0, len(run), label, window=window)
-        for data, label, window in packed
+        Stretch(
+            run := Run(data), 0, len(run), label, window=window, original=original_at.get(index)
+        )
+        for index, (data, label, window) in enumerate(packed)
     ]
     return _of_stretches([next(stretch.windows()) for stretch in whole], limits)
+
+
+def _pieces(
+    stretches: list[Stretch], length: int, stride: int, from_left: bool
+) -> Iterator[list[Stretch]]:
+    spans = windows(sum(map(len, stretches)), length, stride, from_left=from_left)
+    return (list(cut_out(stretches, *span)) for span in spans)
+
+
+def _windows(recipe: _Recipe, limits: Limits) -> Iterable["Encoding"]:
+    match recipe:
+        case ("combined", stretches):
+            return (_of_stretches(each, limits) for each in combinations(stretches))
+        case ("cut", *cut):
+            return (Encoding(piece, limits) for piece in islice(_pieces(*cut), 1, None))
+        case ("padded", inner, length, [filler], on_left):
+            return pad_all(_windows(inner, limits), length, filler, on_left)
+        case ("whole", encoding):
+            return [encoding]
+    return ()
+
+
+def _with_stretches(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """Convert each stretch in nested tuples, such as a recipe."""
+    if isinstance(value, tuple):
+        return tuple(_with_stretches(item, convert) for item in value)
+    return list(map(convert, value)) if isinstance(value, list) else value
 
 
 def pad_all(
@@ -76,7 +118,7 @@ def pad_all(
             ranges = {n: (start + count, stop + count) for n, (start, stop) in ranges.items()}
         if overflow.windows:
             overflow = _Overflow(
-                lambda: map(pad, encoding._overflow.build()),
+                ("padded", overflow.recipe, length, [filler], on_left),
                 overflow.windows,
                 overflow.stretches + 1,
                 max(overflow.tokens, length),
@@ -112,6 +154,23 @@ class Encoding:
     def __len__(self) -> int:
         return sum(map(len, self._stretches))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The overflow is stored as its recipe, as a long pair has millions of windows."""
+        stretches, *overflow = _with_stretches((self._stretches, *self._overflow), Stretch.stored)
+        return {
+            "stretches": stretches,
+            "limits": self._limits,
+            "ranges": self._ranges,
+            "overflow": overflow,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stretches, *overflow = _with_stretches(
+            (state["stretches"], *state["overflow"]), Stretch.restore
+        )
+        restored = Encoding(stretches, state["limits"], state["ranges"], _Overflow(*overflow))
+        vars(self).update(vars(restored))
+
     def __repr__(self) -> str:
         return f"<Encoding of {len(self)} tokens>"
 
@@ -141,6 +200,16 @@ class Encoding:
     def offsets(self) -> list[Span]:
         """The bytes of its text that each token covers, or (0, 0) for one that covers none."""
         return self._column(Stretch.offsets, footprint.SPAN)
+
+    @cached_property
+    def char_offsets(self) -> list[Span]:
+        """`offsets` in characters, as Hugging Face's class gives them, for slicing a `str`.
+
+        >>> encoding = bert.encode("Café René", add_special_tokens=False)
+        >>> encoding.offsets, encoding.char_offsets
+        ([(0, 5), (6, 11)], [(0, 4), (5, 9)])
+        """
+        return self._column(Stretch.char_offsets, footprint.SPAN)
 
     @cached_property
     def type_ids(self) -> list[int]:
@@ -180,11 +249,11 @@ class Encoding:
     @cached_property
     def overflowing(self) -> list["Encoding"]:
         """The windows of what truncation cut off. They are built when first asked for."""
-        build, count, stretches, tokens = self._overflow
+        recipe, count, stretches, tokens = self._overflow
         each = footprint.ENCODING + stretches * footprint.STRETCH
         each += tokens * footprint.UNEXPANDED_TOKEN
         footprint.check(self._limits, count * each, "the overflow windows")
-        return list(build())
+        return list(_windows(recipe, self._limits))
 
     def _range(self, sequence_id: int) -> Span:
         return self._ranges.get(sequence_id, (0, len(self)))
@@ -265,18 +334,14 @@ class Encoding:
         if length >= len(self):
             return self
         if length <= 0:
-            whole = _Overflow(lambda: [self], 1, len(self._stretches), len(self))
+            whole = _Overflow(("whole", self), 1, len(self._stretches), len(self))
             return Encoding([], self._limits, _overflow=whole)
         check_stride(stride, length)
-
-        def pieces() -> Iterator[list[Stretch]]:
-            spans = windows(len(self), length, stride, from_left=from_left)
-            return (list(cut_out(self._stretches, *span)) for span in spans)
-
+        cut = (self._stretches, length, stride, from_left)
         overflow = _Overflow(
-            lambda: (Encoding(piece, self._limits) for piece in islice(pieces(), 1, None)),
+            ("cut", *cut),
             count_windows(len(self), length, stride) - 1,
             min(len(self._stretches), length),
             length,
         )
-        return Encoding(next(pieces()), self._limits, _overflow=overflow)
+        return Encoding(next(_pieces(*cut)), self._limits, _overflow=overflow)

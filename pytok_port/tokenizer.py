@@ -16,7 +16,7 @@ from pytok_port.encoding import Encoding, from_packed, pad_all
 from pytok_port.engine import Engine, footprint
 from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import model_files, tokenizer_json
+from pytok_port.formats import mistakes, model_files, tokenizer_json
 from pytok_port.limits import DEFAULT_LIMITS, Limits
 from pytok_port.sources import hub
 from pytok_port.sources.file import PathLike, Source, write_atomically
@@ -51,6 +51,11 @@ class Tokenizer:
         _check_names(fields)
         kernels.warn_if_missing()
         self._engine = tokenizer_json.build({"model": model, **fields}, limits)
+        mistakes.warn_of_ignored_keys(self._engine, {"model": model, **fields})
+
+    def __setattr__(self, name: str, value: object) -> None:
+        mistakes.warn_of_assignment(name)
+        super().__setattr__(name, value)
 
     @classmethod
     def _of(cls, engine: Engine) -> "Tokenizer":
@@ -169,10 +174,12 @@ class Tokenizer:
             raise TokenizerError("expected a list of inputs, got one text")
         encodings, size = [], 0
         for item in inputs:
-            packed = engine.encode(engine.checked_input(item), add_special_tokens)
+            texts = engine.checked_input(item)
+            packed = engine.encode(texts, add_special_tokens)
             size += footprint.of_encoding(packed)
             footprint.check(engine.limits, size, "the results")
-            encodings.append(from_packed(packed, engine.limits))
+            gaps = engine.layouts[len(texts), add_special_tokens].gaps
+            encodings.append(from_packed(packed, gaps, texts, engine.limits))
         if (padding := engine.padding) is None:
             return encodings
         lengths = list(map(len, encodings))
@@ -296,12 +303,16 @@ class Tokenizer:
             if name == "model":
                 component = read_model(definition, limits)
             elif name == "added_tokens":
-                component = AddedTokens(read_added_tokens(definition)).check(limits)
+                vocabulary = inner.get("model", engine.pipeline.model).vocabulary
+                given = AddedTokens(read_added_tokens(definition))
+                component = given.apart_from(vocabulary, aliases=False).check(limits)
             else:
                 component = tokenizer_json.read_component(name, definition, limits)
             (outer if hasattr(engine, name) else inner)[name] = component
         pipeline = replace(engine.pipeline, **inner) if inner else engine.pipeline
-        return self._of(replace(engine, pipeline=pipeline, **outer))
+        engine = replace(engine, pipeline=pipeline, **outer)
+        mistakes.warn_of_ignored_keys(engine, fields)
+        return self._of(engine)
 
     def add_tokens(
         self, tokens: Iterable[str | Definition], *, special: bool = False
@@ -314,7 +325,9 @@ class Tokenizer:
         >>> bert.add_tokens(["oban"]).encode("Oban").ids
         [101, 30522, 102]
         """
+        tokens = tokens if isinstance(tokens, str) else list(tokens)
         new = read_new_tokens(tokens, special=special)
+        mistakes.warn_of_ignored_keys(self._engine, {"added_tokens": tokens})
         pipeline = self._engine.pipeline.with_tokens(new, self._engine.limits)
         return self._of(replace(self._engine, pipeline=pipeline))
 

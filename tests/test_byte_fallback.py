@@ -1,4 +1,4 @@
-"""A byte-fallback BPE of Llama 2's size and shape, made from the pieces of T5."""
+"""A byte-fallback BPE of Mistral's size and shape, made from the pieces of T5."""
 
 import json
 import random

@@ -1,5 +1,7 @@
 """Where chunks are cut. test_random_pipelines.py tries the promises on every kind of model."""
 
+import random
+
 import pytest
 
 from pytok_port import TokenizerError
@@ -71,3 +73,36 @@ def test_chunks_of_prose_are_not_needlessly_small(published, prose):
 def test_an_impossible_budget_is_an_error(bert, options, message):
     with pytest.raises(TokenizerError, match=message):
         bert.chunk("a 한", **options)
+
+
+URL = "https://example.com/" + "a1/b2-c3?" * 94
+
+
+@pytest.mark.parametrize("lead", ["    see ", "Also see "])
+def test_a_word_that_is_cut_anyway_starts_in_the_room_that_is_left(bert, lead):
+    first, *_ = bert.chunk(lead + URL, max_tokens=256)
+    assert (first.text.startswith(lead + "https"), first.tokens) == (True, 256)
+
+
+@pytest.mark.parametrize(
+    ("text", "overlap", "expected"),
+    [
+        ("one two three four\n", 0, ["one two three ", "four\n"]),
+        ("one two three four\n", 2, ["one two three ", "three four\n"]),
+        ("\n\n\nzorblzorbl", 0, ["\n\n\nzor", "blzorbl"]),
+        ("a" + " " * 9 + "b", 0, ["a   ", "    ", "  b"]),
+    ],
+)
+def test_a_chunk_is_blank_only_if_its_whitespace_fits_nowhere_else(gpt2, text, overlap, expected):
+    assert [chunk.text for chunk in gpt2.chunk(text, max_tokens=4, overlap=overlap)] == expected
+
+
+def test_each_chunk_brings_more_than_whitespace(published):
+    ours, rng = published[0], random.Random(0)
+    for _ in range(150):
+        words = rng.choices(["ferry.", "word", "中文", URL[: rng.randrange(1, 80)]], k=12)
+        text = "".join(rng.choice([" ", "\n", "\n\n", "  "]) + word for word in words) + "\n"
+        budget, done = rng.randint(8, 24), 0
+        for chunk in ours.chunk(text, max_tokens=budget, overlap=rng.choice([0, 2, budget - 3])):
+            assert text.encode()[done : chunk.stop].strip(), (text, budget)
+            done = chunk.stop

@@ -109,7 +109,8 @@ defmodule Pytok do
 
   It cuts at a paragraph, else at a line or sentence, else at a word, and looks for the first two
   only where the chunk is at least half full. It cuts a word or a grapheme only if that is too
-  long for a chunk of its own.
+  long for a chunk of its own, and then it starts in the room that is left. No chunk is blank
+  unless its whitespace fits nowhere else.
 
   It returns `{:error, message}` if `:max_tokens` is not a positive integer, or `:overlap` is
   negative.

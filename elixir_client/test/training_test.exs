@@ -92,4 +92,21 @@ defmodule Tokenizers.TrainerTest do
     Process.exit(caller, :kill)
     eventually(fn -> not running?(training) end)
   end
+
+  test "a retrained tokenizer names its special tokens by their new ids", %{tmp_dir: folder} do
+    path = write!(folder, "ferries.txt", "the ferry leaves at dawn\n")
+
+    roberta =
+      Tokenizer.set_padding(published("FacebookAI/roberta-base"), pad_id: 1, pad_to_multiple_of: 8)
+
+    {:ok, trained} = Tokenizer.train_from_files(roberta, [path])
+    ids = ids(trained, "the ferry")
+    assert Tokenizer.decode(trained, ids, false) == {:ok, "<s>the ferry</s><pad><pad><pad><pad>"}
+  end
+
+  test "an added token gives up an id that a new model uses" do
+    {:ok, model} = Tokenizers.Model.WordLevel.init(%{"<unk>" => 0, "a" => 1, "b" => 2, "c" => 3})
+    tokenizer = letters() |> Tokenizer.add_tokens(["x"]) |> Tokenizer.set_model(model)
+    assert {ids(tokenizer, "c x"), Tokenizer.token_to_id(tokenizer, "x")} == {[3, 4], 4}
+  end
 end

@@ -6,7 +6,7 @@ differently on its own than inside the window, so each cut is confirmed by count
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
 from pytok_port.engine import Engine
@@ -26,10 +26,32 @@ _SENTENCE = re.compile(
 _WORD = re.compile(rf"(?:(?={_SPACE})|[，、；：\u200b])({_SPACE}*)")
 # Chinese and Japanese put no spaces between words.
 _IDEOGRAPH = re.compile("[\u3040-\u30ff\u3400-\u9fff]()")
+# The characters for which `str.isspace` holds, in UTF-8.
+_SPACES = re.compile(
+    rb"(?:[\t-\r\x1c- ]|\xc2[\x85\xa0]|\xe1\x9a\x80|\xe2\x80[\x80-\x8a\xa8\xa9\xaf]|\xe2\x81\x9f"
+    rb"|\xe3\x80\x80)++"
+)
 _TRIES = 4
 # Tokens past the budget that a window must hold, so that its cut-off end can't mislead.
 _MARGIN = 8
 _LONGEST_GRAPHEME = 4096
+
+
+class _Spaces:
+    """Finds the end of a run of whitespace, and reads a long run only once."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text = text
+        self._run = range(0)
+
+    def next_content(self, position: int) -> int:
+        """The first character from `position` on that is no whitespace, or the end of the text."""
+        if position not in self._run:
+            run = _SPACES.match(self._text, position)
+            if run is None:
+                return position
+            self._run = range(position, run.end())
+        return self._run.stop
 
 
 class Chunker:
@@ -41,6 +63,9 @@ class Chunker:
         self.max_tokens = max_tokens
         self.room = room
         self.add_special_tokens = add_special_tokens
+        self.spaces = _Spaces(text)
+        # No token is longer than this in practice, so a longer run is never counted whole.
+        self.most_spaces = 256 * max_tokens
         self.window = 6 * room + 64
 
     def run(self, overlap: int) -> Iterator[tuple[int, int, int]]:
@@ -82,10 +107,63 @@ class Chunker:
         else:
             limit, middle = end, (done + end) // 2
         self.window = (limit - start) * 5 // 4 + 64
-        for stop in self.candidates(start, done, middle, limit):
-            if stop > done and (tokens := self.count(start, stop)) <= self.max_tokens:
+        # A chunk that ends here or earlier would bring only whitespace.
+        content = self.spaces.next_content(done)
+        stops = self.candidates(start, content, middle, limit) if content < end else ()
+        if found := self.first_fitting(start, content, stops):
+            return self.sparing_a_blank(start, done, *found)
+        if start < done or content == done:
+            return None
+        return self.first_fitting(
+            start, done, self.candidates(start, done, middle, min(limit, content))
+        )
+
+    def first_fitting(self, start: int, after: int, stops: Iterable[int]) -> tuple[int, int] | None:
+        for stop in stops:
+            if stop > after and (tokens := self.count(start, stop)) <= self.max_tokens:
                 return stop, tokens
         return None
+
+    def sparing_a_blank(
+        self, start: int, done: int, stop: int, tokens: int
+    ) -> tuple[int, int] | None:
+        """The cut at `stop`, or another if the whitespace after it would be a chunk of its own."""
+        if self.spaces.next_content(stop) == stop or self.takes_its_spaces(stop):
+            return stop, tokens
+        content_end = start + len(self.text[start:stop].decode().rstrip().encode())
+        filled = self.first_fitting(start, stop, [self.furthest_in_spaces(start, content_end)])
+        fullest = filled or (stop, tokens)
+        if self.takes_its_spaces(fullest[0]):
+            return fullest
+        if start < done and self.spares_a_blank(done, content_end):
+            return None
+        # The last word, or else its end, goes to the next chunk with the whitespace.
+        content = self.spaces.next_content(done)
+        last_word = islice(self.gaps(_WORD, content + 1, content_end - 1), 1)
+        last_graphemes = self.grapheme_stops(content, content_end - 1)[: -2 * _TRIES : -1]
+        moved = (at for at in (*last_word, *last_graphemes) if self.spares_a_blank(at, content_end))
+        return self.first_fitting(start, content, moved) or fullest
+
+    def takes_its_spaces(self, start: int) -> bool:
+        """Whether a chunk that starts in whitespace can reach the character after it."""
+        content = self.spaces.next_content(start)
+        if content == len(self.text):
+            return start == content
+        if content - start > self.most_spaces:
+            return False
+        return self.count(start, content + char_width(self.text[content])) <= self.max_tokens
+
+    def furthest_in_spaces(self, start: int, content_end: int) -> int:
+        """The last stop that fits in the whitespace at `content_end`, or else that position."""
+        end = min(self.spaces.next_content(content_end), content_end + self.most_spaces)
+        stops = [content_end, *self.grapheme_stops(content_end, end)]
+        over = bisect_left(stops, True, key=lambda stop: self.count(start, stop) > self.max_tokens)
+        return stops[max(over - 1, 0)]
+
+    def spares_a_blank(self, start: int, content_end: int) -> bool:
+        """Whether a chunk at `start` and the next can share the whitespace at `content_end`."""
+        stop = self.furthest_in_spaces(start, content_end)
+        return self.count(start, stop) <= self.max_tokens and self.takes_its_spaces(stop)
 
     def candidates(self, start: int, done: int, middle: int, limit: int) -> Iterator[int]:
         """Places to cut, best first. One before `middle` would make a needlessly small chunk."""
@@ -98,6 +176,9 @@ class Chunker:
             end = stop + len(rest[: word.start(1)].encode()) if word else ahead
             if (word or ahead == len(self.text)) and self.count(stop, end) <= self.max_tokens:
                 yield stop
+            else:
+                # An earlier cut would leave room that this word, which is cut anyway, could use.
+                break
         stops = self.grapheme_stops(done, limit)
         if not stops:
             stops = self.grapheme_stops(done, done + _LONGEST_GRAPHEME, most=1)

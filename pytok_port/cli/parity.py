@@ -39,6 +39,8 @@ def _differences(actual: Encoding, expected: Any, positions: list[list[int]]) ->
     yield from (name for name in _COLUMNS if getattr(actual, name) != getattr(expected, name))
     if not _same_offsets(actual, expected, positions):
         yield "offsets"
+    elif actual.char_offsets != expected.offsets:
+        yield "char_offsets"
     if len(actual.overflowing) != len(expected.overflowing):
         yield "overflowing"
     for window, expected_window in zip(actual.overflowing, expected.overflowing, strict=False):

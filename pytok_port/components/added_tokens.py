@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple
 
 from pytok_port import kernels
@@ -74,19 +74,51 @@ class AddedTokens:
         return self
 
     def extended(self, tokens: Iterable[AddedToken], vocabulary: Vocabulary) -> "AddedTokens":
-        """Add tokens. As in the reference, the ids that they come with are ignored."""
+        """Add tokens. As in the reference, those that the vocabulary lacks are numbered in turn.
+
+        The reference starts at the vocabulary's size, which is in use if its ids have a hole. A
+        token then keeps the id that it came with if that is free, or else takes the next that is.
+        """
         result = dict(self.by_content)
-        free = max(len(vocabulary), max(self.by_id, default=-1) + 1)
+        taken = set(self.by_id)
+
+        def is_free(token_id: int) -> bool:
+            return token_id not in taken and vocabulary.token_of(token_id) is None
+
+        next_id = max(len(vocabulary), max(taken, default=-1) + 1)
         for token in tokens:
             if not token.content:
                 continue
             earlier = result.get(token.content)
             token_id = earlier.id if earlier else vocabulary.id_of(token.content)
-            if token_id is None:
-                token_id, free = free, free + 1
+            if token_id is None and not is_free(next_id) and token.id and is_free(token.id):
+                token_id = token.id
+            elif token_id is None:
+                token_id = next(filter(is_free, count(next_id)))
+                next_id = token_id + 1
+            taken.add(token_id)
             special = token.special or bool(earlier and earlier.special)
             result[token.content] = token._replace(id=token_id, special=special)
         return AddedTokens(result.values())
+
+    def apart_from(self, vocabulary: Vocabulary, *, aliases: bool = True) -> "AddedTokens":
+        """These tokens, with a new id for each whose own belongs to another of the vocabulary.
+
+        With `aliases`, added tokens may share an id, as two of OpenAI's o200k_harmony do.
+        """
+
+        def clashes(token: AddedToken) -> bool:
+            if not aliases and self.by_id[token.id] is not token:
+                return True
+            owner = vocabulary.token_of(token.id)
+            return (
+                owner not in (None, token.content) and vocabulary.id_of(token.content) != token.id
+            )
+
+        if not (clashing := list(filter(clashes, self.by_content.values()))):
+            return self
+        kept = AddedTokens(token for token in self.by_content.values() if not clashes(token))
+        return kept.extended(clashing, vocabulary)
 
     def finders(self, normalizer: Normalizer | None) -> tuple["Finder", "Finder"]:
         """One for the tokens to find in raw text, and one for those in normalized text."""

@@ -52,11 +52,17 @@ class Placement:
 
 # Placements that the reference holds as one encoding while it works.
 Group = list[Placement]
+# Gives the id that a token has now, from its text and the id that it had.
+NewId = Callable[[str, int], int]
 
 
 class PostProcessor(Component, ABC):
     @abstractmethod
     def arrange(self, groups: list[Group], *, add_special_tokens: bool) -> list[Group]: ...
+
+    def renumbered(self, new_id: NewId) -> Definition:  # noqa: ARG002
+        """The definition, with another id for each token that it names."""
+        return self.definition
 
     def added_count(self, *, pair: bool) -> int:
         groups = self.arrange(_sequences(pair=pair), add_special_tokens=True)
@@ -122,12 +128,20 @@ def _read_token(fields: Fields, name: str) -> Run:
     fields.refuse(name, "a token and its id")
 
 
-class BertProcessing(PostProcessor):
+class _Enclosing(PostProcessor):
+    """A processor that has a `cls` and a `sep` token."""
+
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         self.sep = _read_token(fields, "sep")
         self.cls = _read_token(fields, "cls")
 
+    def renumbered(self, new_id: NewId) -> Definition:
+        named = {name: self.definition[name] for name in ("cls", "sep")}
+        return self.definition | {name: [pair[0], new_id(*pair)] for name, pair in named.items()}
+
+
+class BertProcessing(_Enclosing):
     def arrange(self, groups: list[Group], *, add_special_tokens: bool) -> list[Group]:
         if not add_special_tokens:
             return groups
@@ -139,11 +153,9 @@ class BertProcessing(PostProcessor):
         ]
 
 
-class RobertaProcessing(PostProcessor):
+class RobertaProcessing(_Enclosing):
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
-        self.sep = _read_token(fields, "sep")
-        self.cls = _read_token(fields, "cls")
         self.trim_offsets = fields.get("trim_offsets", bool)
         self.add_prefix_space = fields.get("add_prefix_space", bool)
 
@@ -188,6 +200,13 @@ class TemplateProcessing(PostProcessor):
         if any(content == 1 for content, _ in self.templates[0]):
             fields.refuse("single", "a template without sequence B")
 
+    def renumbered(self, new_id: NewId) -> Definition:
+        special = {
+            name: entry | {"ids": list(map(new_id, entry["tokens"], entry["ids"]))}
+            for name, entry in self.definition["special_tokens"].items()
+        }
+        return self.definition | {"special_tokens": special}
+
     @staticmethod
     def _read_special(fields: Fields, name: str) -> Run:
         fields.get("id", str, name)
@@ -231,6 +250,9 @@ class Sequence(PostProcessor):
 
     def added_count(self, *, pair: bool) -> int:
         return sum(child.added_count(pair=pair) for child in self.children)
+
+    def renumbered(self, new_id: NewId) -> Definition:
+        return self.definition | {"processors": [each.renumbered(new_id) for each in self.children]}
 
 
 _KINDS: dict[str, Callable[[Fields], PostProcessor]] = {

@@ -7,9 +7,13 @@ from itertools import takewhile
 
 from pytok_port import kernels
 from pytok_port.components import decoders
-from pytok_port.components.added_tokens import AddedTokens
+from pytok_port.components.added_tokens import AddedToken, AddedTokens
 from pytok_port.components.models.vocabulary import Vocabulary
-from pytok_port.text.byte_alphabet import unspell
+from pytok_port.components.normalizers import Normalizer
+from pytok_port.text.byte_alphabet import ALPHABET, spell, unspell
+
+# An added token of these alone may be in GPT-2's alphabet on purpose, as "Ġword" is.
+_SPELLED_ON_PURPOSE = {*map(chr, range(0x80)), *spell(b" \n")}
 
 
 class Detokenizer:
@@ -20,10 +24,16 @@ class Detokenizer:
     """
 
     def __init__(
-        self, vocabulary: Vocabulary, added: AddedTokens, decoder: decoders.Decoder | None
+        self,
+        vocabulary: Vocabulary,
+        added: AddedTokens,
+        normalizer: Normalizer | None,
+        decoder: decoders.Decoder | None,
     ) -> None:
         self._vocabulary = vocabulary
         self._added = added
+        self._normalizer = normalizer
+        self._added_forms: dict[int, str] = {}
         self.decoder = decoder or decoders.Spaced()
         rest = self.decoder.steps()
         leading = takewhile(lambda step: isinstance(step, decoders.PerToken), rest)
@@ -41,13 +51,33 @@ class Detokenizer:
         added = self._added.by_id.get(token_id)
         return added.content if added else self._vocabulary.token_of(token_id)
 
-    def is_special(self, token: str) -> bool:
-        return token in self._added.by_content and self._added.by_content[token].special
+    def _is_special(self, token_id: int) -> bool:
+        added = self._added.by_content.get(self.token_of(token_id) or "")
+        return added is not None and added.special
 
     def tokens(self, ids: Iterable[int], *, skip_special: bool) -> list[str]:
-        """The token of each id that has one."""
-        known = (token for token in map(self.token_of, ids) if token is not None)
-        return [token for token in known if not (skip_special and self.is_special(token))]
+        """What the decoder is given for each id that has a token."""
+        kept = (token_id for token_id in ids if not (skip_special and self._is_special(token_id)))
+        return [token for token in map(self._form_of, kept) if token is not None]
+
+    def _form_of(self, token_id: int) -> str | None:
+        if (added := self._added.by_id.get(token_id)) is None:
+            return self._vocabulary.token_of(token_id)
+        if token_id not in self._added_forms:
+            self._added_forms[token_id] = self._added_form(added)
+        return self._added_forms[token_id]
+
+    def _added_form(self, token: AddedToken) -> str:
+        """The token that the decoder turns into an added token as it was written."""
+        form = token.content
+        # "Café" is all in GPT-2's alphabet, and ByteLevel would read its "é" as the byte 0xE9.
+        misread = set(form) <= set(ALPHABET) and not set(form) <= _SPELLED_ON_PURPOSE
+        unspells = any(isinstance(step, decoders.ByteLevel) for step in self.decoder.steps())
+        if misread and unspells and self._vocabulary.id_of(form) is None:
+            form = spell(form.encode())
+        if self._normalizer and token.normalized and token.sentencepiece is None:
+            return self._normalizer.lead_of(token.content) + form
+        return form
 
     def decode(self, ids: bytes, *, skip_special: bool) -> str:
         """Decode packed ids."""
@@ -73,9 +103,9 @@ class Detokenizer:
 
     def _image(self, token_id: int, first: bool, last: bool) -> tuple[bytes, bool, bool] | None:
         """An id's bytes in the text, whether it is special, and whether it is a fallback byte."""
-        if (token := self.token_of(token_id)) is None:
+        if not (found := self.tokens([token_id], skip_special=False)):
             return None
-        special = self.is_special(token)
+        token, special = found[0], self._is_special(token_id)
         for step in self._per_token:
             token = step.image(token, first=first, last=last)
         if self._fallback and (byte := decoders.byte_of(token)):

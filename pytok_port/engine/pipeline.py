@@ -24,6 +24,12 @@ class Pipeline:
     pre_tokenizer: PreTokenizer | None = None
     decoder: Decoder | None = None
 
+    def __post_init__(self) -> None:
+        # Added tokens may have been numbered for another model, as after Elixir's `set_model`.
+        object.__setattr__(
+            self, "added_tokens", self.added_tokens.apart_from(self.model.vocabulary)
+        )
+
     @property
     def pre_tokenizer_steps(self) -> list[Step]:
         return self.pre_tokenizer.steps if self.pre_tokenizer else []
@@ -34,7 +40,7 @@ class Pipeline:
 
     @cached_property
     def detokenizer(self) -> Detokenizer:
-        return Detokenizer(self.model.vocabulary, self.added_tokens, self.decoder)
+        return Detokenizer(self.model.vocabulary, self.added_tokens, self.normalizer, self.decoder)
 
     @property
     def compiled(self) -> bool:

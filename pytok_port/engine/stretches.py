@@ -1,8 +1,12 @@
 """The pieces that an encoding is made of, and the windows that truncation cuts them into."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
 from math import prod
+from typing import Any
 
 from pytok_port.components.post_processors import Label
 from pytok_port.components.truncation import count_windows, windows
@@ -10,6 +14,20 @@ from pytok_port.engine.layout import Window
 from pytok_port.text.packed_tokens import NO_WORD, Run
 
 Span = tuple[int, int]
+
+# 1 for each byte that starts a character in UTF-8, and 0 for the others.
+_STARTS_CHAR = bytes(byte & 0xC0 != 0x80 for byte in range(256))
+
+
+@dataclass(frozen=True)
+class Original:
+    """A caller's text, kept to turn its byte positions into those of characters."""
+
+    data: bytes
+
+    @cached_property
+    def chars_before(self) -> "array[int]":
+        return array("I", accumulate(self.data.translate(_STARTS_CHAR), initial=0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +41,29 @@ class Stretch:
     padding: bool = False
     window: Window | None = None
     first_offsets: Span | None = None
+    # None if bytes and characters count the same.
+    original: Original | None = None
 
     @staticmethod
     def filler(token_id: int, type_id: int, token: str) -> "Stretch":
         """One token of padding."""
         run = Run.of_special([token_id], [token])
         return Stretch(run, 0, 1, Label(type_id, special=True), padding=True)
+
+    def stored(self) -> tuple[Any, ...]:
+        """The stretch as a pickle holds it: in built-in types, and so free of our own names."""
+        window = self.window and (*self.window[:3], tuple(self.window[3]), self.window[4])
+        place = (self.start, self.stop, tuple(self.label), self.padding, window, self.first_offsets)
+        return (self.run.data, *place, self.original and self.original.data)
+
+    @staticmethod
+    def restore(stored: tuple[Any, ...]) -> "Stretch":
+        run, start, stop, label, padding, window, first_offsets, text = stored
+        window = window and Window._make((*window[:3], Label(*window[3]), window[4]))
+        original = text and Original(text)
+        return Stretch(
+            Run(run), start, stop, Label(*label), padding, window, first_offsets, original
+        )
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -64,6 +99,12 @@ class Stretch:
         numbers = self.run.offsets[2 * self.start : 2 * self.stop]
         spans = list(zip(numbers[::2], numbers[1::2], strict=True))
         return [self.first_offsets, *spans[1:]] if self.first_offsets and spans else spans
+
+    def char_offsets(self) -> list[Span]:
+        if self.original is None:
+            return self.offsets()
+        chars_before = self.original.chars_before
+        return [(chars_before[start], chars_before[stop]) for start, stop in self.offsets()]
 
     def windows(self) -> Iterator["Stretch"]:
         """The window that is kept, then those that overflow."""

@@ -135,8 +135,11 @@ _LOSSES = {
 def _pin_added_ids(pipeline: Pipeline, model: Definition, warnings: set[str]) -> None:
     """Loading renumbers the added tokens that the model lacks, so list them there if need be."""
     tokens = sorted(pipeline.added_tokens.by_content.values(), key=lambda token: token.id)
-    reloaded = AddedTokens().extended(tokens, pipeline.model.vocabulary).by_content
-    if all(reloaded[token.content].id == token.id for token in tokens):
+    vocabulary = pipeline.model.vocabulary
+    reloaded = AddedTokens().extended(tokens, vocabulary).by_content
+    # The reference numbers them from the vocabulary's size, even if that id is in use.
+    has_holes = vocabulary.highest_id >= len(vocabulary)
+    if not has_holes and all(reloaded[token.content].id == token.id for token in tokens):
         return
     if isinstance(model["vocab"], dict):
         model["vocab"] = {token.content: token.id for token in tokens} | model["vocab"]

@@ -8,12 +8,14 @@ from pytok_port.components.added_tokens import AddedTokens
 from pytok_port.components.definition import Definition, Fields
 from pytok_port.components.models import read_model
 from pytok_port.engine import Engine
+from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import TokenizerError
 from pytok_port.text.utf8 import Text
 from pytok_port.trainers.base import Trainer
 from pytok_port.trainers.bpe import BpeTrainer, WordPieceTrainer
 from pytok_port.trainers.corpus import Files
 from pytok_port.trainers.progress import Progress, reporting
+from pytok_port.trainers.renumbering import with_trained
 from pytok_port.trainers.unigram import UnigramTrainer
 from pytok_port.trainers.wordlevel import WordLevelTrainer
 
@@ -32,7 +34,7 @@ def train(
     engine: Engine, texts: Iterable[Text], options: Definition, progress: Progress | None
 ) -> Engine:
     pipeline = engine.pipeline
-    trainer = _read_trainer(options, pipeline.model.definition["type"])
+    trainer = _read_trainer(options, pipeline)
     with reporting(progress, bar=trainer.show_progress) as report:
         trained = trainer.train(_count_words(engine, texts, report), report)
     kept = {name: v for name, v in pipeline.model.definition.items() if name != "sentencepiece"}
@@ -40,16 +42,18 @@ def train(
     # Added tokens get their ids anew, as their old ones may be taken now.
     tokens = [*pipeline.added_tokens.by_content.values(), *trainer.special_tokens]
     fresh = replace(pipeline, model=model, added_tokens=AddedTokens())
-    return replace(engine, pipeline=fresh.with_tokens(tokens, engine.limits))
+    return with_trained(engine, fresh.with_tokens(tokens, engine.limits))
 
 
-def _read_trainer(options: Definition, kind: str) -> Trainer:
+def _read_trainer(options: Definition, pipeline: Pipeline) -> Trainer:
+    kind = pipeline.model.definition["type"]
     fields = Fields(options, "trainer")
     if (wanted := fields.get("type", str, kind)) != kind:
         raise TokenizerError(f"a {wanted} trainer can't train a {kind} model")
     trainer = _KINDS[kind](fields)
     if unknown := options.keys() - fields.definition.keys():
         raise TokenizerError(f"the {kind} trainer has no option {min(unknown)!r}")
+    trainer.inherit(pipeline)
     return trainer
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 from pytok_port.components.added_tokens import read_new_tokens
 from pytok_port.components.definition import Definition, Fields, checked
+from pytok_port.engine.pipeline import Pipeline
 from pytok_port.trainers.progress import Progress
 
 
@@ -16,6 +17,9 @@ class Trainer(ABC):
         self.show_progress = fields.get("show_progress", bool, default=True)
         self.special_tokens = read_new_tokens(fields.get("special_tokens", list, []), special=True)
         self.special_texts = [token.content for token in self.special_tokens]
+
+    def inherit(self, pipeline: Pipeline) -> None:  # noqa: B027 - most trainers inherit nothing
+        """Take what the options leave open from the tokenizer that is being trained."""
 
     @abstractmethod
     def train(self, words: dict[str, int], report: Progress) -> Definition:

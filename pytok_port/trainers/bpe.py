@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from pytok_port import kernels
 from pytok_port.components.definition import Definition, Fields
+from pytok_port.engine.pipeline import Pipeline
 from pytok_port.trainers.base import Trainer, count_chars, read_alphabet
 from pytok_port.trainers.pairs import Pairs
 from pytok_port.trainers.progress import Progress
@@ -22,17 +23,20 @@ class _Numbering(dict[str, int]):
 
 
 class BpeTrainer(Trainer):
-    default_prefix: str | None = None
-
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         self.min_frequency = fields.get("min_frequency", int, 0)
         self.limit_alphabet = fields.optional("limit_alphabet", int)
         self.initial_alphabet = read_alphabet(fields)
-        prefix = fields.optional("continuing_subword_prefix", str)
-        self.prefix = self.default_prefix if prefix is None else prefix
+        self.prefix = fields.optional("continuing_subword_prefix", str)
         self.suffix = fields.optional("end_of_word_suffix", str)
         self.max_token_length = fields.optional("max_token_length", int)
+
+    def inherit(self, pipeline: Pipeline) -> None:
+        if self.prefix is None:
+            self.prefix = pipeline.model.definition["continuing_subword_prefix"]
+        if self.suffix is None:
+            self.suffix = pipeline.model.definition.get("end_of_word_suffix")
 
     def train(self, words: dict[str, int], report: Progress) -> Definition:
         alphabet = self._alphabet(words)
@@ -100,8 +104,6 @@ class BpeTrainer(Trainer):
 
 
 class WordPieceTrainer(BpeTrainer):
-    default_prefix = "##"
-
     def train(self, words: dict[str, int], report: Progress) -> Definition:
         vocab = super().train(words, report)["vocab"]
         return {"vocab": vocab, "continuing_subword_prefix": self.prefix}

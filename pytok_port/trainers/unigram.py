@@ -7,6 +7,7 @@ from pytok_port import kernels
 from pytok_port.components.definition import Definition, Fields
 from pytok_port.components.models.unigram import UNKNOWN_PENALTY
 from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import TokenizerError
 from pytok_port.trainers import seeds
 from pytok_port.trainers.base import Trainer, count_chars, read_alphabet
@@ -34,6 +35,16 @@ class UnigramTrainer(Trainer):
         self.reserved = list(dict.fromkeys(self.special_texts))
         if self.unk_token is not None and self.unk_token not in self.reserved:
             self.reserved.insert(0, self.unk_token)
+
+    def inherit(self, pipeline: Pipeline) -> None:
+        """The model's unknown token stays that, if the tokenizer is going to have it anyway."""
+        unknown_id = pipeline.model.unknown_id()
+        if self.unk_token is not None or unknown_id is None:
+            return
+        token = pipeline.model.vocabulary.token_of(unknown_id)
+        if token is not None and token in (*self.reserved, *pipeline.added_tokens.by_content):
+            self.unk_token = token
+            self.reserved = list(dict.fromkeys([*self.reserved, token]))
 
     def train(self, words: dict[str, int], report: Progress) -> Definition:
         chars = count_chars(words)

@@ -177,7 +177,7 @@ defmodule Tokenizers.Tokenizer do
   def get_model(%__MODULE__{} = tokenizer),
     do: %Model{part: tokenizer.parts.model, info: tokenizer.model_info}
 
-  @doc "Sets the model. Added tokens keep their ids."
+  @doc "Sets the model. Added tokens keep their ids, except where the model uses one for another token."
   @spec set_model(t(), Model.t()) :: t()
   def set_model(%__MODULE__{} = tokenizer, %Model{part: part, info: info}),
     do: Value.put_part(%{tokenizer | model_info: info}, :model, part)

@@ -90,7 +90,7 @@ defmodule Tokenizers.Trainer do
   @spec bpe(bpe_options()) :: result()
   def bpe(options \\ []), do: new("BPE", options, 30_000, @merging)
 
-  @doc "Trains WordPiece, with the options of `bpe/1`. The prefix defaults to `\"##\"`."
+  @doc "Trains WordPiece, with the options of `bpe/1`. The prefix is the model's own."
   @spec wordpiece(wordpiece_options()) :: result()
   def wordpiece(options \\ []), do: new("WordPiece", options, 30_000, @merging)
 
