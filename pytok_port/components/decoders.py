@@ -20,19 +20,18 @@ _CLEANUPS = (
     *((f" {ending}", ending) for ending in ("'s", "'ve", "'re")),
 )
 
+Replacements = tuple[tuple[str, str], ...]
+
 
 class Rule(NamedTuple):
     """Replacements, after taking `prefix` off a token or else putting a space before it."""
 
-    replacements: tuple[tuple[str, str], ...] = ()
+    replacements: Replacements = ()
     spaced: bool = False
     prefix: str | None = None
 
 
 class Decoder(Component, ABC):
-    # Whether more tokens can lengthen the last one that this decoder gives.
-    extends_last = False
-
     @abstractmethod
     def apply(self, tokens: list[str]) -> list[str]: ...
 
@@ -42,9 +41,9 @@ class Decoder(Component, ABC):
     def steps(self) -> "list[Decoder]":
         return [self]
 
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
-        """Whether more tokens could only add to this text. If `growing`, the last may lengthen."""
-        return not growing
+    def replacements_alone(self) -> Replacements | None:
+        """What this does to a text that is one token, if it only replaces strings in turn."""
+        return None
 
 
 class PerToken(Decoder):
@@ -89,6 +88,9 @@ class WordPiece(PerToken):
     def rule(self) -> Rule | None:
         return Rule(_CLEANUPS if self.cleanup else (), spaced=True, prefix=self.prefix)
 
+    def replacements_alone(self) -> Replacements | None:
+        return _CLEANUPS if self.cleanup else ()
+
 
 class Metaspace(PerToken):
     def __init__(self, fields: Fields) -> None:
@@ -101,13 +103,11 @@ class Metaspace(PerToken):
     def rule(self) -> Rule | None:
         return Rule(((self.marker, " "),))
 
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
-        return True
+    def replacements_alone(self) -> Replacements | None:
+        return ((self.marker, self.image(self.marker, first=True, last=True)),)
 
 
 class BPEDecoder(PerToken):
-    extends_last = True
-
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         self.suffix = fields.get("suffix", str, "</w>")
@@ -118,8 +118,8 @@ class BPEDecoder(PerToken):
     def rule(self) -> Rule | None:
         return Rule(((self.suffix, " "),)) if self.suffix else None
 
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:
-        return not growing and self.suffix not in tokens[-1].removesuffix(self.suffix)
+    def replacements_alone(self) -> Replacements | None:
+        return ((self.suffix, ""),) if self.suffix else ()
 
 
 class Replace(PerToken):
@@ -134,8 +134,8 @@ class Replace(PerToken):
     def rule(self) -> Rule | None:
         return Rule(((self.pattern.literal, self.content),)) if self.pattern.literal else None
 
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
-        return not growing or len(self.pattern.literal or "") == 1
+    def replacements_alone(self) -> Replacements | None:
+        return ((self.pattern.literal, self.content),) if self.pattern.literal else None
 
 
 class Strip(PerToken):
@@ -149,23 +149,13 @@ class Strip(PerToken):
         start = min(self.start, len(token) - len(token.lstrip(self.content)))
         return token[start : max(len(token) - self.stop, len(token.rstrip(self.content)))]
 
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:
-        return not growing or bool(tokens[-1].strip(self.content))
-
 
 class Fuse(Decoder):
-    extends_last = True
-
     def apply(self, tokens: list[str]) -> list[str]:
         return ["".join(tokens)]
 
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:  # noqa: ARG002
-        return True
-
 
 class ByteLevel(Decoder):
-    extends_last = True
-
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         for unused in ("add_prefix_space", "trim_offsets", "use_regex"):
@@ -173,12 +163,6 @@ class ByteLevel(Decoder):
 
     def apply(self, tokens: list[str]) -> list[str]:
         return [b"".join(map(unspell, tokens)).decode(errors="replace")]
-
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:
-        data = b"".join(map(unspell, tokens))
-        # A character is unfinished if one more continuation byte would belong to it.
-        lengths = {len((data + end).decode(errors="replace")) for end in (b"\x80", b"\xa0", b"!")}
-        return not growing and len(lengths) == 1
 
 
 class ByteFallback(Decoder):
@@ -195,10 +179,6 @@ class ByteFallback(Decoder):
                 result += "\ufffd" * len(data)
         return result
 
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:
-        # One bad byte later on turns a whole run of bytes into U+FFFD.
-        return not growing and not byte_of(tokens[-1])
-
 
 class CTC(Decoder):
     def __init__(self, fields: Fields) -> None:
@@ -213,6 +193,10 @@ class CTC(Decoder):
             kept = [_clean_up(token).replace(self.delimiter, " ") for token in kept]
         return [token for token in kept if token]
 
+    def replacements_alone(self) -> Replacements | None:
+        unpadded = ((self.pad, ""),) if self.pad else ()
+        return (*unpadded, *_CLEANUPS, (self.delimiter, " ")) if self.cleanup else unpadded
+
 
 class Sequence(Decoder):
     def __init__(self, fields: Fields) -> None:
@@ -226,14 +210,6 @@ class Sequence(Decoder):
         for child in self.children:
             tokens = child.apply(tokens)
         return tokens
-
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:
-        for step in self.steps():
-            if not tokens or not step.settled(tokens, growing=growing):
-                return False
-            tokens = step.apply(tokens)
-            growing = growing or step.extends_last
-        return True
 
 
 def byte_of(token: str) -> bytes:

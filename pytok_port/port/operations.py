@@ -13,7 +13,7 @@ from pytok_port.components.models import Model, read_model, write_model
 from pytok_port.components.models.unigram import Unigram
 from pytok_port.engine import Engine
 from pytok_port.engine.layout import PackedStretch
-from pytok_port.engine.streaming import Advance, decode, encode
+from pytok_port.engine.streaming import Advance, decode, decode_step, encode
 from pytok_port.formats import model_files, tokenizer_json
 from pytok_port.port.cache import Cache
 from pytok_port.sources.file import Source
@@ -69,6 +69,12 @@ class Operations:
         self, key: bytes, state: bytes, skip_special: bool, final: bool
     ) -> Advance[str]:
         return decode.advance(self._engine(key).pipeline.detokenizer, state, skip_special, final)
+
+    def decode_step(
+        self, key: bytes, state: bytes, token_id: int, skip_special: bool
+    ) -> tuple[str, bytes]:
+        detokenizer = self._engine(key).pipeline.detokenizer
+        return decode_step.step(detokenizer, state, token_id, skip_special)
 
     def token_to_id(self, key: bytes, token: bytes) -> int | None:
         return self._engine(key).pipeline.token_to_id(checked_str(token))

@@ -36,6 +36,7 @@ _LIGHT = {
     "decode",
     "encode_stream",
     "decode_stream",
+    "decode_step",
     "id_to_token",
     "token_to_id",
 }

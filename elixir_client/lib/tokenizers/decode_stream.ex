@@ -5,9 +5,9 @@ defmodule Tokenizers.DecodeStream do
   A stream is mutable, and is freed with its last reference. Step it from one process at a time,
   on the node that made it.
 
-  Decoding each id alone would lose spaces and break characters. The method here is that of
-  `DecodeStream` in Hugging Face's tokenizers: decode the new id after the ids of the last output,
-  and give only the text that it adds.
+  Decoding each id alone would lose spaces and break characters. Like `DecodeStream` in
+  Hugging Face's tokenizers, a step gives the text that its id adds to that of the ids before. Each
+  step costs the same, however long the stream is.
 
       iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
       iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
@@ -17,6 +17,7 @@ defmodule Tokenizers.DecodeStream do
   """
 
   alias Pytok.Call.{Batch, Result}
+  alias Pytok.Definition.Value
   alias Pytok.Stream.MutableBinary
 
   defstruct [:cell, :skip_special_tokens]
@@ -33,7 +34,7 @@ defmodule Tokenizers.DecodeStream do
     options = Pytok.Support.Options.read!(opts, skip_special_tokens: {:boolean, false})
 
     %__MODULE__{
-      cell: MutableBinary.new(pack(0, "", <<>>)),
+      cell: MutableBinary.new(<<>>),
       skip_special_tokens: options.skip_special_tokens
     }
   end
@@ -42,30 +43,21 @@ defmodule Tokenizers.DecodeStream do
   The text that `id` adds, or `:out_of_range` while there is none, as inside a character.
 
   Give the same tokenizer at each step. It returns `{:error, message}`, and leaves the stream as
-  it was, if `id` is not an unsigned 32-bit integer or would change text that the stream has
-  already given.
+  it was, if `id` is not an unsigned 32-bit integer.
+
+  No id breaks a stream. Bytes give U+FFFD as soon as they can't become a character, and the
+  characters around them are kept. Text that is out stays as it is, even if a later id makes the
+  decoder change it. For exactly the text of one decode, use `IREE.Tokenizers.DecodeStream`.
   """
   @spec step(t(), Tokenizers.Tokenizer.t(), non_neg_integer()) ::
           {:ok, String.t() | :out_of_range} | {:error, Pytok.Error.reason()}
   def step(%__MODULE__{cell: cell} = stream, %Tokenizers.Tokenizer{} = tokenizer, id) do
-    # The ids start with those of the last output, whose text is `prefix`.
-    with {:ok, new} <- Batch.pack_ids([id]),
-         {:ok, <<used::32, size::32, prefix::binary-size(size), ids::binary>>} <-
-           MutableBinary.read(cell),
-         fresh = binary_part(ids, used, byte_size(ids) - used) <> new,
-         {:ok, [text, next_prefix]} <-
-           Batch.decode(tokenizer, [ids <> new, fresh], stream.skip_special_tokens, nil) do
-      cond do
-        byte_size(text) <= size or String.ends_with?(text, "\uFFFD") ->
-          with :ok <- MutableBinary.append(cell, new), do: {:ok, :out_of_range}
-
-        String.starts_with?(text, prefix) ->
-          MutableBinary.write(cell, pack(byte_size(fresh), next_prefix, fresh))
-          {:ok, binary_part(text, size, byte_size(text) - size)}
-
-        true ->
-          Result.invalid("the id #{id} changes text that the stream has already given")
-      end
+    with {:ok, _packed} <- Batch.pack_ids([id]),
+         {:ok, state} <- MutableBinary.read(cell),
+         arguments = [{:bin, state}, id, stream.skip_special_tokens],
+         {:ok, [text, next_state]} <- Value.call(tokenizer, :decode_step, arguments) do
+      MutableBinary.write(cell, next_state)
+      {:ok, if(text == "", do: :out_of_range, else: text)}
     end
     |> Result.plain()
   end
@@ -73,9 +65,6 @@ defmodule Tokenizers.DecodeStream do
   @doc "The stream's option, with a string key."
   @spec info(t()) :: map()
   def info(%__MODULE__{skip_special_tokens: skip}), do: %{"skip_special_tokens" => skip}
-
-  defp pack(used, prefix, ids),
-    do: <<used::32, byte_size(prefix)::32, prefix::binary, ids::binary>>
 
   defimpl Inspect do
     def inspect(stream, opts), do: Pytok.Support.Inspection.doc(stream, @for.info(stream), opts)

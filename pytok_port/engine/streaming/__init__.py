@@ -1,7 +1,7 @@
 """Encoding and decoding piece by piece, with exactly the one-shot result.
 
-A stream's state is plain bytes that its owner keeps: a header, then the input that is still
-pending. It starts as `HEADER_SIZE` zeros. To feed a stream, append to its state and advance it.
+A stream's state is plain bytes that its owner keeps: a header, then what is still pending.
+It starts as `HEADER_SIZE` zeros. To feed a stream, append to its state and advance it.
 """
 
 from typing import Generic, NamedTuple, TypeVar

@@ -1,0 +1,40 @@
+"""Decoding one id at a time, for a stream that has no end.
+
+Such a stream can't hold text back for a last call. So, as `DecodeStream` in Hugging Face's
+tokenizers does, each step gives what its id adds to the text as it would be if it ended there.
+"""
+
+import msgpack
+
+from pytok_port.engine.detokenizer import Detokenizer
+from pytok_port.engine.streaming.incremental import IncrementalDecoder, shared_length
+
+
+def step(
+    detokenizer: Detokenizer, state: bytes, token_id: int, skip_special: bool
+) -> tuple[str, bytes]:
+    """The text that an id adds, which may be none, and the next state. The first state is empty."""
+    tokens = detokenizer.tokens([token_id], skip_special=skip_special)
+    if not tokens:
+        return "", state
+    saved = msgpack.unpackb(state) if state else None
+    decoder = IncrementalDecoder(detokenizer.decoder, saved, lenient=True)
+    given = decoder.rest()
+    text = _added(given, decoder.feed(tokens) + decoder.rest())
+    decoder.forget()
+    return text, msgpack.packb(decoder.saved())
+
+
+def _added(given: str, text: str) -> str:
+    """What `text` has beyond `given`, which is out and stays so even if `text` changes it.
+
+    >>> _added("is", "is it"), _added("ab", "a bc"), _added(" n'", "n't"), _added("a", "X")
+    (' it', ' c', 't', 'X')
+    """
+    shared = shared_length(given, text)
+    changed, added = given[shared:], text[shared:]
+    if changed in added:
+        return added.replace(changed, "", 1)
+    for char in changed:
+        added = added.removeprefix(char)
+    return added

@@ -1,0 +1,320 @@
+"""Running a decoder on tokens that come a few at a time.
+
+Each step of the decoder becomes one or more passes. A pass gives out what no later input can
+change, and keeps the rest in its `Memory`, so no pass sees the same input twice. Up to a step that
+joins the tokens, passes hand on whole tokens. After it they hand on pieces of the one text.
+
+For ByteFallback, Fuse and a Replace of "ab" with "X":
+
+    token     ByteFallback holds    Replace holds    given out
+    "ca"                            "a"              "c"
+    <0x62>    "b"                   "a"
+    "d"                                              "Xd"
+"""
+
+import codecs
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from pytok_port.components import decoders
+from pytok_port.patterns.pattern import Pattern
+from pytok_port.patterns.reach import consumed_sets
+from pytok_port.text.byte_alphabet import unspell
+
+_REPLACEMENT = "\ufffd"
+# A lenient run forgets this many characters or tokens once it holds twice as many. The number has
+# many divisors, so that a pattern which counts repeats stays in step.
+_FORGOTTEN = 60
+# Tokens can each end inside a character for ever, so the text before one waits only this long.
+_MOST_WAITING_CHARS = 256
+
+
+@dataclass
+class Memory:
+    """What a pass keeps between inputs. Each pass says what its `count` and `held` mean."""
+
+    count: int = 0
+    held: list[str] = field(default_factory=list)
+    # The bytes of a character that may yet be completed.
+    unfinished: bytes = b""
+
+
+# It takes its memory, its input, and whether that input is the last.
+_Pass = Callable[[Memory, list[str], bool], list[str]]
+
+
+class IncrementalDecoder:
+    """A decoder in mid-text, which starts from what `saved` gave, or else at the beginning.
+
+    All its output together is that of `Decoder.decode`, unless it is `lenient`. Then a bad byte
+    spoils no other byte, an unfinished character gives no text, and its memory is bounded.
+    """
+
+    def __init__(
+        self, decoder: decoders.Decoder, saved: list[Any] | None = None, *, lenient: bool = False
+    ) -> None:
+        self._passes = _plan(decoder.steps(), lenient=lenient)
+        if saved is None or len(saved) != len(self._passes):
+            saved = [(0, [], b"")] * len(self._passes)
+        self.memories = [Memory(count, list(held), rest) for count, held, rest in saved]
+
+    def feed(self, tokens: list[str]) -> str:
+        """Add tokens, and give the text that they settle."""
+        return self._run(self.memories, tokens, final=False)
+
+    def rest(self) -> str:
+        """The text still to come if no token follows. This changes nothing."""
+        copies = [Memory(m.count, list(m.held), m.unfinished) for m in self.memories]
+        return self._run(copies, [], final=True)
+
+    def saved(self) -> list[Any]:
+        return [[memory.count, memory.held, memory.unfinished] for memory in self.memories]
+
+    def forget(self) -> None:
+        """Drop the oldest of what is held without bound. Take its text with `rest` first."""
+        for run, memory in zip(self._passes, self.memories, strict=True):
+            if isinstance(run, partial) and run.func in _UNBOUNDED:
+                excess = max(len(memory.held) // _FORGOTTEN - 1, 0)
+                del memory.held[: excess * _FORGOTTEN]
+
+    def _run(self, memories: list[Memory], items: list[str], *, final: bool) -> str:
+        for run, memory in zip(self._passes, memories, strict=True):
+            items = run(memory, items, final)
+        return "".join(items)
+
+
+def shared_length(one: str, other: str) -> int:
+    """The number of characters that two texts start with alike."""
+    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
+def _plan(steps: list[decoders.Decoder], *, lenient: bool) -> list[_Pass]:
+    passes: list[_Pass] = []
+    joined = False
+    for index, step in enumerate(steps):
+        if isinstance(step, decoders.Fuse):
+            joined = True
+        elif isinstance(step, decoders.ByteLevel) and (lenient or not joined):
+            # In a joined text, one late character outside the alphabet changes all the others.
+            passes.append(partial(_byte_level, lenient))
+            joined = True
+        elif joined:
+            passes += _text_passes(step)
+        else:
+            joins_next = index + 1 == len(steps) or isinstance(steps[index + 1], decoders.Fuse)
+            passes.append(_token_pass(step, joins_next=joins_next, lenient=lenient))
+    return passes
+
+
+def _token_pass(step: decoders.Decoder, *, joins_next: bool, lenient: bool) -> _Pass:
+    match step:
+        case decoders.BPEDecoder():
+            return partial(_word_ends, step, joins_next)
+        case decoders.PerToken():
+            return partial(_each_token, step)
+        case decoders.ByteFallback():
+            return partial(_byte_runs, lenient)
+        case decoders.CTC():
+            return partial(_without_repeats, step)
+    return partial(_hold_tokens, step)
+
+
+def _text_passes(step: decoders.Decoder) -> list[_Pass]:
+    replacements = step.replacements_alone()
+    if replacements is not None and all(old for old, _ in replacements):
+        return [partial(_replace_literal, old, new) for old, new in replacements]
+    match step:
+        case decoders.Strip():
+            return [partial(_strip, step)]
+        case decoders.ByteFallback():
+            return [partial(_lone_byte, step)]
+        case decoders.Replace() if (consumed := consumed_sets(step.pattern.tree)) is not None:
+
+            def is_barrier(char: str) -> bool:
+                return not any(char in chars for chars in consumed)
+
+            return [partial(_replace_pattern, step.pattern, step.content, is_barrier)]
+    return [partial(_hold_text, step)]
+
+
+def _each_token(
+    step: decoders.PerToken, memory: Memory, tokens: list[str], _final: bool
+) -> list[str]:
+    """`count` is 1 once the first token has passed."""
+    images = []
+    for token in tokens:
+        images.append(step.image(token, first=not memory.count, last=False))
+        memory.count = 1
+    return images
+
+
+def _word_ends(
+    step: decoders.BPEDecoder, joins_next: bool, memory: Memory, tokens: list[str], final: bool
+) -> list[str]:
+    """`held` is the rest of the last token: if more follow, and if none does."""
+    images = []
+    for token in tokens:
+        images += memory.held[:1]
+        inner = step.image(token, first=False, last=False)
+        last = step.image(token, first=False, last=True)
+        memory.held = [] if inner == last else [inner, last]
+        if inner == last:
+            images.append(inner)
+        elif joins_next:
+            shared = inner[: shared_length(inner, last)]
+            images.append(shared)
+            memory.held = [image[len(shared) :] for image in memory.held]
+    return images + memory.held[1:] if final else images
+
+
+def _without_repeats(
+    step: decoders.CTC, memory: Memory, tokens: list[str], _final: bool
+) -> list[str]:
+    """`held` is the token before."""
+    images = []
+    for token in tokens:
+        if [token] != memory.held:
+            images += step.apply([token])
+        memory.held = [token]
+    return images
+
+
+def _read_utf8(data: bytes, errors: str) -> tuple[str, bytes]:
+    """The text of `data`, and the bytes at its end that more bytes could make a character."""
+    text, used = codecs.utf_8_decode(data, errors, False)
+    # Python also waits after the first two bytes of a surrogate, which nothing can complete.
+    if data[used:] >= b"\xed\xa0" and data[used] == b"\xed"[0]:
+        return data.decode(errors=errors), b""
+    return text, data[used:]
+
+
+def _byte_level(lenient: bool, memory: Memory, tokens: list[str], final: bool) -> list[str]:
+    """`held` is the text that came with an unfinished character, and waits for it."""
+    data = memory.unfinished + b"".join(map(unspell, tokens))
+    waiting = "".join(memory.held)
+    if final and not lenient:
+        return [waiting + data.decode(errors="replace")]
+    text, memory.unfinished = _read_utf8(data, "replace")
+    text = waiting + text
+    waits = memory.unfinished and _REPLACEMENT not in text and len(text) < _MOST_WAITING_CHARS
+    memory.held = [text] if waits else []
+    return [] if waits else [text]
+
+
+def _byte_runs(lenient: bool, memory: Memory, tokens: list[str], final: bool) -> list[str]:
+    """`held` is the characters of the run so far. `count` is 1 in a run that has had a bad byte."""
+    images: list[str] = []
+
+    def end_run(bad_bytes: int) -> None:
+        text = "".join(memory.held)
+        if bad_bytes and not lenient:
+            # One bad byte turns its whole run into U+FFFD.
+            bad_bytes += len(text.encode())
+        elif text:
+            images.append(text)
+        images.extend(_REPLACEMENT * bad_bytes)
+        memory.held = []
+
+    for token in tokens:
+        byte = decoders.byte_of(token)
+        if not byte:
+            end_run(len(memory.unfinished))
+            memory.count, memory.unfinished = 0, b""
+            images.append(token)
+        elif memory.count:
+            images.append(_REPLACEMENT)
+        else:
+            text, memory.unfinished = _read_utf8(memory.unfinished + byte, "surrogateescape")
+            for char in text:
+                if not "\udc80" <= char <= "\udcff":
+                    memory.held.append(char)
+                elif lenient:
+                    end_run(1)
+                else:
+                    memory.count = 1
+            if memory.count:
+                end_run(len(text.encode(errors="surrogateescape") + memory.unfinished))
+                memory.unfinished = b""
+    if final:
+        end_run(0 if lenient else len(memory.unfinished))
+    return images
+
+
+def _hold_tokens(
+    step: decoders.Decoder, memory: Memory, tokens: list[str], final: bool
+) -> list[str]:
+    memory.held += tokens
+    return step.apply(memory.held) if final else []
+
+
+def _hold_text(step: decoders.Decoder, memory: Memory, pieces: list[str], final: bool) -> list[str]:
+    memory.held += "".join(pieces)
+    return step.apply(["".join(memory.held)]) if final else []
+
+
+def _replace_literal(
+    old: str, new: str, memory: Memory, pieces: list[str], final: bool
+) -> list[str]:
+    """`held` is the end of the text, if a match may start there."""
+    *parts, tail = "".join(memory.held + pieces).split(old)
+    starts = range(max(len(tail) - len(old) + 1, 0), 0 if final else len(tail))
+    cut = next((start for start in starts if old.startswith(tail[start:])), len(tail))
+    memory.held = list(tail[cut:])
+    return [new.join([*parts, tail[:cut]])]
+
+
+def _replace_pattern(
+    pattern: Pattern,
+    content: str,
+    is_barrier: Callable[[str], bool],
+    memory: Memory,
+    pieces: list[str],
+    final: bool,
+) -> list[str]:
+    """Replaces up to the last barrier, which is a character that no match can contain.
+
+    `held` is the text from that barrier on, as a pattern may look back at it. `count` is 1 if
+    there was one, and so the first character is already out.
+    """
+    chars = list("".join(pieces))
+    stops = (stop for stop in range(len(chars), 0, -1) if is_barrier(chars[stop - 1]))
+    stop = len(chars) if final else next(stops, 0)
+    if not stop and not final:
+        memory.held += chars
+        return []
+    text = pattern.replace("".join(memory.held + chars[:stop]), content)[memory.count :]
+    memory.count, memory.held = 1, chars[stop - 1 :]
+    return [text]
+
+
+def _strip(step: decoders.Strip, memory: Memory, pieces: list[str], _final: bool) -> list[str]:
+    """`count` is how much of `start` is used up. `held` is what goes if the text ends here."""
+    text = "".join(memory.held + pieces)
+    leading = min(step.start - memory.count, len(text) - len(text.lstrip(step.content)))
+    text = text[leading:]
+    memory.count = step.start if text else memory.count + leading
+    cut = max(len(text) - step.stop, len(text.rstrip(step.content)))
+    memory.held = list(text[cut:])
+    return [text[:cut]]
+
+
+def _lone_byte(
+    step: decoders.ByteFallback, memory: Memory, pieces: list[str], final: bool
+) -> list[str]:
+    """A joined text is a byte only if all of it is like <0x0A>. `count` is 1 once it can't be."""
+    if memory.count:
+        return pieces
+    text = "".join(memory.held + pieces)
+    if final:
+        return step.apply([text])
+    if decoders.byte_of(text + "<0x00>"[len(text) :]):
+        memory.held = list(text)
+        return []
+    memory.count, memory.held = 1, []
+    return [text]
+
+
+_UNBOUNDED = (_byte_runs, _hold_tokens, _hold_text, _replace_pattern)
