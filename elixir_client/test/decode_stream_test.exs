@@ -57,7 +57,10 @@ defmodule Tokenizers.DecodeStreamTest do
       texts = steps(stream, tokenizer, List.flatten([1, List.duplicate(run, 400)]))
       assert MutableBinary.size(cell) < 600
       assert :ets.match_object(Spill, {{atomics, :_}, :_}) == []
-      assert texts |> Enum.filter(&is_binary/1) |> Enum.join() == "Hi" <> String.duplicate(text, 400)
+
+      assert texts |> Enum.filter(&is_binary/1) |> Enum.join() ==
+               "Hi" <> String.duplicate(text, 400)
+
       assert steps(stream, tokenizer, [1]) == [" Hi"]
     end
   end
@@ -65,7 +68,10 @@ defmodule Tokenizers.DecodeStreamTest do
   test "a bad id leaves the stream as it was" do
     {stream, tokenizer} = {DecodeStream.new(), byte_fallback()}
     assert steps(stream, tokenizer, [3, 4]) == [:out_of_range, :out_of_range]
-    assert {:error, "expected a list of token ids" <> _} = DecodeStream.step(stream, tokenizer, -1)
+
+    assert {:error, "expected a list of token ids" <> _} =
+             DecodeStream.step(stream, tokenizer, -1)
+
     assert steps(stream, tokenizer, [5]) == ["€"]
   end
 end

@@ -235,6 +235,7 @@ def _byte_runs(lenient: bool, memory: Memory, tokens: list[str], final: bool) ->
                     end_run(1)
                 else:
                     memory.count = 1
+                    break
             if memory.count:
                 end_run(len(text.encode(errors="surrogateescape") + memory.unfinished))
                 memory.unfinished = b""
