@@ -16,7 +16,7 @@ from pytok_port.encoding import Encoding, from_packed, pad_all
 from pytok_port.engine import Engine, footprint
 from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import mistakes, model_files, tokenizer_json
+from pytok_port.formats import mistakes, model_files, tiktoken, tokenizer_json
 from pytok_port.limits import DEFAULT_LIMITS, Limits
 from pytok_port.sources import hub
 from pytok_port.sources.file import PathLike, Source, write_atomically
@@ -71,16 +71,26 @@ class Tokenizer:
         *,
         format: str | None = None,  # noqa: A002 - as in the Elixir client
         tiktoken_encoding: str | None = None,
+        tiktoken_pattern: str | None = None,
+        tiktoken_special_tokens: dict[str, int] | None = None,
         limits: Limits = DEFAULT_LIMITS,
     ) -> "Tokenizer":
         """Load a tokenizer.json, a .tiktoken file or a SentencePiece .model file.
 
-        `format` is "huggingface_json", "tiktoken" or "sentencepiece_model", and by default follows
-        the extension. `tiktoken_encoding`, such as "cl100k_base", is needed if the name of a
-        .tiktoken file doesn't tell it. A file that can't be read raises `OSError`. One that is no
-        tokenizer raises `TokenizerError`, which names the file and the bad field or line.
+        `format` is "huggingface_json", "tiktoken" or "sentencepiece_model". By default the file's
+        content tells it, whatever its name.
+
+        The tiktoken files of OpenAI, Llama 3, Llama 4, Qwen and Whisper are known by their content
+        too. `tiktoken_encoding`, such as "o200k_harmony" or "llama3", says which one the file must
+        be. Any other needs `tiktoken_pattern`, in tiktoken's syntax, and may have
+        `tiktoken_special_tokens`, such as `{"<|end|>": 1000}`. Those two also replace a known
+        encoding's own.
+
+        A file that can't be read raises `OSError`. One that is no tokenizer, or not the one named,
+        raises `TokenizerError`, which names the file and the bad field or line.
         """
-        return cls._of(formats.load(Source.read(path, limits), format, tiktoken_encoding, limits))
+        options = tiktoken.Options(tiktoken_encoding, tiktoken_pattern, tiktoken_special_tokens)
+        return cls._of(formats.load(Source.read(path, limits), format, options, limits))
 
     @classmethod
     def from_buffer(
@@ -89,6 +99,8 @@ class Tokenizer:
         *,
         format: str | None = None,  # noqa: A002
         tiktoken_encoding: str | None = None,
+        tiktoken_pattern: str | None = None,
+        tiktoken_special_tokens: dict[str, int] | None = None,
         limits: Limits = DEFAULT_LIMITS,
     ) -> "Tokenizer":
         """Load the contents of a file, with the options of `from_file`.
@@ -97,7 +109,8 @@ class Tokenizer:
         <Tokenizer: WordLevel with 1 tokens>
         """
         source = Source.of(data if isinstance(data, bytes) else to_utf8(data), None, limits)
-        return cls._of(formats.load(source, format, tiktoken_encoding, limits))
+        options = tiktoken.Options(tiktoken_encoding, tiktoken_pattern, tiktoken_special_tokens)
+        return cls._of(formats.load(source, format, options, limits))
 
     @classmethod
     def from_pretrained(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytok_port import LimitError, Limits, Tokenizer
-from pytok_port.formats.tiktoken import infer_encoding
+from pytok_port.formats.tiktoken_encodings import ENCODINGS, infer_encoding
 
 CASES = json.loads(Path(__file__).with_name("both_sides.json").read_text())
 MODEL = {"type": "WordLevel", "vocab": {"<unk>": 0}}
@@ -22,6 +22,10 @@ def accepts(function, *arguments):
     except LimitError:
         return False
     return True
+
+
+def test_the_tiktoken_encodings():
+    assert list(ENCODINGS) == CASES["tiktoken_encodings"]
 
 
 @pytest.mark.parametrize(("name", "encoding"), CASES["tiktoken_names"])

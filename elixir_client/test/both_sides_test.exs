@@ -13,6 +13,10 @@ defmodule Pytok.BothSidesTest do
     %{cases: Pytok.Call.Msgpack.decode!(packed)}
   end
 
+  test "the tiktoken encodings", %{cases: cases} do
+    assert Pytok.Load.Tiktoken.encodings() == cases["tiktoken_encodings"]
+  end
+
   test "a name implies its tiktoken encoding", %{cases: cases} do
     for [name, encoding] <- cases["tiktoken_names"], name <- [name, "files/#{name}.tiktoken"] do
       assert {name, IREE.Tokenizers.Tokenizer.tiktoken_encoding_for_model(name)} ==

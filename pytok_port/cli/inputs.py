@@ -3,7 +3,7 @@
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,20 +21,38 @@ Format = Annotated[
     str | None,
     typer.Option("--format", help="huggingface_json, tiktoken or sentencepiece_model."),
 ]
-TiktokenEncoding = Annotated[str | None, typer.Option(help="Such as cl100k_base.")]
+TiktokenEncoding = Annotated[str | None, typer.Option(help="Such as cl100k_base or llama3.")]
+TiktokenPattern = Annotated[str | None, typer.Option(help="Splits text, in tiktoken's syntax.")]
+TiktokenSpecialTokens = Annotated[
+    list[str] | None,
+    typer.Option("--tiktoken-special-token", metavar="TOKEN=ID", help="May be repeated."),
+]
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(?<!\.json)(?<!\.model)(?<!\.tiktoken)")
 
 
-def load(name: str, form: str | None = None, encoding: str | None = None) -> Tokenizer:
+def load(name: str, **options: Any) -> Tokenizer:
+    """Load a file, a folder or a name on the Hub, with the options of `Tokenizer.from_file`."""
     path = Path(name)
     if path.exists() or not _HUB_NAME.fullmatch(name):
         file = path / "tokenizer.json" if path.is_dir() else path
-        return Tokenizer.from_file(file, format=form, tiktoken_encoding=encoding)
+        return Tokenizer.from_file(file, **options)
     try:
-        return Tokenizer.from_pretrained(name, format=form, tiktoken_encoding=encoding)
+        return Tokenizer.from_pretrained(name, **options)
     except TokenizerError as error:
         raise TokenizerError(f"{name} is no file, and {error}") from None
+
+
+def read_special_tokens(entries: list[str]) -> dict[str, int]:
+    tokens: dict[str, int] = {}
+    for entry in entries:
+        found = re.fullmatch(r"(.+)=([0-9]{1,10})", entry, re.DOTALL)
+        if not found:
+            raise typer.BadParameter(f"expected a special token as TOKEN=ID, got {entry!r}")
+        if found[1] in tokens:
+            raise typer.BadParameter(f"the special token {found[1]!r} is given twice")
+        tokens[found[1]] = int(found[2])
+    return tokens
 
 
 def read_texts(files: list[Path] | None, literal: str | None = None) -> list[tuple[str, str]]:

@@ -12,8 +12,9 @@ from pytok_port.cli.output import escaped, print_json
 from pytok_port.components.definition import Definition
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import tokenizer_json
+from pytok_port.formats.detection import format_of
 from pytok_port.limits import DEFAULT_LIMITS
-from pytok_port.sources.file import write_atomically
+from pytok_port.sources.file import Source, write_atomically
 from pytok_port.standalone import model_from_files
 from pytok_port.text.byte_alphabet import ALPHABET
 from pytok_port.tokenizer import Tokenizer
@@ -90,20 +91,37 @@ def convert(
     merges: Annotated[Path | None, typer.Option(help="Goes with a vocab.json.")] = None,
     form: inputs.Format = None,
     tiktoken_encoding: inputs.TiktokenEncoding = None,
+    tiktoken_pattern: inputs.TiktokenPattern = None,
+    special_tokens: inputs.TiktokenSpecialTokens = None,
     as_json: inputs.AsJson = False,
 ) -> None:
     """Write a tokenizer.json from one, or from a .tiktoken, .model, vocab.json or vocab.txt."""
     if merges:
         kind, paths, guess = Kind.BPE, [Path(tokenizer), merges], "GPT-2's byte-level splitting"
-    elif tokenizer.endswith(".txt") and not form:
+    elif not form and _is_vocab_txt(tokenizer):
         kind, paths, guess = Kind.WORDPIECE, [Path(tokenizer)], "BERT's splitting, no normalizer"
     else:
-        _write(inputs.load(tokenizer, form, tiktoken_encoding), output, [], as_json=as_json)
+        special = inputs.read_special_tokens(special_tokens) if special_tokens else None
+        loaded = inputs.load(
+            tokenizer,
+            format=form,
+            tiktoken_encoding=tiktoken_encoding,
+            tiktoken_pattern=tiktoken_pattern,
+            tiktoken_special_tokens=special,
+        )
+        _write(loaded, output, [], as_json=as_json)
         return
     fields, _ = _RECIPES[kind]
     model = model_from_files({"type": fields["model"]["type"]}, *paths)
     note = f"these files hold only a model, so it got {guess}, and no special tokens"
     _write(Tokenizer(**fields).replace(model=model), output, [note], as_json=as_json)
+
+
+def _is_vocab_txt(name: str) -> bool:
+    if not name.endswith(".txt"):
+        return False
+    # A vocab.txt may start with the token "{", so looking like JSON doesn't count against it.
+    return format_of(Source.read(name, DEFAULT_LIMITS).data) in (None, "huggingface_json")
 
 
 def _write(tokenizer: Tokenizer, output: Path, notes: list[str], *, as_json: bool) -> None:

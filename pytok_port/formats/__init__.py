@@ -5,23 +5,37 @@ from pathlib import PurePath
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import sentencepiece, tiktoken, tokenizer_json
+from pytok_port.formats.detection import format_of
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 
+_FORMATS = ("huggingface_json", "tiktoken", "sentencepiece_model")
 _BY_EXTENSION = {".tiktoken": "tiktoken", ".model": "sentencepiece_model"}
 
 
-def load(source: Source, form: str | None, encoding: str | None, limits: Limits) -> Engine:
-    """Load a tokenizer in the format `form`, or else in the one that its name implies."""
+def load(source: Source, form: str | None, options: tiktoken.Options, limits: Limits) -> Engine:
+    """Load a tokenizer in the format `form`, or else in the one that its content has."""
+    if form and form not in _FORMATS:
+        raise TokenizerError(
+            f"unsupported tokenizer format {form!r}: expected one of {', '.join(_FORMATS)}"
+        )
     with source.naming_errors():
-        match form or _BY_EXTENSION.get(PurePath(source.name or "").suffix, "huggingface_json"):
-            case "huggingface_json":
-                return tokenizer_json.read(source, limits)
-            case "tiktoken":
-                return tiktoken.read(source, encoding, limits)
-            case "sentencepiece_model":
-                return sentencepiece.read(source, limits)
-    raise TokenizerError(
-        f"unsupported tokenizer format {form!r}: "
-        "expected huggingface_json, tiktoken or sentencepiece_model"
-    )
+        form = _settle_format(source, form)
+        if form == "tiktoken":
+            return tiktoken.read(source, options, limits)
+        if options.pattern is not None or options.special_tokens is not None:
+            raise TokenizerError(
+                f"tiktoken_pattern and tiktoken_special_tokens don't apply to the format {form}"
+            )
+        if form == "sentencepiece_model":
+            return sentencepiece.read(source, limits)
+        return tokenizer_json.read(source, limits)
+
+
+def _settle_format(source: Source, named: str | None) -> str:
+    found = format_of(source.data)
+    if named and found and named != found:
+        raise TokenizerError(f"this file's format is {found}, not {named}; set format to {found}")
+    # Where the content tells nothing, the extension picks the reader that can say what is wrong.
+    extension = PurePath(source.name or "").suffix
+    return named or found or _BY_EXTENSION.get(extension, "huggingface_json")

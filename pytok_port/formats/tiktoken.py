@@ -1,127 +1,176 @@
-"""OpenAI's .tiktoken files: a token in base64 and its rank on each line."""
+"""tiktoken's files: a token in base64 and its rank on each line.
+
+A file holds neither its pattern nor its special tokens, and nothing marks its end. So a published
+one is known by its hash, and any other needs the caller's pattern.
+"""
 
 import base64
-import re
-from itertools import chain
-from pathlib import PurePath
+import hashlib
+from typing import NamedTuple
 
-from pytok_port.components.pre_tokenizers import GPT2_PATTERN
+from pytok_port.components.definition import at_path, checked
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import tokenizer_json
+from pytok_port.formats import tiktoken_pattern, tokenizer_json
 from pytok_port.formats.merges import merges_of
+from pytok_port.formats.tiktoken_encodings import ENCODINGS, NamedEncoding, RankFile, infer_encoding
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 from pytok_port.text.byte_alphabet import spell
 
-# The file holds neither the pattern nor the special tokens: the encoding's name implies them.
-_ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_CL100K = (
-    rf"{_ENDING}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
-    r"|\s+\z|\s*[\r\n]|\s+(?!\S)|\s"
-)
-_O200K = (
-    rf"{_LEAD}{_UPPER}*{_LOWER}+{_ENDING}?|{_LEAD}{_UPPER}+{_LOWER}*{_ENDING}?"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-_FILL_IN = ("fim_prefix", "fim_middle", "fim_suffix")
-_O200K_SPECIAL = {199999: "endoftext", 200018: "endofprompt"}
-_HARMONY = {199998: "startoftext", 200002: "return", 200003: "constrain", 200005: "channel"}
-_HARMONY |= {200006: "start", 200007: "end", 200008: "message", 200012: "call"}
-_RESERVED = [(n, f"reserved_{n}") for n in range(200000, 201088) if n not in _HARMONY]
+Ranks = dict[bytes, int]
 
-ENCODINGS: dict[str, tuple[str, list[tuple[int, str]]]] = {
-    "cl100k_base": (
-        _CL100K,
-        [*enumerate(("endoftext", *_FILL_IN), 100257), (100276, "endofprompt")],
-    ),
-    "o200k_base": (_O200K, [*_O200K_SPECIAL.items()]),
-    "o200k_harmony": (_O200K, [*_O200K_SPECIAL.items(), *_HARMONY.items(), *_RESERVED]),
-    "r50k_base": (GPT2_PATTERN, [(50256, "endoftext")]),
-    "gpt2": (GPT2_PATTERN, [(50256, "endoftext")]),
-    "p50k_base": (GPT2_PATTERN, [(50256, "endoftext")]),
-    "p50k_edit": (GPT2_PATTERN, [(50256, "endoftext"), *enumerate(_FILL_IN, 50281)]),
-}
-# The encoding of each family of OpenAI's models. The first pattern that matches counts. The Elixir
-# client has this table too, and tests/both_sides.json holds the two to the same cases.
-_MODEL_FAMILIES = [
-    ("o200k_harmony", r"gpt-oss-.*"),
-    ("o200k_base", r"(o1|o3|o4-mini|gpt-5|gpt-4\.[15]|(chat)?gpt-4o)([-.].*)?|ft:gpt-4o.*"),
-    ("cl100k_base", r"(gpt-4|gpt-3\.?5)(-.*)?|ft:(gpt-4|gpt-3\.5-turbo).*"),
-    ("cl100k_base", r"(ft:)?(davinci|babbage)-002(:.*)?|text-embedding-(ada-002|3-small|3-large)"),
-    ("p50k_edit", r"(text|code)-davinci-edit-001"),
-    ("p50k_base", r"text-davinci-00[23]|code-(davinci|cushman)-00[12]|(davinci|cushman)-codex"),
-    (
-        "r50k_base",
-        r"((text|code)-(similarity-|search-)?)?(davinci|curie|babbage|ada)((-doc|-code)?-001)?",
-    ),
-    ("gpt2", r"gpt-2"),
-]
+# Test suites, that of iree_tokenizers among them, use this file in place of any encoding's. No
+# published file starts with the bytes in order, so cutting one never gives it.
+_STAND_IN = {bytes([byte]): byte for byte in range(256)}
+_OWN_RULES = "set tiktoken_pattern and tiktoken_special_tokens"
 
 
-def read(source: Source, encoding: str | None, limits: Limits) -> Engine:
-    pattern, special = ENCODINGS[_encoding_name(encoding, source.name)]
+class Options(NamedTuple):
+    """What the caller says of a file. The pattern and special tokens replace the encoding's."""
+
+    encoding: str | None = None
+    pattern: str | None = None
+    special_tokens: dict[str, int] | None = None
+
+
+def read(source: Source, options: Options, limits: Limits) -> Engine:
     ranks = _ranks(source)
+    encoding = _encoding(ranks, options, source.name or "")
+    special = encoding.special_tokens if encoding else {}
+    if options.special_tokens is not None:
+        special = _checked_special_tokens(options.special_tokens)
+    vocab = _vocab(ranks, special)
     # tiktoken joins whichever two neighbours make the token of lowest rank.
-    merges = merges_of(sorted(ranks, key=ranks.__getitem__), ranks)
-    split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": True}
+    merges = merges_of(vocab, vocab)
+    if encoding and options.pattern is None:
+        split = {"pattern": {"Regex": encoding.pattern}, "behavior": "Removed", "invert": True}
+    else:
+        given = checked(options.pattern, str, "tiktoken_pattern")
+        pattern = at_path("tiktoken_pattern", tiktoken_pattern.translate, given)
+        # tiktoken drops the text between two matches. Here it is a word of its own.
+        split = {"pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
     document = {
         "added_tokens": [
-            {"id": n, "content": f"<|{name}|>", "special": True} for n, name in special
+            {"id": token_id, "content": token, "special": True}
+            for token, token_id in special.items()
         ],
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, byte_level]},
+        "pre_tokenizer": {
+            "type": "Sequence",
+            "pretokenizers": [{"type": "Split", **split}, byte_level],
+        },
         "decoder": byte_level,
-        "model": {"type": "BPE", "ignore_merges": True, "vocab": ranks, "merges": merges},
+        "model": {"type": "BPE", "ignore_merges": True, "vocab": vocab, "merges": merges},
     }
     return tokenizer_json.build(document, limits, keep_ids=True)
 
 
-def infer_encoding(name: str) -> str | None:
-    """The encoding that a file or an OpenAI model is named after.
-
-    >>> infer_encoding("my_cl100k_base.tiktoken"), infer_encoding("gpt-4o-mini")
-    ('cl100k_base', 'o200k_base')
-    """
-    path = PurePath(name)
-    model = path.name.removesuffix(".tiktoken")
-    by_encoding = (
-        known for known in ENCODINGS if model.endswith(known) or path.stem.endswith(known)
-    )
-    by_model = (known for known, pattern in _MODEL_FAMILIES if re.fullmatch(pattern, model))
-    return next(chain(by_encoding, by_model), None)
-
-
-def _encoding_name(encoding: str | None, file_name: str | None) -> str:
-    name = encoding or infer_encoding(file_name or "")
-    if name is not None and name in ENCODINGS:
-        return name
-    problem = (
-        f"unsupported tiktoken encoding {name!r}" if name else "could not infer a tiktoken encoding"
-    )
-    raise TokenizerError(
-        f"{problem}; name the file after one of {', '.join(ENCODINGS)}, or set tiktoken_encoding"
-    )
-
-
-def _ranks(source: Source) -> dict[str, int]:
-    ranks: dict[str, int] = {}
-    seen: set[int] = set()
+def _ranks(source: Source) -> Ranks:
+    """The file's tokens, from the lowest rank to the highest."""
+    tokens: dict[int, bytes] = {}
     for line_number, line in source.lines():
         if not line.strip():
             continue
         try:
-            token, digits = line.split()
-            text, rank = spell(base64.b64decode(token, validate=True)), int(digits)
+            written, digits = line.split()
+            # Whisper's file writes an empty token as "=", which strict base64 forbids.
+            token = b"" if written == "=" else base64.b64decode(written, validate=True)
+            rank = int(digits)
         except ValueError:
             problem = f"expected a token in base64 and its rank, got {line[:80]!r}"
             raise TokenizerError(f"line {line_number}: {problem}; is the file cut off?") from None
-        if rank in seen:
+        if rank in tokens:
             raise TokenizerError(f"line {line_number}: rank {rank} again; is the file cut off?")
-        seen.add(rank)
-        ranks[text] = rank
-    if lacking := [byte for byte in range(256) if spell(bytes([byte])) not in ranks]:
+        tokens[rank] = token
+    ranks = {tokens[rank]: rank for rank in sorted(tokens)}
+    if len(ranks) < len(tokens):
+        rank, token = next(entry for entry in tokens.items() if ranks[entry[1]] != entry[0])
+        raise TokenizerError(f"the token {token[:40]!r} has two ranks, {rank} and {ranks[token]}")
+    if lacking := [byte for byte in range(256) if bytes([byte]) not in ranks]:
         raise TokenizerError(f"byte {lacking[0]} has no token; is the file empty or cut off?")
     return ranks
+
+
+def _encoding(ranks: Ranks, options: Options, file_name: str) -> NamedEncoding | None:
+    """The encoding that these ranks belong to, or None if they are the caller's own."""
+    choices = ", ".join(ENCODINGS)
+    if options.encoding and checked(options.encoding, str, "tiktoken_encoding") not in ENCODINGS:
+        raise TokenizerError(
+            f"unsupported tiktoken encoding {options.encoding!r}; "
+            f"set tiktoken_encoding to one of {choices}, or else {_OWN_RULES}"
+        )
+    tokens = {token: rank for token, rank in ranks.items() if token}
+    file = _describe(tokens)
+    fitting = [name for name, encoding in ENCODINGS.items() if encoding.file == file]
+    claimed = options.encoding or infer_encoding(file_name)
+    if claimed and (claimed in fitting or tokens == _STAND_IN):
+        return ENCODINGS[claimed]
+    # The caller's word is checked, but a file's name gives way to its content or to a pattern.
+    if not options.encoding:
+        if fitting:
+            return ENCODINGS[fitting[0]]
+        if options.pattern is not None:
+            return None
+    if not claimed:
+        raise TokenizerError(
+            f"could not infer a tiktoken encoding: these {file.token_count} tokens are not those "
+            f"of {choices}; if the file is cut off, download it again, or else {_OWN_RULES}"
+        )
+    if fitting:
+        raise TokenizerError(
+            f"this is the file of {fitting[0]}, not of {claimed}; "
+            f"set tiktoken_encoding to {fitting[0]}"
+        )
+    raise TokenizerError(_misfit(file, claimed))
+
+
+def _describe(ranks: Ranks) -> RankFile:
+    """Hash the ranks as tiktoken writes them, so that the way the file was saved doesn't count."""
+    lines = (b"%b %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
+    return RankFile(len(ranks), hashlib.sha256(b"".join(lines)).hexdigest())
+
+
+def _misfit(file: RankFile, name: str) -> str:
+    expected = ENCODINGS[name].file.token_count
+    problem = f"it has {file.token_count} tokens, not {expected}"
+    if file.token_count == expected:
+        problem = "its SHA-256 hash is not the published one"
+    return (
+        f"this is not the file of {name}: {problem}; if it is cut off or damaged, download it "
+        f"again; if it is another vocabulary, {_OWN_RULES}, and no tiktoken_encoding"
+    )
+
+
+def _checked_special_tokens(given: object) -> dict[str, int]:
+    path = "tiktoken_special_tokens"
+    by_id: dict[int, str] = {}
+    for token, token_id in checked(given, dict, path).items():
+        if not checked(token, str, path):
+            raise TokenizerError(f"{path}: a token is empty")
+        if checked(token_id, int, f"{path}[{token!r}]") in by_id:
+            raise TokenizerError(f"{path}: {by_id[token_id]!r} and {token!r} share id {token_id}")
+        by_id[token_id] = token
+    return {token: token_id for token_id, token in by_id.items()}
+
+
+def _vocab(ranks: Ranks, special: dict[str, int]) -> dict[str, int]:
+    """The model's vocabulary, which shares no id and no token with the special tokens."""
+    special_by_id = {token_id: token for token, token_id in special.items()}
+    vocab = {}
+    for token, rank in ranks.items():
+        if rank not in special_by_id:
+            vocab[spell(token)] = rank
+        # An empty token only holds a place, which a special token may take.
+        elif token:
+            raise TokenizerError(
+                f"the special token {special_by_id[rank]!r} would hide the file's token {rank}; "
+                f"give it a free id, such as one above {max(ranks.values())}"
+            )
+    for name in special:
+        if name in vocab:
+            raise TokenizerError(
+                f"the special token {name!r} is already the file's token {vocab[name]}; "
+                "give it another name"
+            )
+    return vocab

@@ -14,7 +14,7 @@ from pytok_port.components.models.unigram import Unigram
 from pytok_port.engine import Engine
 from pytok_port.engine.layout import PackedStretch
 from pytok_port.engine.streaming import Advance, decode, decode_step, encode
-from pytok_port.formats import model_files, tokenizer_json
+from pytok_port.formats import model_files, tiktoken, tokenizer_json
 from pytok_port.port.cache import Cache
 from pytok_port.sources.file import Source
 from pytok_port.text.utf8 import checked_str
@@ -105,8 +105,16 @@ class Operations:
     def put(self, part: bytes) -> bytes:
         return self._cache.put(part)
 
-    def load(self, file: File, form: str | None, tiktoken_encoding: str | None) -> Definition:
-        return self._export(formats.load(self._source(file), form, tiktoken_encoding, self._limits))
+    def load(
+        self,
+        file: File,
+        form: str | None,
+        tiktoken_encoding: str | None,
+        tiktoken_pattern: str | None = None,
+        tiktoken_special_tokens: dict[str, int] | None = None,
+    ) -> Definition:
+        options = tiktoken.Options(tiktoken_encoding, tiktoken_pattern, tiktoken_special_tokens)
+        return self._export(formats.load(self._source(file), form, options, self._limits))
 
     def build(self, document: Definition) -> Definition:
         return self._export(tokenizer_json.build(document, self._limits))

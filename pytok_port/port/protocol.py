@@ -132,8 +132,10 @@ class Session:
         if name not in self._operations:
             return "protocol", f"unknown operation {name[:40]!r}"
         expected = inspect.signature(self._operations[name]).parameters
-        if len(arguments) != len(expected):
-            return "protocol", f"{name} takes the arguments {', '.join(expected)}"
+        required = [key for key, value in expected.items() if value.default is value.empty]
+        if not len(required) <= len(arguments) <= len(expected):
+            listed = (key if key in required else f"{key} (optional)" for key in expected)
+            return "protocol", f"{name} takes the arguments {', '.join(listed)}"
         # The exception's own message is left out, as it may quote the user's text.
         frames = "".join(traceback.format_tb(error.__traceback__))
         return "internal", f"{type(error).__name__} in {name}\n{frames}"

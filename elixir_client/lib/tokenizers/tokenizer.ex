@@ -96,9 +96,14 @@ defmodule Tokenizers.Tokenizer do
 
   ## Options
 
-    * `:format` - `:tiktoken` or `:sentencepiece_model`, which the extensions `.tiktoken` and
-      `.model` imply, or else `:huggingface_json`.
-    * `:tiktoken_encoding` - such as `"cl100k_base"`, if the file's name doesn't tell.
+    * `:format` - `:huggingface_json`, `:tiktoken` or `:sentencepiece_model`. By default the file's
+      content tells it, whatever its name.
+    * `:tiktoken_encoding` - the encoding that a tiktoken file must be: one of OpenAI's, such as
+      `"o200k_harmony"`, or `"llama3"`, `"llama4"`, `"qwen"`, `"whisper"` or `"whisper_v3"`. By
+      default the content tells this too. A file that is cut off or is another's is refused.
+    * `:tiktoken_pattern` - a string in tiktoken's syntax. Any other tiktoken file needs it.
+    * `:tiktoken_special_tokens` - a map such as `%{"<|end|>" => 1000}`, with ids that the file
+      leaves free. Like the pattern, it replaces a known encoding's own.
     * `:padding`, `:truncation` - `:none` turns off the file's setting.
     * `:additional_special_tokens` - as `add_special_tokens/2`.
     * `:pool` - as `Pytok.on_pool/2`.
@@ -113,8 +118,7 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   Loads a file's contents, with the options of `from_file/2`.
 
-  There is no file name to tell the format, so give `:format` for anything but JSON. Malformed
-  contents give `{:error, message}`.
+  The contents tell the format. Malformed ones give `{:error, message}`.
 
       iex> json = ~s({"model": {"type": "WordLevel", "vocab": {"<unk>": 0, "hi": 1}}})
       iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_buffer(json)

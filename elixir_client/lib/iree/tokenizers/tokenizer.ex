@@ -40,7 +40,7 @@ defmodule IREE.Tokenizers.Tokenizer do
   @doc """
   Loads a file's contents, with the options of `from_file/2`.
 
-  Give `:format` for anything but JSON. Malformed contents are `:invalid_argument`.
+  The contents tell the format. Malformed ones are `:invalid_argument`.
   """
   @spec from_buffer(binary(), keyword()) :: result(t())
   def from_buffer(buffer, opts \\ []) do
@@ -50,8 +50,8 @@ defmodule IREE.Tokenizers.Tokenizer do
   end
 
   @doc """
-  Loads a file. It takes `:format`, `:tiktoken_encoding`, `:pool` and `:timeout`, as
-  `Tokenizers.Tokenizer.from_file/2` does.
+  Loads a file. It takes `:format`, `:tiktoken_encoding`, `:tiktoken_pattern`,
+  `:tiktoken_special_tokens`, `:pool` and `:timeout`, as `Tokenizers.Tokenizer.from_file/2` does.
 
   A file that can't be read is `:not_found`, a malformed one `:invalid_argument`, and one over the
   pool's `:max_file_bytes` `:resource_exhausted`.
@@ -67,7 +67,7 @@ defmodule IREE.Tokenizers.Tokenizer do
   Downloads a tokenizer, as `Tokenizers.Tokenizer.from_pretrained/2` does.
 
   Without a `:subfolder`, it also looks in those of diffusion models. With `format: :tiktoken`,
-  the name of an OpenAI model or encoding is fetched from OpenAI.
+  the name of an OpenAI model or encoding is fetched from OpenAI, and checked against its hash.
 
   A missing file, revision or repository is `:not_found`, with a message that tells which. A gated
   repository or a refused token is `:permission_denied`, and a file over `:max_file_bytes`
@@ -83,9 +83,13 @@ defmodule IREE.Tokenizers.Tokenizer do
       else: invalid("expected a Hugging Face repo id")
   end
 
-  @doc "The names that `:tiktoken_encoding` takes."
+  @doc """
+  The names of OpenAI's encodings.
+
+  `:tiktoken_encoding` takes these, and those that `Tokenizers.Tokenizer.from_file/2` lists.
+  """
   @spec supported_tiktoken_encodings() :: [String.t()]
-  def supported_tiktoken_encodings, do: Tiktoken.encodings()
+  def supported_tiktoken_encodings, do: Tiktoken.openai_encodings()
 
   @doc """
   The encoding of an OpenAI model, or `nil`.

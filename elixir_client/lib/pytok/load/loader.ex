@@ -7,7 +7,8 @@ defmodule Pytok.Load.Loader do
   alias Pytok.Load.{Deadline, Files, Hub, Tiktoken}
   alias Tokenizers.Tokenizer
 
-  @by_extension %{".tiktoken" => :tiktoken, ".model" => :sentencepiece_model}
+  @formats [:huggingface_json, :tiktoken, :sentencepiece_model]
+  @model_files ~w(tokenizer.model spiece.model sentencepiece.bpe.model)
 
   @doc "The options of all loaders, for `Pytok.Support.Options`. Bad formats are errors, not exceptions."
   @spec schema() :: Pytok.Support.Options.schema()
@@ -15,6 +16,8 @@ defmodule Pytok.Load.Loader do
     [
       format: {:any, nil},
       tiktoken_encoding: {:any, nil},
+      tiktoken_pattern: {:string, nil},
+      tiktoken_special_tokens: {:map, nil},
       pool: {{:or, [:atom, {:pair, {:in, [:cluster]}, :atom}]}, Pytok.Pool},
       timeout: {:timeout, nil}
     ]
@@ -38,7 +41,7 @@ defmodule Pytok.Load.Loader do
     name = IO.chardata_to_string(path)
 
     span(:file, options, fn ->
-      with {:ok, options} <- settle(options, name, name),
+      with {:ok, options} <- check(options),
            {:ok, file} <- Files.read(name, options.pool),
            do: load(file, options)
     end)
@@ -47,7 +50,7 @@ defmodule Pytok.Load.Loader do
   @spec from_buffer(binary(), map()) :: Result.t(Tokenizer.t())
   def from_buffer(data, options) do
     span(:buffer, options, fn ->
-      with {:ok, options} <- settle(options, "", ""), do: load(data, nil, options)
+      with {:ok, options} <- check(options), do: load(data, nil, options)
     end)
   end
 
@@ -66,8 +69,9 @@ defmodule Pytok.Load.Loader do
     deadline = deadline(options)
 
     span(:hub, options, fn ->
-      with {:ok, options} <- settle(options, options.filename || "", repo),
-           sources = sources(repo, options, subfolders),
+      with {:ok, options} <- check(options),
+           options = name_encoding(options, repo),
+           {:ok, sources} <- sources(repo, options, subfolders),
            load = &load(&1, &2, %{options | timeout: deadline && Client.time_left(deadline)}),
            {:error, {:missing, message}} <- Hub.fetch_first(sources, options, deadline, load),
            do: on_404.(message)
@@ -81,41 +85,63 @@ defmodule Pytok.Load.Loader do
     do: with({:ok, file} <- Files.wrap(data, name, options.pool), do: load(file, options))
 
   defp load(file, options) do
-    arguments = [file, options.format, options.tiktoken_encoding]
+    arguments = [file, options.format | Tiktoken.arguments(options)]
 
     options.pool
     |> Client.call(:load, arguments, timeout: options.timeout)
     |> Result.map(&Value.from_wire(&1, options.pool))
   end
 
-  defp settle(options, file_name, model_name) do
-    case options.format || Map.get(@by_extension, Path.extname(file_name), :huggingface_json) do
-      :tiktoken ->
-        with {:ok, encoding} <-
-               Tiktoken.settle(options.tiktoken_encoding, [file_name, model_name]),
-             do: {:ok, %{options | format: :tiktoken, tiktoken_encoding: encoding}}
+  # Only the options are checked here. The worker tells what a file is, as that takes its content.
+  defp check(%{format: format}) when format not in [nil | @formats],
+    do: Result.invalid("unsupported tokenizer format: #{inspect(format)}")
 
-      format when format in [:huggingface_json, :sentencepiece_model] ->
-        {:ok, %{options | format: format, tiktoken_encoding: nil}}
+  defp check(%{format: format, tiktoken_encoding: encoding} = options)
+       when format not in [nil, :tiktoken] and encoding != nil,
+       do: check(%{options | tiktoken_encoding: nil})
 
-      other ->
-        Result.invalid("unsupported tokenizer format: #{inspect(other)}")
+  defp check(options), do: with(:ok <- Tiktoken.check(options), do: {:ok, options})
+
+  # The worker sees neither the repository's name nor, for a cached copy, the file's.
+  defp name_encoding(%{tiktoken_encoding: nil, filename: nil, format: :tiktoken} = options, repo),
+    do: %{options | tiktoken_encoding: Tiktoken.infer(repo)}
+
+  defp name_encoding(%{tiktoken_encoding: nil, tiktoken_pattern: nil} = options, repo) do
+    name = options.filename || ""
+
+    if options.format == :tiktoken or Path.extname(name) == ".tiktoken",
+      do: %{options | tiktoken_encoding: Tiktoken.infer(name) || Tiktoken.infer(repo)},
+      else: options
+  end
+
+  defp name_encoding(options, _repo), do: options
+
+  defp sources(repo, %{format: :tiktoken, filename: nil} = options, _subfolders) do
+    encoding = options.tiktoken_encoding
+    openai? = String.starts_with?(repo, "openai/") or not String.contains?(repo, "/")
+
+    cond do
+      encoding == nil ->
+        Result.invalid("could not infer a tiktoken encoding; set :tiktoken_encoding or :filename")
+
+      openai? and encoding in Tiktoken.openai_encodings() ->
+        {:ok, [Tiktoken.source(encoding)]}
+
+      true ->
+        {:ok, hub_sources(repo, options, [""], ["#{encoding}.tiktoken"])}
     end
   end
 
-  defp sources(repo, %{format: :tiktoken, tiktoken_encoding: encoding} = options, _subfolders) do
-    openai? = String.starts_with?(repo, "openai/") or not String.contains?(repo, "/")
+  defp sources(repo, options, subfolders) do
+    # Only a tokenizer.json is looked for in the subfolders.
+    other_format? =
+      options.format in [:tiktoken, :sentencepiece_model] or
+        (options.format == nil and Path.extname(options.filename || "") in ~w(.tiktoken .model))
 
-    if openai? and options.filename == nil,
-      do: [Tiktoken.source(encoding)],
-      else: hub_sources(repo, options, [""], ["#{encoding}.tiktoken"])
+    if other_format?,
+      do: {:ok, hub_sources(repo, options, [""], @model_files)},
+      else: {:ok, hub_sources(repo, options, subfolders, ["tokenizer.json"])}
   end
-
-  defp sources(repo, %{format: :sentencepiece_model} = options, _subfolders),
-    do: hub_sources(repo, options, [""], ~w(tokenizer.model spiece.model sentencepiece.bpe.model))
-
-  defp sources(repo, options, subfolders),
-    do: hub_sources(repo, options, subfolders, ["tokenizer.json"])
 
   defp hub_sources(repo, options, subfolders, names) do
     for folder <- if(options.subfolder, do: [options.subfolder], else: subfolders),

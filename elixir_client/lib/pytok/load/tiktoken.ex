@@ -1,11 +1,12 @@
 defmodule Pytok.Load.Tiktoken do
   @moduledoc false
-  # OpenAI's named encodings: which models use them, and where they are published.
+  # The options for tiktoken files, and OpenAI's encodings: their models, and where they are.
 
   alias Pytok.Call.Result
   alias Pytok.Load.Hub.Source
 
-  @encodings ~w(cl100k_base o200k_base o200k_harmony r50k_base gpt2 p50k_base p50k_edit)
+  @openai_encodings ~w(cl100k_base o200k_base o200k_harmony r50k_base gpt2 p50k_base p50k_edit)
+  @encodings @openai_encodings ++ ~w(llama3 llama4 qwen whisper whisper_v3)
   @shared_files %{
     "o200k_harmony" => "o200k_base",
     "gpt2" => "r50k_base",
@@ -28,27 +29,45 @@ defmodule Pytok.Load.Tiktoken do
   @spec encodings() :: [String.t()]
   def encodings, do: @encodings
 
-  @doc "The encoding that a model, repository or file is named after."
+  @spec openai_encodings() :: [String.t()]
+  def openai_encodings, do: @openai_encodings
+
+  @doc "OpenAI's encoding that a model, repository or file is named after."
   @spec infer(String.t()) :: String.t() | nil
   def infer(name) do
     stem = Path.basename(name, ".tiktoken")
 
-    Enum.find(@encodings, &String.ends_with?(stem, &1)) ||
+    Enum.find(@openai_encodings, &String.ends_with?(stem, &1)) ||
       Enum.find_value(@families, fn {encoding, pattern} ->
         if Regex.match?(Regex.compile!("\\A(#{pattern})\\z"), stem), do: encoding
       end)
   end
 
-  @spec settle(term(), [String.t()]) :: Result.t(String.t())
-  def settle(given, names) do
-    choices = "set :tiktoken_encoding to one of #{Enum.join(@encodings, ", ")}"
-
-    case given || Enum.find_value(names, &infer/1) do
-      known when known in @encodings -> {:ok, known}
-      nil -> Result.invalid("could not infer a tiktoken encoding; #{choices}")
-      other -> Result.invalid("unsupported tiktoken encoding #{inspect(other)}; #{choices}")
-    end
+  @doc "Refuses the options that are wrong for any file, before one is read or downloaded."
+  @spec check(map()) :: :ok | Result.error()
+  def check(%{tiktoken_encoding: encoding}) when encoding not in [nil | @encodings] do
+    Result.invalid(
+      "unsupported tiktoken encoding #{inspect(encoding)}; set :tiktoken_encoding to one of " <>
+        "#{Enum.join(@encodings, ", ")}, or else set :tiktoken_pattern and :tiktoken_special_tokens"
+    )
   end
+
+  def check(%{tiktoken_special_tokens: tokens}) do
+    if tokens == nil or (not is_struct(tokens) and Enum.all?(tokens, &special_token?/1)),
+      do: :ok,
+      else: Result.invalid("expected :tiktoken_special_tokens to map strings to token ids")
+  end
+
+  defp special_token?({token, token_id}),
+    do: is_binary(token) and String.valid?(token) and token_id in 0..0xFFFFFFFF
+
+  @doc "The last arguments of `load`. Unused ones are left out, for a cluster's older workers."
+  @spec arguments(map()) :: list()
+  def arguments(%{tiktoken_pattern: nil, tiktoken_special_tokens: nil} = options),
+    do: [options.tiktoken_encoding]
+
+  def arguments(options),
+    do: [options.tiktoken_encoding, options.tiktoken_pattern, options.tiktoken_special_tokens]
 
   @spec source(String.t()) :: Source.t()
   def source(encoding) do
