@@ -8,7 +8,7 @@ shifted left by 8 more if bit 9 is set. A unit with bit 31 set holds a replaceme
 import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from pytok_port.errors import TokenizerError
@@ -56,6 +56,14 @@ class Charsmap:
         first = len(pair[0].encode())
         return pair.encode()[first - 1 : first + 1] in self._adjacent_bytes
 
+    def may_continue(self, text: str) -> bool:
+        """False only if no key goes on after the last character of this text."""
+        return text[-1:].encode()[-1:] in self._inner_bytes
+
+    @cached_property
+    def _inner_bytes(self) -> set[bytes]:
+        return {pair[:1] for pair in self._adjacent_bytes if char_start(pair, 1) == 1}
+
     @cached_property
     def _adjacent_bytes(self) -> set[bytes]:
         labels: dict[int, list[int]] = defaultdict(list)
@@ -86,8 +94,11 @@ class Charsmap:
                 _substitute(edits, 1, char if replacement is None else replacement)
         return edits
 
-    def longest_matches(self, text: str, protected: list[str]) -> Iterator[tuple[int, str]]:
-        """Apply the map as SentencePiece does. Give each piece of output with its source index."""
+    def longest_matches(self, text: str, protected: list[str]) -> Iterator[tuple[Iterable[int], str]]:
+        """Apply the map as SentencePiece does.
+
+        Give each match's output, after the index in `text` of each of its characters.
+        """
         data = text.encode()
         index = position = 0
         while index < len(text):
@@ -95,9 +106,9 @@ class Charsmap:
             found = [] if kept else list(self.matches(data, position))
             source = data[position : found[-1][0]].decode() if found else kept or text[index]
             if found:
-                yield index, found[-1][1]
+                yield [index] * len(found[-1][1]), found[-1][1]
             else:
-                yield from enumerate(source, index)
+                yield range(index, index + len(source)), source
             index += len(source)
             position += len(source.encode())
 

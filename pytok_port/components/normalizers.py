@@ -16,6 +16,7 @@ from pytok_port.components.definition import (
     read_pattern,
 )
 from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.components.spacing import Spacing
 from pytok_port.text.aligned import Aligned
 from pytok_port.text.byte_alphabet import spell
 from pytok_port.unicode import forms, graphemes, tables
@@ -268,7 +269,7 @@ class Precompiled(Normalizer):
         if self.protected is None:
             return source.edit(self.charsmap.edits_by_grapheme(source.text))
         pieces = list(self.charsmap.longest_matches(source.text, self.protected))
-        origins = [source.origins[index] for index, piece in pieces for _ in piece]
+        origins = [source.origins[index] for indices, _ in pieces for index in indices]
         return Aligned("".join(piece for _, piece in pieces), origins, source.start)
 
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
@@ -282,6 +283,43 @@ class Precompiled(Normalizer):
             return graphemes.always_break(left, right)
         pair = left + right
         return not self.charsmap.may_span(pair) and not any(pair in p for p in self.protected)
+
+
+class _SentencePiece(Sequence):
+    """A `Sequence` with a `sentencepiece` field, which only a .model file sets.
+
+    The field and the character map, if that is the first step, decide the result. The other steps
+    come close to it, and serve to save a tokenizer.json and to tell where a stream can be cut.
+    """
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(fields)
+        own = Fields(fields.get("sentencepiece", dict), f"{fields.path}.sentencepiece")
+        self.spacing = Spacing.read(own)
+        self.protected = own.each("protected", lambda item, at: checked(item, str, at))
+        maps = (step.charsmap for step in self.steps[:1] if isinstance(step, Precompiled))
+        self.charsmap = next(maps, Charsmap(b""))
+
+    def apply(self, source: Aligned) -> Aligned:
+        matches = (
+            Aligned(text, [source.origins[index] for index in indices])
+            for indices, text in self.charsmap.longest_matches(source.text, self.protected)
+        )
+        return self.spacing.join(source, matches)
+
+    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
+        trie = self.charsmap.units.tobytes(), self.charsmap.replacements
+        protected = Vocabulary.numbering(self.protected).kernel
+        return [kernels.charsmap.WithSpacing(*trie, protected, tuple(self.spacing))]
+
+    def compiles(self) -> bool:
+        return True
+
+    def across(self, left: str, right: str) -> Context | None:
+        # The text before a cut would get a suffix of its own.
+        if self.spacing.suffix or any("  " in piece for piece in self.protected):
+            return None
+        return super().across(left, right)
 
 
 def _lowercase(char: str) -> str:
@@ -334,4 +372,5 @@ _TELLTALES = {
 
 def read_normalizer(data: object, path: str = "normalizer") -> Normalizer:
     fields = Fields(data, path)
-    return _KINDS[fields.kind(_KINDS, _TELLTALES)](fields)
+    kind = _KINDS[fields.kind(_KINDS, _TELLTALES)]
+    return (_SentencePiece if kind is Sequence and "sentencepiece" in fields.data else kind)(fields)

@@ -9,9 +9,11 @@ from pytok_port.components.added_tokens import AddedToken, AddedTokens, Finder
 from pytok_port.components.decoders import Decoder
 from pytok_port.components.models.base import Model
 from pytok_port.components.normalizers import Normalizer
+from pytok_port.components.piece_decoder import PieceDecoder
 from pytok_port.components.pre_tokenizer_steps import Spelling, Step
 from pytok_port.components.pre_tokenizers import PreTokenizer
 from pytok_port.engine.detokenizer import Detokenizer
+from pytok_port.engine.piece_detokenizer import PieceDetokenizer
 from pytok_port.engine.plain_encoder import PlainEncoder
 from pytok_port.limits import Limits
 
@@ -40,7 +42,10 @@ class Pipeline:
 
     @cached_property
     def detokenizer(self) -> Detokenizer:
-        return Detokenizer(self.model.vocabulary, self.added_tokens, self.normalizer, self.decoder)
+        stages = self.model.vocabulary, self.added_tokens, self.normalizer
+        if isinstance(self.decoder, PieceDecoder):
+            return PieceDetokenizer(*stages, self.decoder)
+        return Detokenizer(*stages, self.decoder)
 
     @property
     def compiled(self) -> bool:

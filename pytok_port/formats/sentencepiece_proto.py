@@ -1,4 +1,4 @@
-"""The fields of SentencePiece's protobuf messages that decide how text is tokenized."""
+"""The fields of SentencePiece's protobuf messages that decide how text is encoded and decoded."""
 
 from functools import cache
 from typing import Any
@@ -16,6 +16,7 @@ _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
         ("byte_fallback", 35, "bool", None),
         ("bos_id", 41, "int32", "1"),
         ("eos_id", 42, "int32", "2"),
+        ("unk_surface", 44, "bytes", r" \342\201\207 "),
     ],
     "Normalizer": [
         ("precompiled_charsmap", 2, "bytes", None),
@@ -27,6 +28,7 @@ _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
         ("pieces", 1, "Piece", None),
         ("trainer_spec", 2, "Trainer", None),
         ("normalizer_spec", 3, "Normalizer", None),
+        ("denormalizer_spec", 5, "Normalizer", None),
     ],
 }
 

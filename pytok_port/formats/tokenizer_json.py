@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from pytok_port.components.added_tokens import AddedTokens, read_added_tokens
-from pytok_port.components.decoders import read_decoder
 from pytok_port.components.definition import Definition, refuse
 from pytok_port.components.models import Model, read_model, write_model
 from pytok_port.components.normalizers import read_normalizer
 from pytok_port.components.padding import Padding
+from pytok_port.components.piece_decoder import read_any_decoder
 from pytok_port.components.post_processors import read_post_processor
 from pytok_port.components.pre_tokenizers import read_pre_tokenizer
 from pytok_port.components.truncation import Truncation
@@ -26,7 +26,7 @@ COMPONENT_READERS: dict[str, Callable[[Any], Any]] = {
     "normalizer": read_normalizer,
     "pre_tokenizer": read_pre_tokenizer,
     "post_processor": read_post_processor,
-    "decoder": read_decoder,
+    "decoder": read_any_decoder,
 }
 _CONFIG_FIELDS = {"tokenizer_class", "model_max_length", "added_tokens_decoder", "do_lower_case"}
 
@@ -117,7 +117,10 @@ def _portable(value: Any, warnings: set[str]) -> Any:
     if not isinstance(value, dict):
         return value
     if "sentencepiece" in value and ("type" in value or "content" in value):
-        warnings.add(_LOSSES[value.get("type", "added token")])
+        kind = value.get("type", "added token")
+        if kind == "Sequence":
+            kind = "decoder" if "decoders" in value else "normalizer"
+        warnings.add(_LOSSES[kind])
         value = {name: item for name, item in value.items() if name != "sentencepiece"}
     return {name: _portable(item, warnings) for name, item in value.items()}
 
@@ -125,6 +128,12 @@ def _portable(value: Any, warnings: set[str]) -> Any:
 _LOSSES = {
     "Unigram": "tokenizer.json sums Unigram scores in float64, not in SentencePiece's float32, "
     "so near-ties may be split differently",
+    "BPE": "tokenizer.json merges listed pairs, not pieces by score, so text may be split "
+    "differently where it meets unused pieces, equal scores or characters that are no ordinary piece",
+    "normalizer": "tokenizer.json treats spaces after the character map, not during it, so spaces "
+    "inside a rule or a user-defined piece, and text that the map deletes, may come out differently",
+    "decoder": "tokenizer.json has no unk_surface and no denormalization rules, and it decodes "
+    "leading spaces and invalid bytes differently from SentencePiece",
     "Precompiled": "tokenizer.json applies the character map by grapheme, not by longest match, "
     "so decomposed text may be normalized differently",
     "added token": "tokenizer.json finds control pieces such as </s> in text, which "

@@ -1,7 +1,7 @@
 """SentencePiece's character map, applied in the two ways of `components.charsmap`."""
 
 import cython
-from cython.cimports.libc.string import strlen
+from cython.cimports.libc.string import memcmp, strlen
 from cython.cimports.pytok_port.kernels.aligned import Aligned
 from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
@@ -203,3 +203,105 @@ class ByLongestMatch(_Mapping):
             return source
         result.copy(source, done, size)
         return result
+
+
+@cython.final
+@cython.cclass
+class WithSpacing(_Mapping):
+    """The longest match and the rules for spaces in one pass, as `components.spacing` has them."""
+
+    _protected: Trie
+    _space: bytes
+    _prefix: cython.bint
+    _suffix: cython.bint
+    _squeeze: cython.bint
+    # Whether spaces at the start of the next match are dropped.
+    _after_space: cython.bint
+    # Whether each match so far has been one space.
+    _blank: cython.bint
+
+    def __init__(
+        self,
+        units: bytes,
+        replacements: bytes,
+        protected: Vocabulary,
+        spacing: tuple[str, bool, bool, bool],
+    ) -> None:
+        self._units, self._replacements = units, replacements
+        self._protected = Trie(protected, set(), None)
+        space, self._prefix, self._suffix, self._squeeze = spacing
+        self._space = space.encode()
+
+    @cython.cfunc
+    def apply(self, source: Aligned) -> Aligned:
+        if not source.size:
+            return source
+        result, space, width = self.result, bytes_of(self._space), len(self._space)
+        result.clear(source.tracked, source.start)
+        if self._prefix:
+            result.put(space, width, source.origin(0))
+        self._after_space, self._blank = self._squeeze, True
+        self._add_matches(source)
+        while self._squeeze and self._ends_with(space, width):
+            result.size -= width
+        if self._suffix and not (self._squeeze and self._blank):
+            result.put(space, width, source.origin(source.size - 1))
+        return result
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _ends_with(self, text: p_u8, size: isize) -> cython.bint:
+        start = self.result.size - size
+        return start >= 0 and memcmp(self.result.data + start, text, size) == 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _add_matches(self, source: Aligned) -> cython.int:
+        data, size, protected = source.data, source.size, self._protected
+        position: isize = 0
+        done: isize = 0
+        while position < size:
+            count = protected.prefixes(data, position, size, 1) if protected.longest else 0
+            end = 0 if count else self._match(data, position, size, False)
+            if not count and not end and data[position] != ord(" "):
+                position += width_of(data[position])
+                continue
+            self._keep(source, done, position)
+            if end:
+                new_size = strlen(cython.cast(cython.p_char, self._replacement))
+                self._add(self._replacement, new_size, source, position, 0)
+            else:
+                end = protected.found[count - 1].stop if count else position + 1
+                self._add(data + position, end - position, source, position, 1)
+            position = done = end
+        return self._keep(source, done, size)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1, check=True)
+    def _keep(self, source: Aligned, start: isize, stop: isize) -> cython.int:
+        """Copy text that has no match and no space."""
+        if start == stop:
+            return 0
+        self._after_space = self._blank = False
+        return self.result.copy(source, start, stop)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def _add(self, text: p_u8, size: isize, source: Aligned, at: isize, step: isize) -> cython.int:
+        """Add one match. `step` is 1 if it is the source's own text, and 0 for a replacement."""
+        result, width = self.result, len(self._space)
+        self._blank &= size == 1 and text[0] == ord(" ")
+        for index in range(size):
+            origin = source.origin(at + step * index)
+            if text[index] != ord(" "):
+                self._after_space = False
+                result.put(text + index, 1, origin)
+            elif not self._after_space:
+                result.put(bytes_of(self._space), width, origin)
+            elif result.size:
+                result.size -= width
+                result.put(bytes_of(self._space), width, origin)
+        if size:
+            self._after_space = self._squeeze and text[size - 1] == ord(" ")
+        return 0

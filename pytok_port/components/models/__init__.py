@@ -7,6 +7,7 @@ import msgpack
 from pytok_port.components.definition import Definition, Fields
 from pytok_port.components.models.base import Model
 from pytok_port.components.models.bpe import BPE
+from pytok_port.components.models.scored_bpe import ScoredBPE
 from pytok_port.components.models.unigram import Unigram
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.components.models.wordlevel import WordLevel
@@ -29,7 +30,8 @@ _PACKED_FORMAT = 1
 
 def _kind(fields: Fields) -> type[Model]:
     by_vocab = "Unigram" if isinstance(fields.data.get("vocab"), list) else "WordLevel"
-    return _KINDS[fields.kind(_KINDS, _TELLTALES | {"vocab": by_vocab})]
+    kind = _KINDS[fields.kind(_KINDS, _TELLTALES | {"vocab": by_vocab})]
+    return ScoredBPE if kind is BPE and "sentencepiece" in fields.data else kind
 
 
 def read_model(data: object, limits: Limits, path: str = "model") -> Model:

@@ -136,12 +136,27 @@ defmodule IREE.Tokenizers.Tokenizer do
   defp wrap(loaded, model \\ nil) do
     loaded
     |> Result.map(fn engine ->
-      special =
-        for %{"special" => true, "id" => id} <- Parts.unpack(engine.parts.added_tokens), do: id
+      tokens = Parts.unpack(engine.parts.added_tokens)
+      special = for %{"special" => true, "id" => id} <- tokens, do: id
+      engine = match_control_pieces(engine, tokens)
 
       %__MODULE__{resource: engine, model: model, special_ids: MapSet.new(special)}
     end)
     |> Result.iree()
+  end
+
+  # SentencePiece never finds a control piece such as </s> in text, but iree_tokenizers does. An
+  # empty "sentencepiece" field is what keeps an added token from being found.
+  defp match_control_pieces(engine, tokens) do
+    matching =
+      Enum.map(tokens, fn
+        %{"sentencepiece" => ""} = token -> Map.delete(token, "sentencepiece")
+        token -> token
+      end)
+
+    if matching == tokens,
+      do: engine,
+      else: Value.put_part(engine, :added_tokens, Parts.pack(matching))
   end
 
   @doc """

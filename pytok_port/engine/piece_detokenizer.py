@@ -1,0 +1,77 @@
+"""Ids to text, for a tokenizer from a SentencePiece .model file."""
+
+from collections.abc import Iterable
+from functools import cached_property, partial
+
+from pytok_port import kernels
+from pytok_port.components.added_tokens import AddedTokens
+from pytok_port.components.decoders import Rule
+from pytok_port.components.models.base import MARKER
+from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.components.normalizers import Normalizer
+from pytok_port.components.piece_decoder import PieceDecoder
+from pytok_port.engine.detokenizer import Detokenizer
+
+
+class PieceDetokenizer(Detokenizer):
+    """The unknown piece stands for text, so it is never skipped.
+
+    Any other special token that is skipped stays as an empty one, as it ends a run of bytes.
+    """
+
+    decoder: PieceDecoder
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        added: AddedTokens,
+        normalizer: Normalizer | None,
+        decoder: PieceDecoder,
+    ) -> None:
+        super().__init__(vocabulary, added, normalizer, decoder)
+        self.compiled = kernels.ENABLED and decoder.denormalizer is None
+        # The kernel remembers images, and those differ by whether special tokens are skipped.
+        self._joiners: dict[bool, kernels.detokenizer.Joiner] = {}
+
+    def tokens(self, ids: Iterable[int], *, skip_special: bool) -> list[str]:
+        pieces = (self._piece_of(token_id, skip_special=skip_special) for token_id in ids)
+        return [piece for piece in pieces if piece is not None]
+
+    def _piece_of(self, token_id: int, *, skip_special: bool) -> str | None:
+        piece = self._form_of(token_id)
+        skipped = skip_special and piece != self.decoder.unknown and self._is_special(token_id)
+        return "" if skipped else piece
+
+    def decode(self, ids: bytes, *, skip_special: bool) -> str:
+        if not kernels.ENABLED:
+            return super().decode(ids, skip_special=skip_special)
+        opening, at_start, done = b"", True, 0
+        for token_id in memoryview(ids).cast("I"):
+            done += 1
+            if (piece := self._piece_of(token_id, skip_special=skip_special)) is not None:
+                opening, at_start = self.decoder.first_image(piece)
+            if not at_start:
+                break
+        if skip_special not in self._joiners:
+            count = max([self._vocabulary.highest_id, *self._added.by_id]) + 1
+            self._joiners[skip_special] = kernels.detokenizer.Joiner(count, self._images)
+        image = partial(self._middle_image, skip_special)
+        rest = self._joiners[skip_special].join(ids[4 * done :], False, image)
+        return self.decoder.text_of(opening + rest)
+
+    def size(self) -> int:
+        return sum(joiner.size() for joiner in list(self._joiners.values()))
+
+    @cached_property
+    def _images(self) -> "kernels.detokenizer.Images":
+        names = (*self._added.by_content, self.decoder.unknown, "")
+        unusual = {*self._added.by_id, *map(self._vocabulary.id_of, names)}
+        rules = [Rule(((MARKER, " "),))]
+        return kernels.detokenizer.Images(self._vocabulary.kernel, unusual, rules, False)
+
+    def _middle_image(
+        self, skip_special: bool, token_id: int, _first: bool, _last: bool
+    ) -> tuple[bytes, bool, bool] | None:
+        """The kernel only joins. The decoder deals with skipped tokens and bad bytes itself."""
+        piece = self._piece_of(token_id, skip_special=skip_special)
+        return None if piece is None else (self.decoder.image(piece), False, False)
