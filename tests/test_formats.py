@@ -1,15 +1,10 @@
 """Each file format, also as people save it."""
 
-import io
 import json
-from pathlib import Path
 
 import pytest
-import sentencepiece
-import tokenizers
-from huggingface_hub import hf_hub_download
 
-from pytok_port import EncodeStream, Tokenizer, TokenizerError, model_from_files
+from pytok_port import Tokenizer, TokenizerError, model_from_files
 
 VOCAB = {"a": 0, "#": 1, "é": 2, "#a": 3, "aé": 4}
 MERGES = "# a\na é\n"
@@ -82,46 +77,3 @@ def test_a_saved_model_reads_back(gpt2, tmp_path):
     model = model_from_files({"type": "BPE"}, *gpt2.save_model(tmp_path, prefix="my"))
     assert len(model["merges"]) == 50_000
     assert model["merges"] == gpt2.definition("model")["merges"]
-
-
-@pytest.fixture(scope="module", params=["t5", "unigram", "bpe"])
-def sentencepiece_model(request, prose):
-    if request.param == "t5":
-        return Path(hf_hub_download("google-t5/t5-small", "spiece.model")).read_bytes()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(prose.splitlines()),
-        model_writer=(out := io.BytesIO()),
-        model_type=request.param,
-        vocab_size=900,
-        byte_fallback=request.param == "bpe",
-        user_defined_symbols=["<x>"],
-        minloglevel=2,
-    )
-    return out.getvalue()
-
-
-def test_a_model_file_equals_sentencepiece(sentencepiece_model, prose):
-    oracle = sentencepiece.SentencePieceProcessor(model_proto=sentencepiece_model)
-    ours = Tokenizer.from_buffer(sentencepiece_model, format="sentencepiece_model")
-    # Long enough that Unigram's float32 sums round coarsely and are reset.
-    for text in (prose, ODD_TEXT + "a<x>b", "", prose[5000:9000]):
-        assert list(ours.encode_ids(text, add_special_tokens=False)) == oracle.encode(text)
-    assert ours.decode(oracle.encode("the list  type")) == "the list type"
-
-
-def test_a_stream_carries_sentencepieces_running_score(sentencepiece_model, prose):
-    oracle = sentencepiece.SentencePieceProcessor(model_proto=sentencepiece_model)
-    ours = Tokenizer.from_buffer(sentencepiece_model, format="sentencepiece_model")
-    text, stream = prose[:60_000], EncodeStream(ours, add_special_tokens=False)
-    ids = [n for at in range(0, len(text), 900) for n in stream.feed(text[at : at + 900])]
-    rest = stream.finalize()
-    assert len(rest) < 100
-    assert ids + rest == oracle.encode(text)
-
-
-def test_saving_a_unigram_model_file_warns():
-    tokenizer = Tokenizer.from_file(hf_hub_download("google-t5/t5-small", "spiece.model"))
-    with pytest.warns(UserWarning, match="tokenizer.json") as caught:
-        saved = tokenizers.Tokenizer.from_str(tokenizer.to_json())
-    assert any("near-ties" in str(warning.message) for warning in caught)
-    assert saved.encode("Hello world").ids == tokenizer.encode("Hello world").ids == [8774, 296, 1]

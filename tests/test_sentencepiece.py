@@ -16,7 +16,21 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from pytok_port import DecodeStream, EncodeStream, Tokenizer, TokenizerError
 
 Piece = ModelProto.SentencePiece
-WORDS = ["the", "then", "there", "ferry", "leaves", "at", "dawn", "a", "aaa", "é", "世界", "12", "§"]
+WORDS = [
+    "the",
+    "then",
+    "there",
+    "ferry",
+    "leaves",
+    "at",
+    "dawn",
+    "a",
+    "aaa",
+    "é",
+    "世界",
+    "12",
+    "§",
+]
 ODDITIES = [
     *[" ", " ", "  ", "     ", "\t", "\n", "\u3000", "\u00a0", "▁", "▁▁", "\x01", "\0", "\u200b"],
     *["e\u0301", "ﬁ", "¨", "ﷺ", "🌿", "晨", "\ufffd", "THE", "Q", "x", "xy", "z", "¤", "?"],
@@ -106,7 +120,7 @@ def edit(rng, model):
         if change == "ties":
             piece.score = -rng.randrange(3)
         elif change == "positive":
-            piece.score += 200
+            piece.score += 200 * chosen
         elif chosen and change == "renamed":
             piece.piece = f"<gone{index}>"
         elif chosen:
@@ -182,7 +196,11 @@ def test_any_options_survive_a_pickle_and_save_for_the_reference(models):
     for seed, rng, ours, oracle in models():
         if seed % 4:
             continue
-        copy, text, ids = pickle.loads(pickle.dumps(ours)), random_text(rng), random_ids(rng, oracle)
+        copy, text, ids = (
+            pickle.loads(pickle.dumps(ours)),
+            random_text(rng),
+            random_ids(rng, oracle),
+        )
         assert copy.encode(text).ids == ours.encode(text).ids
         assert copy.decode(ids) == oracle.decode(ids)
         with pytest.warns(UserWarning, match="tokenizer.json"):
@@ -203,6 +221,15 @@ def test_a_cut_character_costs_no_other_text():
 def test_a_control_symbol_of_one_character_is_not_found_in_text():
     ours, _ = load(small_model(model_type="bpe", control_symbols=["¤"]).SerializeToString())
     assert ours.encode("the¤").tokens == ["<s>", "▁the", "<unk>"]
+
+
+@pytest.mark.parametrize("suffix", [False, True])
+def test_an_added_word_keeps_the_spaces_around_it(suffix):
+    ours, oracle = load(small_model(treat_whitespace_as_suffix=suffix).SerializeToString())
+    ours = ours.add_tokens(["zorbl"])
+    ids = ours.encode("the zorbl leaves").ids
+    assert len(oracle) in ids
+    assert ours.decode(ids) == "the zorbl leaves" + " " * suffix
 
 
 def test_a_missing_bos_or_eos_is_not_added():
@@ -228,6 +255,14 @@ def test_what_cannot_be_matched_is_refused_by_name(change, message):
     model = small_model()
     model.MergeFrom(ModelProto(**change))
     with pytest.raises(TokenizerError, match=message):
+        Tokenizer.from_buffer(model.SerializeToString(), format="sentencepiece_model")
+
+
+def test_a_unigram_with_no_negative_score_is_refused():
+    model = small_model()
+    for piece in model.pieces:
+        piece.score += 200
+    with pytest.raises(TokenizerError, match="scores are all positive"):
         Tokenizer.from_buffer(model.SerializeToString(), format="sentencepiece_model")
 
 

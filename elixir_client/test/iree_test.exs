@@ -62,6 +62,19 @@ defmodule IREE.TokenizersTest do
     assert message =~ "m: line 2"
   end
 
+  test "only this mirror finds a .model file's control pieces in text", %{t5: t5} do
+    plain = [add_special_tokens: false]
+    assert {:ok, %{ids: [1]}} = Tokenizer.encode(t5, "</s>", plain)
+    assert {:ok, %{ids: [8774, 1, 296, 0]}} = Tokenizer.encode(t5, "Hello</s> world<pad>", plain)
+    assert Tokenizer.decode(t5, [3, 9, 2, 115, 1]) == {:ok, "a ⁇ b"}
+
+    {:ok, other} =
+      Tokenizers.Tokenizer.from_pretrained("google-t5/t5-small", format: :sentencepiece_model)
+
+    {:ok, encoding} = Tokenizers.Tokenizer.encode(other, "</s>", plain)
+    refute 1 in Tokenizers.Encoding.get_ids(encoding)
+  end
+
   test "a .model file gives offsets into the original text, and takes pairs", %{t5: t5} do
     {:ok, encoding} = Tokenizer.encode(t5, {"  Hello   world", "ok"}, track_offsets: true)
     assert Enum.take(encoding.tokens, 3) == ["▁Hello", "▁world", "</s>"]

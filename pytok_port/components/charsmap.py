@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from pytok_port.errors import TokenizerError
-from pytok_port.text.utf8 import char_start
+from pytok_port.text.utf8 import char_start, char_width
 from pytok_port.unicode import graphemes
 from pytok_port.unicode.forms import Edit
 
@@ -37,15 +37,20 @@ class Charsmap:
     def _unit(self, node: int) -> int:
         return self.units[node] if node < len(self.units) else 1 << 31
 
-    def matches(self, data: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
-        """The end and the replacement of each key found at `start`, shortest first."""
+    def _walk(self, data: bytes, start: int) -> Iterator[tuple[int, int]]:
+        """Follow the trie from `start`. Give each byte's unit, and the node of its children."""
         node = _offset(self._unit(0))
         for position in range(start, len(data)):
             unit = self._unit(node := node ^ data[position])
             if data[position] == 0 or unit & 0x800000FF != data[position]:
                 return
             node ^= _offset(unit)
-            at, end = self._unit(node) & 0x7FFFFFFF, position + 1
+            yield unit, node
+
+    def matches(self, data: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
+        """The end and the replacement of each key found at `start`, shortest first."""
+        for end, (unit, node) in enumerate(self._walk(data, start), start + 1):
+            at = self._unit(node) & 0x7FFFFFFF
             # A damaged map may point anywhere. Such entries count as absent.
             whole = char_start(self.replacements, at) == at and char_start(data, end) == end
             if unit & 0x100 and at < len(self.replacements) and whole:
@@ -56,13 +61,16 @@ class Charsmap:
         first = len(pair[0].encode())
         return pair.encode()[first - 1 : first + 1] in self._adjacent_bytes
 
-    def may_continue(self, text: str) -> bool:
-        """False only if no key goes on after the last character of this text."""
-        return text[-1:].encode()[-1:] in self._inner_bytes
+    def split_settled(self, text: str) -> tuple[str, str]:
+        """The start of a text whose longest matches no further text can change, and the rest."""
+        data, position = text.encode(), 0
+        while position < len(data) and not self._starts_key(data, position):
+            ends = [end for end, _ in self.matches(data, position)]
+            position = ends[-1] if ends else position + char_width(data[position])
+        return data[:position].decode(), data[position:].decode()
 
-    @cached_property
-    def _inner_bytes(self) -> set[bytes]:
-        return {pair[:1] for pair in self._adjacent_bytes if char_start(pair, 1) == 1}
+    def _starts_key(self, data: bytes, start: int) -> bool:
+        return sum(1 for _ in self._walk(data, start)) == len(data) - start
 
     @cached_property
     def _adjacent_bytes(self) -> set[bytes]:
@@ -94,7 +102,9 @@ class Charsmap:
                 _substitute(edits, 1, char if replacement is None else replacement)
         return edits
 
-    def longest_matches(self, text: str, protected: list[str]) -> Iterator[tuple[Iterable[int], str]]:
+    def longest_matches(
+        self, text: str, protected: list[str]
+    ) -> Iterator[tuple[Iterable[int], str]]:
         """Apply the map as SentencePiece does.
 
         Give each match's output, after the index in `text` of each of its characters.

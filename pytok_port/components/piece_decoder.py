@@ -1,6 +1,5 @@
 """SentencePiece's own way from pieces to text."""
 
-import codecs
 import re
 
 from pytok_port.components import decoders
@@ -22,8 +21,6 @@ class PieceDecoder(decoders.Decoder):
     Its `strip` says which markers go at the start of a text: none, the "first", or that of "each"
     piece until one has text.
     """
-
-    extends_last = True
 
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
@@ -49,32 +46,26 @@ class PieceDecoder(decoders.Decoder):
             return image[1:], self._strip == "each" and token == MARKER
         return image, not image
 
-    def text_of(self, images: bytes) -> str:
-        """The text of joined images. Each byte that is part of no character becomes U+FFFD."""
-        text = _characters(images)
+    def denormalize(self, text: str) -> str:
         if self.denormalizer is None:
             return text
         return "".join(new for _, new in self.denormalizer.longest_matches(text, []))
 
-    def _images(self, tokens: list[str]) -> bytes:
-        for index, token in enumerate(tokens):
-            opening, at_start = self.first_image(token)
-            if not at_start:
-                return opening + b"".join(map(self.image, tokens[index + 1 :]))
-        return b""
+    def join(self, tokens: list[str], *, at_start: bool) -> tuple[bytes, bool]:
+        """The images of some pieces, and whether the piece after them is still at the start."""
+        opening, done = b"", 0
+        while at_start and done < len(tokens):
+            opening, at_start = self.first_image(tokens[done])
+            done += 1
+        return opening + b"".join(map(self.image, tokens[done:])), at_start
 
     def apply(self, tokens: list[str]) -> list[str]:
-        return [self.text_of(self._images(tokens))]
-
-    def settled(self, tokens: list[str], *, growing: bool) -> bool:
-        images = self._images(tokens)
-        _, finished = codecs.utf_8_decode(images, "replace", False)
-        if growing or finished < len(images):
-            return False
-        return self.denormalizer is None or not self.denormalizer.may_continue(_characters(images))
+        images, _ = self.join(tokens, at_start=True)
+        return [self.denormalize(text_of(images))]
 
 
-def _characters(images: bytes) -> str:
+def text_of(images: bytes) -> str:
+    """The text of joined images. Each byte that is part of no character becomes U+FFFD."""
     try:
         return images.decode()
     except UnicodeDecodeError:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property, partial
 
 from pytok_port import kernels
-from pytok_port.components.added_tokens import AddedTokens
+from pytok_port.components.added_tokens import AddedToken, AddedTokens
 from pytok_port.components.decoders import Rule
 from pytok_port.components.models.base import MARKER
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.components.normalizers import Normalizer
-from pytok_port.components.piece_decoder import PieceDecoder
+from pytok_port.components.piece_decoder import PieceDecoder, text_of
 from pytok_port.engine.detokenizer import Detokenizer
 
 
@@ -42,6 +42,16 @@ class PieceDetokenizer(Detokenizer):
         skipped = skip_special and piece != self.decoder.unknown and self._is_special(token_id)
         return "" if skipped else piece
 
+    def _added_form(self, token: AddedToken) -> str:
+        """If spaces are suffixes, an added word takes the one after it, and has to give it back."""
+        form = super()._added_form(token)
+        if self._normalizer and token.normalized and token.sentencepiece is None:
+            alone = self._normalizer.normalize(token.content)
+            followed = self._normalizer.normalize(token.content + "x")
+            if alone.endswith((MARKER, " ")) and not followed.startswith(alone):
+                return form + MARKER
+        return form
+
     def decode(self, ids: bytes, *, skip_special: bool) -> str:
         if not kernels.ENABLED:
             return super().decode(ids, skip_special=skip_special)
@@ -57,7 +67,7 @@ class PieceDetokenizer(Detokenizer):
             self._joiners[skip_special] = kernels.detokenizer.Joiner(count, self._images)
         image = partial(self._middle_image, skip_special)
         rest = self._joiners[skip_special].join(ids[4 * done :], False, image)
-        return self.decoder.text_of(opening + rest)
+        return self.decoder.denormalize(text_of(opening + rest))
 
     def size(self) -> int:
         return sum(joiner.size() for joiner in list(self._joiners.values()))

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from pytok_port.components.definition import Definition
 from pytok_port.components.models.base import MARKER
+from pytok_port.components.models.unigram import UNKNOWN_PENALTY
 from pytok_port.components.post_processors import framing_template
 from pytok_port.components.spacing import Spacing
 from pytok_port.errors import TokenizerError
@@ -52,7 +53,8 @@ class Options(NamedTuple):
 def document_of(pieces: Sequence[Piece], options: Options) -> Definition:
     """A document for `tokenizer_json.build`, which gives the ids and text of `sentencepiece`.
 
-    Raises `TokenizerError` unless exactly one piece is the unknown one.
+    Raises `TokenizerError` unless exactly one piece is the unknown one, and for a Unigram whose
+    scores are all positive.
 
     >>> pieces = [("<unk>", 0, Kind.UNKNOWN), ("a", -2, Kind.NORMAL), ("aa", -1, Kind.NORMAL)]
     >>> document_of(pieces, Options("bpe"))["model"]["merges"]
@@ -85,6 +87,10 @@ def _unigram(pieces: Sequence[Piece], unknown: int) -> Definition:
         bonus = array("f", [0.1 * (len(piece.encode()) - 1)])[0]
         return bonus if kind == Kind.USER_DEFINED else stored
 
+    # With such scores SentencePiece prefers the unknown piece to ones that match.
+    lowest = min((stored for _, stored, kind in pieces if kind == Kind.NORMAL), default=0.0)
+    if lowest > (0 if _ids_of(pieces, Kind.USER_DEFINED) else UNKNOWN_PENALTY):
+        raise TokenizerError("a Unigram whose scores are all positive is unsupported")
     return {
         "type": "Unigram",
         "unk_id": unknown,
@@ -95,12 +101,14 @@ def _unigram(pieces: Sequence[Piece], unknown: int) -> Definition:
 
 def _bpe(pieces: Sequence[Piece], unknown: int, options: Options) -> Definition:
     """A character model is a BPE that merges nothing."""
-    merging = options.model_type == "bpe"
-    scores = {
-        piece: score
-        for piece, score, kind in pieces
-        if kind in (Kind.NORMAL, Kind.UNUSED) and (merging or len(piece) == 1)
-    }
+
+    def matches(piece: str, kind: int) -> bool:
+        # An unused piece falls apart after merging. A single character can't, and so is unknown.
+        if len(piece) == 1:
+            return kind == Kind.NORMAL
+        return options.model_type == "bpe" and kind in (Kind.NORMAL, Kind.UNUSED)
+
+    scores = {piece: score for piece, score, kind in pieces if matches(piece, kind)}
     unused = _ids_of(pieces, Kind.UNUSED)
     usable = scores.keys() - {pieces[token_id][0] for token_id in unused}
     merges = merges_of((piece for piece in scores if piece in usable), usable)

@@ -129,9 +129,9 @@ _LOSSES = {
     "Unigram": "tokenizer.json sums Unigram scores in float64, not in SentencePiece's float32, "
     "so near-ties may be split differently",
     "BPE": "tokenizer.json merges listed pairs, not pieces by score, so text may be split "
-    "differently where it meets unused pieces, equal scores or characters that are no ordinary piece",
+    "differently where it meets unused pieces, equal scores or characters that are no piece",
     "normalizer": "tokenizer.json treats spaces after the character map, not during it, so spaces "
-    "inside a rule or a user-defined piece, and text that the map deletes, may come out differently",
+    "inside a rule or a user-defined piece, and text that the map deletes, may differ",
     "decoder": "tokenizer.json has no unk_surface and no denormalization rules, and it decodes "
     "leading spaces and invalid bytes differently from SentencePiece",
     "Precompiled": "tokenizer.json applies the character map by grapheme, not by longest match, "

@@ -225,11 +225,14 @@ class WithSpacing(_Mapping):
         units: bytes,
         replacements: bytes,
         protected: Vocabulary,
-        spacing: tuple[str, bool, bool, bool],
+        space: str,
+        prefix: bool,
+        suffix: bool,
+        squeeze: bool,
     ) -> None:
         self._units, self._replacements = units, replacements
         self._protected = Trie(protected, set(), None)
-        space, self._prefix, self._suffix, self._squeeze = spacing
+        self._prefix, self._suffix, self._squeeze = prefix, suffix, squeeze
         self._space = space.encode()
 
     @cython.cfunc

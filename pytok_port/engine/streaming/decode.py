@@ -31,7 +31,7 @@ def advance(
     saved = msgpack.unpackb(state[HEADER_SIZE:ids_start])[0] if saved_size else None
     pending = array("I", state[ids_start:])
     ids = array("I", [n for n in pending if detokenizer.tokens([n], skip_special=skip_special)])
-    tokens = detokenizer.tokens(ids, skip_special=False)
+    tokens = detokenizer.tokens(ids, skip_special=skip_special)
 
     decoder = IncrementalDecoder(detokenizer.decoder, saved)
     decoder.feed(tokens[:anchor_length])

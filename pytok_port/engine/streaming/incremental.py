@@ -19,6 +19,7 @@ from functools import partial
 from typing import Any
 
 from pytok_port.components import decoders
+from pytok_port.components.piece_decoder import PieceDecoder, text_of
 from pytok_port.patterns.pattern import Pattern
 from pytok_port.patterns.reach import consumed_sets
 from pytok_port.text.byte_alphabet import unspell
@@ -117,6 +118,8 @@ def _token_pass(step: decoders.Decoder, *, joins_next: bool, lenient: bool) -> _
             return partial(_each_token, step)
         case decoders.ByteFallback():
             return partial(_byte_runs, lenient)
+        case PieceDecoder():
+            return partial(_pieces, step, lenient)
         case decoders.CTC():
             return partial(_without_repeats, step)
     return partial(_hold_tokens, step)
@@ -242,6 +245,21 @@ def _byte_runs(lenient: bool, memory: Memory, tokens: list[str], final: bool) ->
     if final:
         end_run(0 if lenient else len(memory.unfinished))
     return images
+
+
+def _pieces(
+    step: PieceDecoder, lenient: bool, memory: Memory, tokens: list[str], final: bool
+) -> list[str]:
+    """`count` is 1 after the text's start. `held` is text that a denormalization rule may match."""
+    images, at_start = step.join(tokens, at_start=not memory.count)
+    memory.count = int(not at_start)
+    data = memory.unfinished + images
+    memory.unfinished = b"" if final and not lenient else _read_utf8(data, "replace")[1]
+    text, waiting = "".join(memory.held) + text_of(data.removesuffix(memory.unfinished)), ""
+    if step.denormalizer and not final:
+        text, waiting = step.denormalizer.split_settled(text)
+    memory.held = list(waiting)
+    return [step.denormalize(text)]
 
 
 def _hold_tokens(
