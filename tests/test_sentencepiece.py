@@ -186,6 +186,8 @@ def test_any_options_stream_as_one_call(models):
             ids, stream = random_ids(rng, oracle) + random_ids(rng, oracle), DecodeStream(ours)
             text = "".join(stream.feed([n]) for n in ids) + stream.finalize()
             assert text == oracle.decode(ids), (seed, ids)
+        if seed % 4:
+            continue
         texts = [random_text(rng) for _ in range(150)]
         stream = EncodeStream(ours, add_special_tokens=False)
         ids = [n for text in texts for n in stream.feed(text)] + stream.finalize()

@@ -310,7 +310,7 @@ class _SentencePiece(Sequence):
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         trie = self.charsmap.units.tobytes(), self.charsmap.replacements
         protected = Vocabulary.numbering(self.protected).kernel
-        return [kernels.charsmap.WithSpacing(*trie, protected, *self.spacing)]
+        return [kernels.charsmap.WithSpacing(*trie, protected, **self.spacing._asdict())]
 
     def compiles(self) -> bool:
         return True
