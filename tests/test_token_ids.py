@@ -140,3 +140,9 @@ def test_an_added_word_is_not_read_as_gpt2s_alphabet(gpt2, word):
     tokenizer = gpt2.add_tokens([word, "ĠZorbl"])
     assert tokenizer.decode(tokenizer.encode(f"to {word} we go").ids) == f"to {word} we go"
     assert tokenizer.decode([tokenizer.token_to_id("ĠZorbl")]) == " Zorbl"
+
+
+def test_no_published_tokenizer_joins_an_added_word_to_the_one_before(published):
+    tokenizer = published[0].add_tokens(["zorbl"])
+    for text in ("hi zorbl x", "zorbl zorbl"):
+        assert tokenizer.decode(tokenizer.encode(text).ids) == text

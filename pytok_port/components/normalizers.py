@@ -43,16 +43,6 @@ class Normalizer(Component, ABC):
     def normalize(self, text: str) -> str:
         return self.apply(Aligned.of(text)).text
 
-    def lead_of(self, text: str) -> str:
-        """What this puts before `text` only when that is the start of a text.
-
-        Mistral's normalizer makes "▁word" of the added token "word". Inside a text, the token so
-        takes the space before it too, and decoding has to give that back.
-        """
-        alone, before = self.normalize(text), self.normalize("x")
-        inside = self.normalize("x" + text).removeprefix(before)
-        return alone.removesuffix(inside) if inside and alone.endswith(inside) else ""
-
     def across(self, left: str, right: str) -> Context | None:
         """The context of a cut once normalized, or None if the cut could change the result."""
 

@@ -1,7 +1,7 @@
 """Ids to text."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import takewhile
 
@@ -9,8 +9,9 @@ from pytok_port import kernels
 from pytok_port.components import decoders
 from pytok_port.components.added_tokens import AddedToken, AddedTokens
 from pytok_port.components.models.vocabulary import Vocabulary
-from pytok_port.components.normalizers import Normalizer
 from pytok_port.text.byte_alphabet import ALPHABET, spell, unspell
+
+Margins = Callable[[AddedToken], tuple[str, str]]
 
 # An added token of these alone may be in GPT-2's alphabet on purpose, as "Ġword" is.
 _SPELLED_ON_PURPOSE = {*map(chr, range(0x80)), *spell(b" \n")}
@@ -27,12 +28,12 @@ class Detokenizer:
         self,
         vocabulary: Vocabulary,
         added: AddedTokens,
-        normalizer: Normalizer | None,
+        margins_of: Margins,
         decoder: decoders.Decoder | None,
     ) -> None:
         self._vocabulary = vocabulary
         self._added = added
-        self._normalizer = normalizer
+        self._margins_of = margins_of
         self._added_forms: dict[int, str] = {}
         self.decoder = decoder or decoders.Spaced()
         rest = self.decoder.steps()
@@ -75,9 +76,8 @@ class Detokenizer:
         unspells = any(isinstance(step, decoders.ByteLevel) for step in self.decoder.steps())
         if misread and unspells and self._vocabulary.id_of(form) is None:
             form = spell(form.encode())
-        if self._normalizer and token.normalized and token.sentencepiece is None:
-            return self._normalizer.lead_of(token.content) + form
-        return form
+        before, after = self._margins_of(token)
+        return before + form + after
 
     def decode(self, ids: bytes, *, skip_special: bool) -> str:
         """Decode packed ids."""

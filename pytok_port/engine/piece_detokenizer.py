@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property, partial
 
 from pytok_port import kernels
-from pytok_port.components.added_tokens import AddedToken, AddedTokens
+from pytok_port.components.added_tokens import AddedTokens
 from pytok_port.components.decoders import Rule
 from pytok_port.components.models.base import MARKER
 from pytok_port.components.models.vocabulary import Vocabulary
-from pytok_port.components.normalizers import Normalizer
 from pytok_port.components.piece_decoder import PieceDecoder, text_of
-from pytok_port.engine.detokenizer import Detokenizer
+from pytok_port.engine.detokenizer import Detokenizer, Margins
 
 
 class PieceDetokenizer(Detokenizer):
@@ -25,10 +24,10 @@ class PieceDetokenizer(Detokenizer):
         self,
         vocabulary: Vocabulary,
         added: AddedTokens,
-        normalizer: Normalizer | None,
+        margins_of: Margins,
         decoder: PieceDecoder,
     ) -> None:
-        super().__init__(vocabulary, added, normalizer, decoder)
+        super().__init__(vocabulary, added, margins_of, decoder)
         self.compiled = kernels.ENABLED and decoder.denormalizer is None
         # The kernel remembers images, and those differ by whether special tokens are skipped.
         self._joiners: dict[bool, kernels.detokenizer.Joiner] = {}
@@ -41,16 +40,6 @@ class PieceDetokenizer(Detokenizer):
         piece = self._form_of(token_id)
         skipped = skip_special and piece != self.decoder.unknown and self._is_special(token_id)
         return "" if skipped else piece
-
-    def _added_form(self, token: AddedToken) -> str:
-        """If spaces are suffixes, an added word takes the one after it, and has to give it back."""
-        form = super()._added_form(token)
-        if self._normalizer and token.normalized and token.sentencepiece is None:
-            alone = self._normalizer.normalize(token.content)
-            followed = self._normalizer.normalize(token.content + "x")
-            if alone.endswith((MARKER, " ")) and not followed.startswith(alone):
-                return form + MARKER
-        return form
 
     def decode(self, ids: bytes, *, skip_special: bool) -> str:
         if not kernels.ENABLED:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from pytok_port import kernels
 from pytok_port.components.added_tokens import AddedToken, AddedTokens, Finder
@@ -13,6 +13,7 @@ from pytok_port.components.piece_decoder import PieceDecoder
 from pytok_port.components.pre_tokenizer_steps import Spelling, Step
 from pytok_port.components.pre_tokenizers import PreTokenizer
 from pytok_port.engine.detokenizer import Detokenizer
+from pytok_port.engine.margins import margins_of
 from pytok_port.engine.piece_detokenizer import PieceDetokenizer
 from pytok_port.engine.plain_encoder import PlainEncoder
 from pytok_port.limits import Limits
@@ -42,7 +43,8 @@ class Pipeline:
 
     @cached_property
     def detokenizer(self) -> Detokenizer:
-        stages = self.model.vocabulary, self.added_tokens, self.normalizer
+        margins = partial(margins_of, self.normalizer, self.pre_tokenizer)
+        stages = self.model.vocabulary, self.added_tokens, margins
         if isinstance(self.decoder, PieceDecoder):
             return PieceDetokenizer(*stages, self.decoder)
         return Detokenizer(*stages, self.decoder)

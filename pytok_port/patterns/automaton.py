@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from pytok_port.patterns.tree import Concat, Either, Group, Node, Repeat
+from pytok_port.patterns.tree import Concat, Either, Group, Node, Repeat, may_be_empty
 from pytok_port.unicode.charset import CODE_POINTS, CharSet
 
 DEAD, START = 0, 1
@@ -109,7 +109,7 @@ class _Program:
                 return self.add(item, then)
             case Group("(?=" | "(?!" as opener, CharSet() as chars):
                 return self.test("expect" if opener == "(?=" else "forbid", chars, then)
-            case Repeat() if not _can_be_empty(node.item):
+            case Repeat() if not may_be_empty(node.item):
                 return self.repeat(node, then)
         raise _UnsupportedError
 
@@ -148,21 +148,6 @@ class _Program:
                 pending += reversed(instruction.targets)
         self.spend(len(seen))
         return tuple(reached), bool(pending)
-
-
-def _can_be_empty(node: Node) -> bool:
-    match node:
-        case CharSet():
-            return False
-        case Concat(items):
-            return all(map(_can_be_empty, items))
-        case Either(options):
-            return any(map(_can_be_empty, options))
-        case Repeat(item, least):
-            return least == 0 or _can_be_empty(item)
-        case Group("(", item):
-            return _can_be_empty(item)
-    return True
 
 
 def _partition(sets: dict[CharSet, int]) -> tuple[bytes, list[int]]:
@@ -207,6 +192,6 @@ def _determinize(program: _Program) -> Automaton:
 def build_automaton(tree: Node) -> Automaton | None:
     """None if the pattern can match nothing, looks behind or far ahead, or refers back."""
     try:
-        return None if _can_be_empty(tree) else _determinize(_Program(tree))
+        return None if may_be_empty(tree) else _determinize(_Program(tree))
     except _UnsupportedError:
         return None

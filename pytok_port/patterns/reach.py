@@ -1,9 +1,7 @@
 """How far a pattern's matches can reach, which tells where a text may be cut."""
 
-from pytok_port.patterns.tree import Backreference, Concat, Either, Group, Node, Repeat
+from pytok_port.patterns.tree import LOOK_AROUNDS, Concat, Either, Group, Node, Repeat, may_be_empty
 from pytok_port.unicode.charset import CharSet
-
-_LOOK_AROUNDS = ("(?=", "(?!", "(?<=", "(?<!")
 
 
 def consumed_sets(tree: Node) -> list[CharSet] | None:
@@ -11,14 +9,14 @@ def consumed_sets(tree: Node) -> list[CharSet] | None:
 
     It is None if a match may be empty, or may depend on more than one character beyond its ends.
     """
-    return None if _may_be_empty(tree) else _sets(tree)
+    return None if may_be_empty(tree) else _sets(tree)
 
 
 def _sets(node: Node) -> list[CharSet] | None:
     match node:
         case CharSet():
             return [node]
-        case Group(opener, item) if opener in _LOOK_AROUNDS:
+        case Group(opener, item) if opener in LOOK_AROUNDS:
             return [] if _is_one_char(item) else None
         case Group(_, item) | Repeat(item):
             return _sets(item)
@@ -37,19 +35,3 @@ def _is_one_char(node: Node) -> bool:
         case Concat((item,)) | Either((item,)):
             return _is_one_char(item)
     return isinstance(node, CharSet)
-
-
-def _may_be_empty(node: Node) -> bool:
-    match node:
-        case CharSet():
-            return False
-        case Concat(items):
-            return all(map(_may_be_empty, items))
-        case Either(options):
-            return any(map(_may_be_empty, options))
-        case Repeat(item, least):
-            return least == 0 or _may_be_empty(item)
-        case Group(opener, item):
-            return opener in _LOOK_AROUNDS or _may_be_empty(item)
-        case Backreference():
-            return True

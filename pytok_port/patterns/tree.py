@@ -5,6 +5,8 @@ from typing import Literal
 
 from pytok_port.unicode.charset import CharSet
 
+LOOK_AROUNDS = ("(?=", "(?!", "(?<=", "(?<!")
+
 
 @dataclass(frozen=True)
 class Concat:
@@ -43,3 +45,19 @@ Node = CharSet | Concat | Either | Repeat | Group | Backreference
 
 def literal(text: str) -> Node:
     return Concat(tuple(CharSet.of(char) for char in text))
+
+
+def may_be_empty(node: Node) -> bool:
+    match node:
+        case CharSet():
+            return False
+        case Concat(items):
+            return all(map(may_be_empty, items))
+        case Either(options):
+            return any(map(may_be_empty, options))
+        case Repeat(item, least):
+            return least == 0 or may_be_empty(item)
+        case Group(opener, item):
+            return opener in LOOK_AROUNDS or may_be_empty(item)
+        case Backreference():
+            return True

@@ -1,0 +1,44 @@
+"""What decoding puts around an added token, so that it doesn't join the words beside it."""
+
+from pytok_port.components.added_tokens import AddedToken
+from pytok_port.components.models.base import MARKER
+from pytok_port.components.normalizers import Normalizer
+from pytok_port.components.pre_tokenizer_steps import Marking
+from pytok_port.components.pre_tokenizers import PreTokenizer
+
+
+def margins_of(
+    normalizer: Normalizer | None, pre_tokenizer: PreTokenizer | None, token: AddedToken
+) -> tuple[str, str]:
+    """The markers for the spaces that encoding took from before the token and after it."""
+    if normalizer is None or not token.normalized or token.sentencepiece is not None:
+        return "", ""
+    before = _taken_before(normalizer, token.content)
+    if not before and pre_tokenizer and not token.special and token.content[0].isalnum():
+        before = _dropped_between_words(pre_tokenizer)
+    return before, _taken_after(normalizer, token.content)
+
+
+def _taken_after(normalizer: Normalizer, content: str) -> str:
+    """Where spaces are suffixes, as in some .model files, a token takes the one after it."""
+    alone, followed = normalizer.normalize(content), normalizer.normalize(content + "x")
+    return MARKER if alone.endswith((MARKER, " ")) and not followed.startswith(alone) else ""
+
+
+def _taken_before(normalizer: Normalizer, content: str) -> str:
+    """What the normalizer puts before `content` only when that is the start of a text.
+
+    Mistral's makes "▁word" of the token "word", which so matches the space before it too.
+    """
+    alone, before = normalizer.normalize(content), normalizer.normalize("x")
+    inside = normalizer.normalize("x" + content).removeprefix(before)
+    return alone.removesuffix(inside) if inside and alone.endswith(inside) else ""
+
+
+def _dropped_between_words(pre_tokenizer: PreTokenizer) -> str:
+    """T5's drops spaces and marks the start of each word, but it never sees an added one."""
+    last = pre_tokenizer.steps[-1] if pre_tokenizer.steps else None
+    if not isinstance(last, Marking) or last.scheme != "always":
+        return ""
+    drops_spaces = pre_tokenizer.pre_tokenize("x ") == pre_tokenizer.pre_tokenize("x")
+    return last.marker if drops_spaces else ""
