@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable
 from typing import Generic
 
+from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.streaming import HEADER_SIZE, Advance, T, decode, encode
 from pytok_port.errors import TokenizerError
 from pytok_port.text.utf8 import Text, pack_ids, to_utf8
@@ -32,16 +33,25 @@ class _Stream(Generic[T]):
 class EncodeStream(_Stream[bytes]):
     """Text in pieces, cut anywhere. All the ids together are those of `Tokenizer.encode`.
 
-    With truncation, left padding or dropout, they all come at the end.
+    With truncation, left padding or dropout, they all come at the end. With
+    `special_tokens="error"`, the error may come at a later call than the token, and then stays.
 
     >>> stream = EncodeStream(bert)
     >>> stream.feed("Whe") + stream.feed("re to?") + stream.finalize()
     [101, 2073, 2000, 1029, 102]
     """
 
-    def __init__(self, tokenizer: Tokenizer, *, add_special_tokens: bool = True) -> None:
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
+    ) -> None:
+        engine = tokenizer._engine.guarding(special_tokens)
+
         def advance(state: bytes, final: bool) -> Advance[bytes]:
-            return encode.advance(tokenizer._engine, state, add_special_tokens, final)
+            return encode.advance(engine, state, add_special_tokens, final)
 
         super().__init__(advance, b"")
         self._unfinished = b""

@@ -14,6 +14,8 @@ from pytok_port.components.definition import Definition
 from pytok_port.components.models import read_model
 from pytok_port.encoding import Encoding, from_packed, pad_all
 from pytok_port.engine import Engine, footprint
+from pytok_port.engine.config import Config
+from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import mistakes, model_files, tiktoken, tokenizer_json
@@ -148,17 +150,26 @@ class Tokenizer:
         """The kernels can't be pickled, but the definition that they come from can."""
         engine = self._engine
         fields = {name: tokenizer_json.field_definition(engine, name) for name in _FIELDS}
-        return {"fields": fields, "limits": engine.limits}
+        config = engine.config and engine.config.definition
+        return {"fields": fields, "limits": engine.limits, "config": config}
 
     def __setstate__(self, state: Definition) -> None:
-        self._engine = tokenizer_json.build(state["fields"], state["limits"], keep_ids=True)
+        engine = tokenizer_json.build(state["fields"], state["limits"], keep_ids=True)
+        # Pickles of format version 1 have no config.
+        config = state.get("config")
+        self._engine = replace(engine, config=config and Config(**config))
 
     def __repr__(self) -> str:
         kind = self._engine.pipeline.model.definition["type"]
         return f"<Tokenizer: {kind} with {self.get_vocab_size()} tokens>"
 
     def encode(
-        self, text: Text, pair: Text | None = None, *, add_special_tokens: bool = True
+        self,
+        text: Text,
+        pair: Text | None = None,
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
     ) -> Encoding:
         """Encode a text, or a pair such as a question and its context.
 
@@ -166,29 +177,50 @@ class Tokenizer:
         adds the tokens that the model expects around its input. Text that isn't valid Unicode
         raises `TokenizerError`.
 
+        `special_tokens` says what becomes of a special token that the text itself spells. "match"
+        makes it that token. "text" encodes it as ordinary text, so that no special id but the
+        unknown one comes from a user. "error" raises `TokenizerError` with its position. Every
+        method that encodes, counts or chunks takes this option.
+
+        >>> bert.encode("[SEP]", special_tokens="text").tokens
+        ['[CLS]', '[', 'sep', ']', '[SEP]']
         >>> bert.encode("Where to?", "Oban").tokens
         ['[CLS]', 'where', 'to', '?', '[SEP]', 'ob', '##an', '[SEP]']
         >>> bert.encode("Where to?", add_special_tokens=False).ids
         [2073, 2000, 1029]
         """
         item = text if pair is None else (text, pair)
-        return self.encode_batch([item], add_special_tokens=add_special_tokens)[0]
+        return self._encode_all([item], None, add_special_tokens, special_tokens)[0]
 
     def encode_batch(
-        self, inputs: Iterable[Input], *, add_special_tokens: bool = True
+        self,
+        inputs: Iterable[Input],
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
     ) -> list[Encoding]:
         """Encode each text or pair as `encode` does, and pad them together if the tokenizer pads.
 
         >>> [each.attention_mask for each in bert.replace(padding={}).encode_batch(["a", "a b"])]
         [[1, 1, 1, 0], [1, 1, 1, 1]]
         """
-        engine = self._engine
         if isinstance(inputs, str | bytes):
             raise TokenizerError("expected a list of inputs, got one text")
+        return self._encode_all(inputs, 0, add_special_tokens, special_tokens)
+
+    def _encode_all(
+        self,
+        inputs: Iterable[Input],
+        first_index: int | None,
+        add_special_tokens: bool,
+        special_tokens: SpecialTokens,
+    ) -> list[Encoding]:
+        engine = self._engine.guarding(special_tokens)
         encodings, size = [], 0
-        for item in inputs:
-            texts = engine.checked_input(item)
-            packed = engine.encode(texts, add_special_tokens)
+        results = engine.each(
+            lambda texts: (texts, engine.encode(texts, add_special_tokens)), inputs, first_index
+        )
+        for texts, packed in results:
             size += footprint.of_encoding(packed)
             footprint.check(engine.limits, size, "the results")
             gaps = engine.layouts[len(texts), add_special_tokens].gaps
@@ -204,27 +236,45 @@ class Tokenizer:
         return list(pad_all(encodings, target, filler, padding.on_left))
 
     def encode_ids(
-        self, text: Text, pair: Text | None = None, *, add_special_tokens: bool = True
+        self,
+        text: Text,
+        pair: Text | None = None,
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
     ) -> "array[int]":
         """The ids of `encode` as packed unsigned 32-bit numbers. This is the fastest call.
 
         >>> bert.encode_ids("Where to?")
         array('I', [101, 2073, 2000, 1029, 102])
         """
-        engine = self._engine
+        engine = self._engine.guarding(special_tokens)
         texts = [engine.checked(text)] if pair is None else engine.checked_input((text, pair))
         return engine.padded_ids(engine.ids(texts, add_special_tokens))
 
-    def count(self, text: Input, *, add_special_tokens: bool = True) -> int:
+    def count(
+        self,
+        text: Input,
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
+    ) -> int:
         """The number of tokens of a text or a pair, as if there were no truncation or padding.
 
         >>> bert.count("Where to?"), bert.count("Where to?", add_special_tokens=False)
         (5, 3)
         """
-        return self._engine.count(self._engine.checked_input(text), add_special_tokens)
+        engine = self._engine.guarding(special_tokens)
+        return engine.count(engine.checked_input(text), add_special_tokens)
 
     def chunk(
-        self, text: Text, *, max_tokens: int, overlap: int = 0, add_special_tokens: bool = True
+        self,
+        text: Text,
+        *,
+        max_tokens: int,
+        overlap: int = 0,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
     ) -> list[chunking.Chunk]:
         """Cut `text` at natural places into chunks whose `count` is at most `max_tokens`.
 
@@ -236,7 +286,9 @@ class Tokenizer:
         ['One, two. ', 'Three, four.']
         """
         data = self._engine.checked(text)
-        spans = chunking.chunk(self._engine, data, max_tokens, overlap, add_special_tokens)
+        spans = chunking.chunk(
+            self._engine, data, max_tokens, overlap, add_special_tokens, special_tokens
+        )
         size = sum(footprint.CHUNK + stop - start for start, stop, _ in spans)
         footprint.check(self._engine.limits, size, "the chunks")
         return [chunking.Chunk(data[a:b].decode(), a, b, tokens) for a, b, tokens in spans]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from array import array
 from functools import cache
 from pathlib import Path
 
@@ -32,6 +33,10 @@ PATTERNS = [
     GPT2_PATTERN,
 ]
 BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
+
+
+def packed(numbers):
+    return array("I", numbers).tobytes()
 
 
 def text(rng, most=24):

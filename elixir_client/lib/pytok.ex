@@ -9,21 +9,26 @@ defmodule Pytok do
       iex> Enum.map(chunks, & &1.text)
       ["One, two. ", "Three, four."]
 
-  `count/3`, `ids/3` and `chunk/3` take `:add_special_tokens`, which defaults to `true`, and
-  `:timeout`.
+  `count/3`, `ids/3` and `chunk/3` take `:add_special_tokens`, `:special_tokens` and `:timeout`, as
+  `Tokenizers.Tokenizer.encode/3` does.
 
-  They raise `ArgumentError` for a bad option. Text that is not UTF-8, or is over the pool's
+  They raise `ArgumentError` for a bad option, or for what is no tokenizer.
+  Text that is not UTF-8, or is over the pool's
   `:max_text_bytes`, gives `{:error, message}`. So does a result over its `:max_result_bytes`.
   """
 
-  alias Pytok.Call.{Batch, Client, Footprint, Result}
+  alias Pytok.Call.{Batch, Client, Footprint, Result, TextOptions}
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Options
   alias Tokenizers.Tokenizer
 
-  @type tokenizer :: Tokenizer.t() | IREE.Tokenizers.Tokenizer.t()
+  @typedoc "A tokenizer of either mirror, or Bumblebee's struct around one."
+  @type tokenizer ::
+          Tokenizer.t()
+          | IREE.Tokenizers.Tokenizer.t()
+          | %{:native_tokenizer => Tokenizer.t(), optional(atom()) => term()}
   @type pool :: Pytok.Pool.name() | {:cluster, Pytok.Pool.name()}
   @type inputs :: Tokenizer.encode_input() | [Tokenizer.encode_input()]
   @type result(value) :: {:ok, value} | {:error, Pytok.Error.reason()}
@@ -36,7 +41,7 @@ defmodule Pytok do
           tokens: non_neg_integer()
         }
 
-  @schema [add_special_tokens: {:boolean, true}, timeout: {:timeout, nil}]
+  @schema TextOptions.schema()
   @stages [:added_tokens, :normalizer, :pre_tokenizer, :model, :decoder]
 
   @doc """
@@ -62,7 +67,7 @@ defmodule Pytok do
   """
   @spec ids(tokenizer(), inputs(), keyword()) :: result(binary() | [binary()])
   def ids(tokenizer, inputs, opts \\ []),
-    do: each(tokenizer, :ids, inputs, opts, &pad_batch(engine(tokenizer), &1))
+    do: each(tokenizer, :ids, inputs, opts, &pad_batch(Value.of(tokenizer), &1))
 
   defp pad_batch(tokenizer, batch) do
     with {:ok, {length, options}} <-
@@ -91,13 +96,7 @@ defmodule Pytok do
     batch = if is_list(inputs), do: inputs, else: [inputs]
 
     with {:ok, answers} <-
-           Batch.texts(
-             engine(tokenizer),
-             operation,
-             batch,
-             options.add_special_tokens,
-             options.timeout
-           ),
+           Batch.texts(Value.of(tokenizer), operation, batch, options),
          {:ok, results} <- finish.(answers) do
       {:ok, if(is_list(inputs), do: results, else: hd(results))}
     end
@@ -124,9 +123,12 @@ defmodule Pytok do
   @spec chunk(tokenizer(), String.t(), keyword()) :: result([chunk()])
   def chunk(tokenizer, text, opts) do
     options = Options.read!(opts, [max_tokens: {:any, nil}, overlap: {:any, 0}] ++ @schema)
-    tokenizer = engine(tokenizer)
+    tokenizer = Value.of(tokenizer)
     config = Directory.config(tokenizer.pool)
-    arguments = [{:bin, text}, options.max_tokens, options.overlap, options.add_special_tokens]
+
+    arguments =
+      [{:bin, text}, options.max_tokens, options.overlap, options.add_special_tokens] ++
+        TextOptions.guard_arguments(options)
 
     with :ok <- check_chunking(text, options),
          :ok <-
@@ -171,12 +173,9 @@ defmodule Pytok do
   Raises `ArgumentError` for anything else. The pool need not be running yet.
   """
   @spec on_pool(tokenizer, pool()) :: tokenizer when tokenizer: tokenizer()
-  def on_pool(%IREE.Tokenizers.Tokenizer{} = tokenizer, pool),
-    do: %{tokenizer | resource: on_pool(tokenizer.resource, pool)}
-
-  def on_pool(%Tokenizer{} = tokenizer, pool) do
+  def on_pool(tokenizer, pool) do
     {type, _default} = Pytok.Load.Loader.schema()[:pool]
-    %{tokenizer | pool: Options.check!(pool, type, "the pool")}
+    Value.update(tokenizer, &%{&1 | pool: Options.check!(pool, type, "the pool")})
   end
 
   @doc "Whether the default pool runs compiled `:kernels`, its `:python` version and `:protocol`."
@@ -191,7 +190,7 @@ defmodule Pytok do
           stages: %{atom() => boolean()}
         }
   def info(tokenizer) do
-    tokenizer = engine(tokenizer)
+    tokenizer = Value.of(tokenizer)
     compiled = Value.call!(tokenizer, :stages, [])
 
     stages =
@@ -207,7 +206,4 @@ defmodule Pytok do
     facts = pool |> Client.call(:info, []) |> Result.unwrap!()
     %{kernels: facts["kernels"], python: facts["python"], protocol: facts["protocol"]}
   end
-
-  defp engine(%IREE.Tokenizers.Tokenizer{resource: tokenizer}), do: tokenizer
-  defp engine(%Tokenizer{} = tokenizer), do: tokenizer
 end

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pytok_port.chunking.budget import Chunker
 from pytok_port.engine import Engine
+from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.errors import TokenizerError
 
 
@@ -17,7 +18,12 @@ class Chunk(NamedTuple):
 
 
 def chunk(
-    engine: Engine, text: bytes, max_tokens: int, overlap: int, add_special_tokens: bool
+    engine: Engine,
+    text: bytes,
+    max_tokens: int,
+    overlap: int,
+    add_special_tokens: bool,
+    special_tokens: SpecialTokens,
 ) -> list[tuple[int, int, int]]:
     """The start, stop and token count of each chunk."""
     if not isinstance(max_tokens, int) or not isinstance(overlap, int):
@@ -29,6 +35,10 @@ def chunk(
         )
     if not 0 <= overlap < max_tokens:
         raise TokenizerError(f"overlap must be from 0 to {max_tokens - 1}, below max_tokens")
+    if special_tokens == "error":
+        # Once for the whole text, so that the error's position is one in it.
+        engine.guarding("error").encoder.count(text)
+    engine = engine.guarding("text" if special_tokens == "error" else special_tokens)
     return list(
         Chunker(engine, text, max_tokens, max_tokens - special, add_special_tokens).run(overlap)
     )

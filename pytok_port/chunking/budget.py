@@ -87,7 +87,7 @@ class Chunker:
         return self.engine.count([self.text[start:stop]], self.add_special_tokens)
 
     def token_starts(self, start: int, stop: int) -> "memoryview[int]":
-        return Run(self.engine.pipeline.encoder.encode(self.text[start:stop])).offsets[::2]
+        return Run(self.engine.encoder.encode(self.text[start:stop])).offsets[::2]
 
     def next_stop(self, start: int, done: int) -> tuple[int, int] | None:
         """Where the chunk at `start` ends, past `done`, and its count."""
@@ -219,7 +219,7 @@ class Chunker:
             at for at in self.gaps(_WORD, low, stop - 1) if not self.text[at : at + 1].isspace()
         ]
         places = words[::-1] or [at for at in self.grapheme_stops(start, stop - 1) if at >= low]
-        count = self.engine.pipeline.encoder.count
+        count = self.engine.encoder.count
         fitting = (
             at for at in _thinning_backwards(places[::-1]) if count(self.text[at:stop]) <= overlap
         )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pytok_port import kernels
 from pytok_port.components.definition import Definition, Fields, checked, refuse
+from pytok_port.components.guard import Guard
 from pytok_port.components.models.vocabulary import END, Vocabulary
 from pytok_port.components.normalizers import Normalizer
 from pytok_port.limits import Limits, check_limit
@@ -63,6 +64,10 @@ class AddedTokens:
     def __init__(self, tokens: Iterable[AddedToken] = ()) -> None:
         self.by_content = {token.content: token for token in tokens}
         self.by_id = {token.id: token for token in reversed(self.by_content.values())}
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.by_content.values() if token.special)
 
     @property
     def definition(self) -> list[Definition]:
@@ -160,21 +165,37 @@ class Finder:
         candidates = (text[start : start + length] for length in self._lengths)
         return next((found for found in candidates if found in self.tokens), "")
 
-    def _occurrences(self, text: str) -> Iterator[tuple[int, int, AddedToken]]:
-        position = 0
+    def _occurrences(
+        self, source: Aligned, guard: Guard | None
+    ) -> Iterator[tuple[int, int, AddedToken]]:
+        text, position = source.text, 0
         while candidate := self._starts.search(text, position):
-            found = self._longest_at(text, candidate.start())
-            position = candidate.start() + max(len(found), 1)
+            start = candidate.start()
+            longest = self._longest_at(text, start)
+            found = self._admitted(longest, source, start, guard) if guard else longest
+            passed = "" if guard and guard.looks_inside else longest
+            position = start + max(len(found or passed), 1)
             if found:
-                yield candidate.start(), position, self.tokens[found]
+                yield start, position, self.tokens[found]
 
-    def split(self, source: Aligned) -> Iterator[tuple[Aligned, int | None]]:
+    def _admitted(self, longest: str, source: Aligned, start: int, guard: Guard) -> str:
+        """The longest match at `start` that the guard takes for a token, or nothing."""
+        shortest = 1 if guard.looks_inside else max(len(longest), 1)
+        for length in range(len(longest), shortest - 1, -1):
+            token, origin = self.tokens.get(longest[:length]), source.origins[start + length - 1]
+            if token and guard.admits(token.id, max(origin, ~origin)):
+                return longest[:length]
+        return ""
+
+    def split(
+        self, source: Aligned, guard: Guard | None = None
+    ) -> Iterator[tuple[Aligned, int | None]]:
         """Cut out the tokens. Each piece comes with its id, or None if it is ordinary text."""
         text, spaces, word = source.text, tables.whitespace(), tables.chars("word")
         done = 0
         # A run of whitespace may hold many tokens, and is read to its end only for the first.
         spaces_end = 0
-        for found_at, found_until, token in self._occurrences(text):
+        for found_at, found_until, token in self._occurrences(source, guard):
             start, stop = found_at, found_until
             neighbours = text[max(start - 1, 0) : start] + text[stop : stop + 1]
             if token.single_word and any(char in word for char in neighbours):
@@ -189,6 +210,8 @@ class Finder:
             if done < start:
                 yield source.slice(done, start), None
             if start < stop:
+                if guard:
+                    guard.note_found(token.id)
                 yield source.slice(start, stop), token.id
             done = stop
         if done < len(text):

@@ -2,22 +2,30 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
+from pytok_port import kernels
+from pytok_port.components.definition import refuse
 from pytok_port.components.models.vocabulary import END
 from pytok_port.components.offset_trimming import trim
 from pytok_port.components.padding import Padding
 from pytok_port.components.post_processors import Placement, PostProcessor
 from pytok_port.components.truncation import Truncation
 from pytok_port.engine import footprint
+from pytok_port.engine.config import Config
+from pytok_port.engine.guarded import GuardedEncoder, SpecialTokens, control_tokens
 from pytok_port.engine.layout import Layouts, PackedStretch, Window
 from pytok_port.engine.pipeline import Pipeline
-from pytok_port.errors import TokenizerError
+from pytok_port.engine.plain_encoder import PlainEncoder
+from pytok_port.errors import SpecialTokenError, TokenizerError
 from pytok_port.limits import DEFAULT_LIMITS, Limits, check_limit
 from pytok_port.text.packed_tokens import Run
 from pytok_port.text.utf8 import Text, to_utf8
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,26 @@ class Engine:
     truncation: Truncation | None = None
     padding: Padding | None = None
     limits: Limits = DEFAULT_LIMITS
+    config: Config | None = None
+    # Set only on the engines that `guarding` gives.
+    guarded: GuardedEncoder | None = None
+
+    @cached_property
+    def encoder(self) -> "GuardedEncoder | PlainEncoder | kernels.encoder.Encoder":
+        return self.guarded or self.pipeline.encoder
+
+    def guarding(self, special_tokens: SpecialTokens) -> "Engine":
+        """This engine, doing as the caller asks with the special tokens in a text."""
+        if special_tokens == "match":
+            return self
+        if special_tokens not in ("text", "error"):
+            refuse("special_tokens", '"match", "text" or "error"', special_tokens)
+        return self._guarding[special_tokens == "error"]
+
+    @cached_property
+    def _guarding(self) -> "list[Engine]":
+        control = control_tokens(self.pipeline, self.pipeline.added_tokens.special_ids)
+        return [replace(self, guarded=GuardedEncoder(control, strict=s)) for s in (False, True)]
 
     @cached_property
     def layouts(self) -> Layouts:
@@ -51,9 +79,36 @@ class Engine:
             raise TokenizerError("input must be either a string or a pair of strings")
         return [self.checked(item[0]), self.checked(item[1])]
 
+    def each(
+        self,
+        run: Callable[[list[bytes]], T],
+        inputs: Iterable[Text | Sequence[Text]],
+        first_index: int | None,
+    ) -> Iterator[T]:
+        """Run on each checked input. An error for a special token says which text holds it.
+
+        `first_index` is the place of these inputs in the caller's batch, or None for a lone one.
+        """
+        for index, item in enumerate(inputs, first_index or 0):
+            texts = self.checked_input(item)
+            try:
+                yield run(texts)
+            except SpecialTokenError as error:
+                places = [] if first_index is None else [f"the input at index {index}"]
+                if len(texts) == 2:
+                    places.insert(0, f"the {'first' if self._refuses(texts[0]) else 'second'} text")
+                raise (error.within(" of ".join(places)) if places else error) from None
+
+    def _refuses(self, text: bytes) -> bool:
+        try:
+            self.encoder.count(text)
+        except SpecialTokenError:
+            return True
+        return False
+
     def encode(self, texts: list[bytes], add_special_tokens: bool) -> list[PackedStretch]:
         layout = self.layouts[len(texts), add_special_tokens]
-        runs = list(map(self.pipeline.encoder.encode, texts))
+        runs = list(map(self.encoder.encode, texts))
         if len(layout.gaps) > len(texts):
             # A template may use a sequence any number of times.
             size = sum(len(runs[gap.sequence]) for gap in layout.gaps)
@@ -85,10 +140,10 @@ class Engine:
 
     def ids(self, texts: list[bytes], add_special_tokens: bool) -> "array[int]":
         """The ids of `encode`, with nothing else worked out."""
-        layout, encoder = self.layouts[len(texts), add_special_tokens], self.pipeline.encoder
+        layout, encoder = self.layouts[len(texts), add_special_tokens], self.encoder
         if len(texts) == len(layout.gaps) == 1 and not self.truncation:
             # The encoder writes the special ids itself, which saves a copy of all the others.
-            return encoder.ids(texts[0], *layout.ids_between)
+            return encoder.ids(texts[0], layout.ids_between[0], layout.ids_between[1])
         sequences = list(map(encoder.ids, texts))
         if self.truncation:
             kept = self.truncation.kept(list(map(len, sequences)), layout.reserved)
@@ -107,7 +162,7 @@ class Engine:
         layout = self.layouts[len(texts), add_special_tokens]
         total = layout.special_count
         for gap in layout.gaps:
-            total += self.pipeline.encoder.count(texts[gap.sequence])
+            total += self.encoder.count(texts[gap.sequence])
         return total
 
     def pad_target(self, longest: int) -> int:

@@ -1,8 +1,9 @@
 """The stages that are costly to set up: everything but post-processing, truncation and padding."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 from pytok_port import kernels
 from pytok_port.components.added_tokens import AddedToken, AddedTokens, Finder
@@ -79,7 +80,13 @@ class Pipeline:
     def size(self) -> int:
         """The bytes that the caches have grown to."""
         built = vars(self)
-        return sum(built[name].size() for name in ("encoder", "detokenizer") if name in built)
+        caches = [built[name] for name in ("encoder", "detokenizer") if name in built]
+        return sum(cache.size() for cache in (*caches, *self.derived.values()))
+
+    @cached_property
+    def derived(self) -> dict[Hashable, Any]:
+        """What modules above this one have built from the pipeline. Each value has a `size`."""
+        return {}
 
     def compiled_stages(self) -> dict[str, bool]:
         """For each stage that is present, whether all of it runs in the kernels."""

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterator
 
 from pytok_port.components.added_tokens import Finder
+from pytok_port.components.guard import Guard
 from pytok_port.components.models.base import MARKER, Model, Tally, Token
 from pytok_port.components.normalizers import Normalizer
 from pytok_port.components.pre_tokenizers import PreTokenizer
@@ -35,15 +36,15 @@ class PlainEncoder:
         """Roughly the bytes that the word cache holds."""
         return 400 * len(self._cache)
 
-    def _words(self, text: bytes) -> Iterator[tuple[Aligned, int | None]]:
+    def _words(self, text: bytes, guard: Guard | None) -> Iterator[tuple[Aligned, int | None]]:
         """Each word, and each added token with its id."""
         raw, normalized = self._finders
-        for segment, raw_id in raw.split(Aligned.of(text.decode())):
+        for segment, raw_id in raw.split(Aligned.of(text.decode()), guard):
             if raw_id is not None:
                 yield segment, raw_id
                 continue
             clean = self._normalizer.apply(segment) if self._normalizer else segment
-            for piece, added_id in normalized.split(clean):
+            for piece, added_id in normalized.split(clean, guard):
                 if added_id is None and self._pre_tokenizer:
                     yield from ((word, None) for word in self._pre_tokenizer.split(piece))
                 else:
@@ -58,11 +59,11 @@ class PlainEncoder:
                 self._cache[word] = tokens
         return tokens
 
-    def encode(self, text: bytes) -> bytes:
+    def encode(self, text: bytes, guard: Guard | None = None) -> bytes:
         """The data of a `Run`."""
         ids, offsets, words, tokens = [], [], [], []
         tally = Tally()
-        for index, (word, added_id) in enumerate(self._words(text)):
+        for index, (word, added_id) in enumerate(self._words(text, guard)):
             data = word.text.encode()
             pairs = zip(word.text, word.origins, strict=True)
             origins = [origin for char, origin in pairs for _ in char.encode()]
@@ -82,18 +83,22 @@ class PlainEncoder:
                 tokens.append(data[start:stop].decode() if name is None else name)
         return Run.of(ids, offsets, words, tokens).data
 
-    def ids(self, text: bytes, before: bytes = b"", after: bytes = b"") -> "array[int]":
+    def ids(
+        self, text: bytes, before: bytes = b"", after: bytes = b"", guard: Guard | None = None
+    ) -> "array[int]":
         """The ids alone, between two buffers of packed ids."""
-        return array("I", before) + self.resume(text, 0, 0.0)[0] + array("I", after)
+        return array("I", before) + self.resume(text, 0, 0.0, guard)[0] + array("I", after)
 
     def count(self, text: bytes) -> int:
         return len(self.ids(text))
 
-    def resume(self, text: bytes, at_token: int, score: float) -> "tuple[array[int], float]":
+    def resume(
+        self, text: bytes, at_token: int, score: float, guard: Guard | None = None
+    ) -> "tuple[array[int], float]":
         """The ids and the last tally, if the tally is `score` when `at_token` tokens are done."""
         ids = array("I")
         tally = Tally()
-        for word, added_id in self._words(text):
+        for word, added_id in self._words(text, guard):
             for piece in self._pieces(word.text) if added_id is None else [word.text]:
                 if len(ids) == at_token:
                     tally.score = score
@@ -112,4 +117,4 @@ class PlainEncoder:
 
     def words(self, text: bytes) -> list[bytes]:
         """What the model would be given, and the added tokens. Training counts these."""
-        return [word.text.encode() for word, _ in self._words(text)]
+        return [word.text.encode() for word, _ in self._words(text, None)]

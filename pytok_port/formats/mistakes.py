@@ -20,7 +20,7 @@ _REMEDIES = {
     **{name: f"use tokenizer.replace({name}=...)" for name in ("model", *COMPONENT_READERS)},
     **dict.fromkeys(
         ("encode_special_tokens", "split_special_tokens"),
-        "use tokenizer.replace(added_tokens=...) without the special ones",
+        'pass special_tokens="text" to each call',
     ),
     **dict.fromkeys(
         ("pad_token", "pad_token_id", "padding_side"), "use tokenizer.replace(padding=...)"

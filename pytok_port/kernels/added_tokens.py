@@ -4,7 +4,9 @@ import cython
 from cython.cimports.libc.string import memchr
 from cython.cimports.pytok_port.kernels.aligned import CharSet
 from cython.cimports.pytok_port.kernels.buffers import Numbers
+from cython.cimports.pytok_port.kernels.guard import Guard
 from cython.cimports.pytok_port.kernels.native import (
+    EMPTY_SPAN,
     bytes_of,
     char_before,
     code_at,
@@ -32,8 +34,11 @@ class Finder:
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def split(self, data: p_u8, size: isize) -> cython.int:
-        """Fill `pieces` with tokens. Ordinary text has the id -1."""
+    def split(self, data: p_u8, size: isize, guard: Guard | None, origins: p_u32) -> cython.int:
+        """Fill `pieces` with tokens. Ordinary text has the id -1.
+
+        `origins` is NULL if `data` is the caller's text, or if the guard has no need of them.
+        """
         self.pieces.size = 0
         done: isize = 0
         # A run of whitespace may hold many tokens, and is read to its end only for the first.
@@ -44,6 +49,14 @@ class Finder:
             if not count:
                 position = self._candidate(data, position + 1, size)
                 continue
+            if guard is not None:
+                resume: isize = (
+                    position + 1 if guard.looks_inside else self._trie.found[count - 1].stop
+                )
+                count = self._longest_admitted(count, guard, origins)
+                if not count:
+                    position = self._candidate(data, resume, size)
+                    continue
             start = position
             stop: isize = self._trie.found[count - 1].stop
             row = cython.cast(p_u32, bytes_of(self._rows)) + 4 * self._trie.found[count - 1].id
@@ -61,8 +74,23 @@ class Finder:
                 spaces_end = stop
             self._add(done, start, -1)
             self._add(start, stop, row[0])
+            if guard is not None and start < stop:
+                guard.note_found(row[0])
             done = stop
         return self._add(done, size, -1)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _longest_admitted(self, count: isize, guard: Guard, origins: p_u32) -> isize:
+        """How many of the trie's matches there are up to the longest that the guard admits."""
+        rows = cython.cast(p_u32, bytes_of(self._rows))
+        while count:
+            match = self._trie.found[count - 1]
+            last = origins[match.stop - 1] & ~EMPTY_SPAN if origins else match.stop - 1
+            if guard.admits(rows[4 * match.id], last):
+                break
+            count = count - 1 if guard.looks_inside else 0
+        return count
 
     @cython.cfunc
     @cython.exceptval(check=False)

@@ -14,7 +14,16 @@ from cython.cimports.pytok_port.kernels.collectors import (
     ResumedIds,
     Words,
 )
-from cython.cimports.pytok_port.kernels.native import bytes_of, f64, i32, isize, p_Token, to_bytes
+from cython.cimports.pytok_port.kernels.guard import Guard
+from cython.cimports.pytok_port.kernels.native import (
+    bytes_of,
+    f64,
+    i32,
+    isize,
+    p_Token,
+    p_u32,
+    to_bytes,
+)
 from cython.cimports.pytok_port.kernels.normalizers import NormalizerStep
 from cython.cimports.pytok_port.kernels.pre_tokenizers import PreTokenizerStep
 from cython.cimports.pytok_port.kernels.word_cache import WordCache
@@ -72,21 +81,23 @@ class Encoder:
     def size(self) -> int:
         return self._cache.size()
 
-    def encode(self, text: bytes) -> bytes:
+    def encode(self, text: bytes, guard: Guard | None = None) -> bytes:
         with _lock:
             try:
                 self._columns.start(bytes_of(text))
-                self._collect(text, self._columns)
+                self._collect(text, self._columns, guard)
                 return self._columns.run()
             finally:
                 release_scratch()
 
-    def ids(self, text: bytes, before: bytes = b"", after: bytes = b"") -> Packed:
+    def ids(
+        self, text: bytes, before: bytes = b"", after: bytes = b"", guard: Guard | None = None
+    ) -> Packed:
         with _lock:
             try:
                 self._ids.ids.size = 0
                 self._ids.add_packed(before)
-                self._collect(text, self._ids)
+                self._collect(text, self._ids, guard)
                 self._ids.add_packed(after)
                 return _to_array(self._ids.ids)
             finally:
@@ -96,17 +107,19 @@ class Encoder:
         with _lock:
             try:
                 self._ids.ids.size = 0
-                self._collect(text, self._ids)
+                self._collect(text, self._ids, None)
                 return self._ids.ids.size
             finally:
                 release_scratch()
 
-    def resume(self, text: bytes, at_token: isize, score: f64) -> tuple[Packed, float]:
+    def resume(
+        self, text: bytes, at_token: isize, score: f64, guard: Guard | None = None
+    ) -> tuple[Packed, float]:
         with _lock:
             try:
                 self._resumed.ids.size = 0
                 self._resumed.at_token, self._resumed.score = at_token, score
-                self._collect(text, self._resumed)
+                self._collect(text, self._resumed, guard)
                 return _to_array(self._resumed.ids), self._cache.model.tally
             finally:
                 release_scratch()
@@ -114,7 +127,7 @@ class Encoder:
     def words(self, text: bytes) -> list[bytes]:
         with _lock:
             try:
-                self._collect(text, self._words)
+                self._collect(text, self._words, None)
                 return self._words.words
             finally:
                 self._words.words = []
@@ -122,11 +135,13 @@ class Encoder:
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _collect(self, original: bytes, collector: Collector) -> cython.int:
+    def _collect(self, original: bytes, collector: Collector, guard: Guard | None) -> cython.int:
         tracked: cython.bint = self._needs_origins or collector is self._columns
+        if guard is not None and guard.looks_inside:
+            tracked = True
         self._cache.prepare()
         self._cache.model.tally = 0.0
-        self._raw.split(bytes_of(original), len(original))
+        self._raw.split(bytes_of(original), len(original), guard, cython.NULL)
         for index in range(self._raw.pieces.size // 3):
             piece = cython.cast(p_Token, self._raw.pieces.data)[index]
             text = self._segment
@@ -140,13 +155,16 @@ class Encoder:
             step: NormalizerStep
             for step in self._normalizer_steps:
                 text = step.apply(text)
-            self._collect_normalized(text, collector)
+            self._collect_normalized(text, collector, guard)
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=True)
-    def _collect_normalized(self, normalized: Aligned, collector: Collector) -> cython.int:
-        self._normalized.split(normalized.data, normalized.size)
+    def _collect_normalized(
+        self, normalized: Aligned, collector: Collector, guard: Guard | None
+    ) -> cython.int:
+        origins: p_u32 = normalized.origins if normalized.tracked else cython.NULL
+        self._normalized.split(normalized.data, normalized.size, guard, origins)
         for index in range(self._normalized.pieces.size // 3):
             piece = cython.cast(p_Token, self._normalized.pieces.data)[index]
             if cython.cast(i32, piece.id) >= 0:

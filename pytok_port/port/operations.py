@@ -12,6 +12,7 @@ from pytok_port.components.definition import Definition
 from pytok_port.components.models import Model, read_model, write_model
 from pytok_port.components.models.unigram import Unigram
 from pytok_port.engine import Engine
+from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.layout import PackedStretch
 from pytok_port.engine.streaming import Advance, decode, decode_step, encode
 from pytok_port.formats import model_files, tiktoken, tokenizer_json
@@ -37,33 +38,70 @@ class Operations:
         self._report_progress = report_progress
 
     def encode(
-        self, key: bytes, inputs: list[Input], add_special: bool
+        self,
+        key: bytes,
+        inputs: list[Input],
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+        first_index: int | None = None,
     ) -> list[list[PackedStretch]]:
-        engine = self._engine(key)
-        return [engine.encode(engine.checked_input(item), add_special) for item in inputs]
+        engine = self._engine(key).guarding(special_tokens)
+        return list(
+            engine.each(lambda texts: engine.encode(texts, add_special), inputs, first_index)
+        )
 
-    def ids(self, key: bytes, inputs: list[Input], add_special: bool) -> list[bytes]:
-        engine = self._engine(key)
-        return [engine.ids(engine.checked_input(item), add_special).tobytes() for item in inputs]
+    def ids(
+        self,
+        key: bytes,
+        inputs: list[Input],
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+        first_index: int | None = None,
+    ) -> list[bytes]:
+        engine = self._engine(key).guarding(special_tokens)
+        found = engine.each(lambda texts: engine.ids(texts, add_special), inputs, first_index)
+        return [ids.tobytes() for ids in found]
 
-    def count(self, key: bytes, inputs: list[Input], add_special: bool) -> list[int]:
-        engine = self._engine(key)
-        return [engine.count(engine.checked_input(item), add_special) for item in inputs]
+    def count(
+        self,
+        key: bytes,
+        inputs: list[Input],
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+        first_index: int | None = None,
+    ) -> list[int]:
+        engine = self._engine(key).guarding(special_tokens)
+        return list(
+            engine.each(lambda texts: engine.count(texts, add_special), inputs, first_index)
+        )
 
     def decode(self, key: bytes, batch: list[bytes], skip_special: bool) -> list[str]:
         decode = self._engine(key).pipeline.detokenizer.decode
         return [decode(ids, skip_special=skip_special) for ids in batch]
 
     def chunk(
-        self, key: bytes, text: bytes, max_tokens: int, overlap: int, add_special: bool
+        self,
+        key: bytes,
+        text: bytes,
+        max_tokens: int,
+        overlap: int,
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
     ) -> list[tuple[int, int, int]]:
         engine = self._engine(key)
-        return chunking.chunk(engine, engine.checked(text), max_tokens, overlap, add_special)
+        return chunking.chunk(
+            engine, engine.checked(text), max_tokens, overlap, add_special, special_tokens
+        )
 
     def encode_stream(
-        self, key: bytes, state: bytes, add_special: bool, final: bool
+        self,
+        key: bytes,
+        state: bytes,
+        add_special: bool,
+        final: bool,
+        special_tokens: SpecialTokens = "match",
     ) -> Advance[bytes]:
-        return encode.advance(self._engine(key), state, add_special, final)
+        return encode.advance(self._engine(key).guarding(special_tokens), state, add_special, final)
 
     def decode_stream(
         self, key: bytes, state: bytes, skip_special: bool, final: bool

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytok_port.errors import LimitError, TokenizerError
+from pytok_port.errors import IncompleteError, LimitError, TokenizerError
 from pytok_port.limits import Limits, check_limit
 
 PathLike = str | os.PathLike[str]
@@ -24,6 +24,8 @@ _UNFINISHED_VALUE = re.compile(r'"(?:[^"\\]|\\.)*+\\?|[\w.+\\-]{0,6}\s*')
 class Source:
     data: bytes
     name: str | None = None
+    # The size of the whole file, if `data` is only its start, as for GGUF.
+    whole_size: int | None = None
 
     @staticmethod
     def read(path: PathLike, limits: Limits) -> "Source":
@@ -40,6 +42,8 @@ class Source:
     def naming_errors(self) -> Iterator[None]:
         try:
             yield
+        except IncompleteError:
+            raise
         except TokenizerError as error:
             raise (type(error)(f"{self.name}: {error}") if self.name else error) from None
 

@@ -63,7 +63,12 @@ defmodule Pytok.NaiveTokenizer do
   def encode(%__MODULE__{tokenizer: nil}, _text), do: @untrained
 
   def encode(%__MODULE__{tokenizer: tokenizer}, text) do
-    with {:ok, [ids]} <- Batch.texts(tokenizer, :ids, [text], false, nil) do
+    with {:ok, [ids]} <-
+           Batch.texts(tokenizer, :ids, [text], %{
+             add_special_tokens: false,
+             special_tokens: :match,
+             timeout: nil
+           }) do
       Batch.unpack_ids(ids, tokenizer.pool)
     end
     |> Result.plain()

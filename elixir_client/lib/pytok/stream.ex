@@ -9,21 +9,22 @@ defmodule Pytok.Stream do
 
   @header_size 40
 
-  defstruct [:tokenizer, :operation, :flag, :timeout, :cell, :unfinished]
+  defstruct [:tokenizer, :operation, :flag, :more_arguments, :timeout, :cell, :unfinished]
 
   @opaque t :: %__MODULE__{}
 
   @typedoc "Ids from an encode stream, and text from a decode stream."
   @type output :: [non_neg_integer()] | String.t()
 
-  @spec new(Tokenizers.Tokenizer.t(), atom(), boolean(), timeout() | nil) :: t()
-  def new(tokenizer, operation, flag, timeout) do
+  @spec new(Tokenizers.Tokenizer.t(), atom(), boolean(), timeout() | nil, list()) :: t()
+  def new(tokenizer, operation, flag, timeout, more_arguments \\ []) do
     cell = MutableBinary.new(<<0::size(@header_size * 8)>>)
 
     %__MODULE__{
       tokenizer: tokenizer,
       operation: operation,
       flag: flag,
+      more_arguments: more_arguments,
       timeout: timeout,
       cell: cell,
       # The bytes of a character that is not complete yet, as one number.
@@ -86,7 +87,7 @@ defmodule Pytok.Stream do
            Value.call(
              stream.tokenizer,
              stream.operation,
-             [{:bin, state <> data}, stream.flag, final],
+             [{:bin, state <> data}, stream.flag, final | stream.more_arguments],
              stream.timeout
            )
   end

@@ -23,7 +23,7 @@ defmodule Tokenizers.Tokenizer do
 
   require Logger
 
-  alias Pytok.Call.{Batch, Client, Result}
+  alias Pytok.Call.{Batch, Client, Result, TextOptions}
   alias Pytok.Definition.{Component, Parts, Value}
   alias Pytok.Encoding.Assembly
   alias Pytok.Load.{Files, Loader}
@@ -38,6 +38,7 @@ defmodule Tokenizers.Tokenizer do
 
   @timeout {:timeout, nil}
   @direction {{:in, [:left, :right]}, :right}
+  @encode_schema TextOptions.schema() ++ [encoding_transformations: {{:list, :any}, []}]
   @after_load [
     additional_special_tokens: {{:list, :any}, []},
     padding: {:atom, nil},
@@ -345,6 +346,9 @@ defmodule Tokenizers.Tokenizer do
   ## Options
 
     * `:add_special_tokens` - defaults to `true`. A bare boolean may stand for the options.
+    * `:special_tokens` - what becomes of a special token that the text itself spells. `:match`
+      (default) makes it that token. `:text` encodes it as ordinary text, so that no special id but
+      the unknown one comes from a user. `:error` gives an error with the token and its position.
     * `:encoding_transformations` - a list of `Tokenizers.Encoding.Transformation`s to apply.
     * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
   """
@@ -369,13 +373,7 @@ defmodule Tokenizers.Tokenizer do
   def encode_batch(%__MODULE__{} = tokenizer, inputs, opts \\ []) do
     opts = if is_boolean(opts), do: [add_special_tokens: opts], else: opts
 
-    schema = [
-      add_special_tokens: {:boolean, true},
-      encoding_transformations: {{:list, :any}, []},
-      timeout: @timeout
-    ]
-
-    options = Options.native!(opts, schema)
+    options = Options.native!(opts, @encode_schema)
 
     tokenizer
     |> Assembly.encode(inputs, options)

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pytok_port import kernels
 from pytok_port.components.definition import Component, Definition, Fields
@@ -52,6 +53,19 @@ class Model(Component, ABC):
     def write_tables(self) -> Definition:
         """The inverse of `read_tables`."""
         return {"vocab": dict(sorted(self.vocabulary.entries(), key=lambda entry: entry[1]))}
+
+    def without(self, ids: Set[int]) -> Self:
+        """A copy that never gives these ids, and tokenizes their texts in another way."""
+        reduced = copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(reduced, name)
+        kept = [entry for entry in self.vocabulary.entries() if entry[1] not in ids]
+        limits = Limits(max_token_id=self.vocabulary.highest_id)
+        reduced.vocabulary = Vocabulary.of(
+            [token for token, _ in kept], [n for _, n in kept], limits
+        )
+        return reduced
 
     @abstractmethod
     def tokenize(self, word: str, tally: Tally) -> list[Token]: ...

@@ -4,9 +4,10 @@ import heapq
 import random
 import re
 from array import array
+from collections.abc import Set
 from functools import cached_property
-from itertools import accumulate
-from typing import Any
+from itertools import accumulate, chain
+from typing import Any, Self
 
 from pytok_port import kernels
 from pytok_port.components.definition import Definition, Fields, checked, refuse
@@ -63,6 +64,14 @@ class BPE(Model):
         rows = array("I", self.table)
         merges = [[name[a], name[b]] for a, b in zip(rows[::3], rows[1::3], strict=True)]
         return {**super().write_tables(), "merges": merges}
+
+    def without(self, ids: Set[int]) -> Self:
+        reduced = super().without(ids)
+        rows = array("I", self.table)
+        merges = zip(rows[::3], rows[1::3], rows[2::3], strict=True)
+        reduced.table = array("I", chain.from_iterable(filter(ids.isdisjoint, merges))).tobytes()
+        reduced.byte_ids = [None if token_id in ids else token_id for token_id in self.byte_ids]
+        return reduced
 
     @property
     def repeatable(self) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pytok_port.engine import Engine
 from pytok_port.engine.streaming import HEADER_SIZE, Advance, back_off
 from pytok_port.engine.streaming.cuts import CONTEXT, is_safe
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import SpecialTokenError, TokenizerError
 from pytok_port.limits import check_limit
 
 _LAYOUT = struct.Struct("=QQQQd")
@@ -30,6 +30,15 @@ class _Header(NamedTuple):
 def advance(engine: Engine, state: bytes, add_special_tokens: bool, final: bool) -> Advance[bytes]:
     """Give the packed ids that are settled, or all of them if `final`."""
     header = _Header(*_LAYOUT.unpack_from(state))
+    try:
+        return _advance(engine, header, state, add_special_tokens, final)
+    except SpecialTokenError as error:
+        raise SpecialTokenError(error.token, header.dropped_bytes + error.position) from None
+
+
+def _advance(
+    engine: Engine, header: _Header, state: bytes, add_special_tokens: bool, final: bool
+) -> Advance[bytes]:
     pending = state[HEADER_SIZE:]
     check_limit(engine.limits, "max_text_bytes", len(pending), "the stream's pending text")
     try:
@@ -70,7 +79,7 @@ def _needs_whole_text(engine: Engine) -> bool:
 
 
 def _resume(engine: Engine, header: _Header, text: bytes) -> "tuple[array[int], float]":
-    ids, tally = engine.pipeline.encoder.resume(text, header.anchor_tokens, header.tally)
+    ids, tally = engine.encoder.resume(text, header.anchor_tokens, header.tally)
     return ids[header.anchor_tokens :], tally
 
 
@@ -86,7 +95,7 @@ def _last_cut(engine: Engine, text: str, done: int) -> tuple[int, str, int] | No
         if is_safe(engine.pipeline, text, cut):
             anchor = text[max(cut - CONTEXT, 0) : cut]
             try:
-                return cut, anchor, engine.pipeline.encoder.count(anchor.encode())
+                return cut, anchor, engine.encoder.count(anchor.encode())
             except TokenizerError:
                 # The anchor starts with half a word, which a model may have no token for.
                 continue

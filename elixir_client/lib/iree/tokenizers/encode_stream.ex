@@ -19,7 +19,7 @@ defmodule IREE.Tokenizers.EncodeStream do
   """
 
   alias IREE.Tokenizers.Tokenizer
-  alias Pytok.Call.Result
+  alias Pytok.Call.{Result, TextOptions}
   alias Pytok.Stream
   alias Pytok.Support.Options
 
@@ -34,24 +34,20 @@ defmodule IREE.Tokenizers.EncodeStream do
   ## Options
 
     * `:add_special_tokens` - defaults to `true`.
+    * `:special_tokens` - as in `Tokenizers.Tokenizer.encode/3`. An error for one may come at a
+      later call than the token, and then stays.
     * `:timeout` - the deadline of each call. Defaults to the pool's.
     * `:max_chunk_bytes` - has no effect.
   """
   @spec new(Tokenizer.t(), keyword()) :: {:ok, t()}
   def new(%Tokenizer{resource: tokenizer}, opts \\ []) do
-    schema = [
-      add_special_tokens: {:boolean, true},
-      max_chunk_bytes: {:count, 65_536},
-      timeout: {:timeout, nil}
-    ]
+    options = Options.read!(opts, TextOptions.schema() ++ [max_chunk_bytes: {:count, 65_536}])
+    %{add_special_tokens: flag, timeout: timeout} = options
 
-    options = Options.read!(opts, schema)
+    stream =
+      Stream.new(tokenizer, :encode_stream, flag, timeout, TextOptions.guard_arguments(options))
 
-    {:ok,
-     %__MODULE__{
-       resource:
-         Stream.new(tokenizer, :encode_stream, options.add_special_tokens, options.timeout)
-     }}
+    {:ok, %__MODULE__{resource: stream}}
   end
 
   @doc """

@@ -11,7 +11,7 @@ defmodule IREE.Tokenizers.Tokenizer do
   """
 
   alias IREE.Tokenizers.{Encoding, HTTPClient, Model}
-  alias Pytok.Call.{Batch, Client, Footprint, Result}
+  alias Pytok.Call.{Batch, Client, Footprint, Result, TextOptions}
   alias Pytok.Definition.{Parts, Value}
   alias Pytok.Encoding.Assembly
   alias Pytok.Load.{Loader, Tiktoken}
@@ -30,12 +30,11 @@ defmodule IREE.Tokenizers.Tokenizer do
   # Diffusion models keep their tokenizers in these.
   @subfolders ["", "tokenizer", "tokenizer_2", "text_encoder"]
 
-  @encode_schema [
-    add_special_tokens: {:boolean, true},
-    track_offsets: {:boolean, false},
-    encoding_transformations: {{:list, :any}, []},
-    timeout: {:timeout, nil}
-  ]
+  @encode_schema TextOptions.schema() ++
+                   [
+                     track_offsets: {:boolean, false},
+                     encoding_transformations: {{:list, :any}, []}
+                   ]
 
   @doc """
   Loads a file's contents, with the options of `from_file/2`.
@@ -174,6 +173,7 @@ defmodule IREE.Tokenizers.Tokenizer do
   ## Options
 
     * `:add_special_tokens` - defaults to `true`.
+    * `:special_tokens` - as in `Tokenizers.Tokenizer.encode/3`.
     * `:track_offsets` - defaults to `false`.
     * `:encoding_transformations` - a list of `IREE.Tokenizers.Encoding.Transformation`s to apply.
     * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.

@@ -2,7 +2,7 @@ defmodule Pytok.Call.Batch do
   @moduledoc false
   # Sends a list of inputs as one request, or in slices over the workers if it is large.
 
-  alias Pytok.Call.{Client, Footprint, Result}
+  alias Pytok.Call.{Client, Footprint, Result, TextOptions}
   alias Pytok.Definition.Value
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Binaries
@@ -20,16 +20,23 @@ defmodule Pytok.Call.Batch do
 
   `build` makes results of each slice's answers as they come, so that not all answers are held.
   """
-  @spec texts(Tokenizer.t(), atom(), term(), boolean(), timeout() | nil, (list() -> list())) ::
+  @spec texts(Tokenizer.t(), atom(), term(), TextOptions.t(), (list() -> list())) ::
           Result.t(list())
-  def texts(tokenizer, operation, inputs, add_special_tokens, timeout, build \\ & &1) do
+  def texts(tokenizer, operation, inputs, options, build \\ & &1) do
     config = Directory.config(tokenizer.pool)
 
     with {:ok, bytes} <- text_size(inputs, 0),
          :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the text's size in bytes"),
          :ok <- check_count(config, operation, inputs) do
-      job = %{operation: operation, flag: add_special_tokens, build: build}
-      tokenizer |> run(config, job, inputs, bytes, timeout) |> name_bad_input(inputs)
+      lone? = match?([_], inputs)
+
+      arguments = fn first_index ->
+        place = if lone?, do: [], else: [first_index]
+        [options.add_special_tokens | TextOptions.guard_arguments(options, place)]
+      end
+
+      job = %{operation: operation, arguments: arguments, build: build}
+      tokenizer |> run(config, job, inputs, bytes, options.timeout) |> name_bad_input(inputs)
     end
   end
 
@@ -91,7 +98,7 @@ defmodule Pytok.Call.Batch do
 
     with :ok <- check_count(config, :decode, batch),
          {:ok, packed, bytes} <- pack_batch(batch, config, [], 0) do
-      job = %{operation: :decode, flag: skip_special_tokens, build: & &1}
+      job = %{operation: :decode, arguments: fn _ -> [skip_special_tokens] end, build: & &1}
       run(tokenizer, config, job, packed, bytes, timeout)
     end
   end
@@ -144,15 +151,17 @@ defmodule Pytok.Call.Batch do
     timeout = timeout || config.timeout
 
     if cost < 2 * @smallest_slice or match?([_], inputs) do
-      answers = call(tokenizer, job, inputs, timeout)
+      answers = call(tokenizer, job, inputs, 0, timeout)
       with {:ok, results, _bytes} <- take_in(answers, config, job, 0), do: {:ok, results}
     else
       spread(tokenizer, config, job, inputs, cost, Client.deadline(timeout))
     end
   end
 
-  defp call(tokenizer, job, inputs, timeout),
-    do: Value.call(tokenizer, job.operation, [Enum.map(inputs, &to_wire/1), job.flag], timeout)
+  defp call(tokenizer, job, inputs, first_index, timeout) do
+    arguments = [Enum.map(inputs, &to_wire/1) | job.arguments.(first_index)]
+    Value.call(tokenizer, job.operation, arguments, timeout)
+  end
 
   defp to_wire({first, second}), do: [{:bin, first}, {:bin, second}]
   defp to_wire(data), do: {:bin, data}
@@ -173,12 +182,12 @@ defmodule Pytok.Call.Batch do
     size = cost |> div(workers) |> max(@smallest_slice) |> min(@largest_slice)
 
     call = fn {slice, index} ->
-      {index, call(tokenizer, job, slice, Client.time_left(deadline))}
+      {index, call(tokenizer, job, slice, index, Client.time_left(deadline))}
     end
 
     inputs
     |> Stream.unfold(&next_slice(&1, size, []))
-    |> Stream.with_index()
+    |> Stream.transform(0, &{[{&1, &2}], &2 + length(&1)})
     # Two for each worker, so that its next slice is in the pipe when it finishes one. They come
     # in any order, or those behind a slow one would pile up uncounted.
     |> Task.async_stream(call, max_concurrency: 2 * workers, timeout: :infinity, ordered: false)

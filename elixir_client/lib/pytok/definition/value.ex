@@ -6,6 +6,42 @@ defmodule Pytok.Definition.Value do
   alias Pytok.Definition.Parts
   alias Tokenizers.Tokenizer
 
+  @doc "The value inside a tokenizer of any kind. Raises `ArgumentError` for anything else."
+  @spec of(Pytok.tokenizer()) :: Tokenizer.t()
+  def of(%Tokenizer{} = tokenizer), do: tokenizer
+  def of(%IREE.Tokenizers.Tokenizer{resource: tokenizer}), do: tokenizer
+  def of(%{native_tokenizer: %Tokenizer{} = tokenizer}), do: tokenizer
+
+  def of(other) do
+    hint =
+      case other do
+        {:ok, _} ->
+          "; take it out of the tuple first, as in {:ok, tokenizer} = Pytok.load(source)"
+
+        {:error, _} ->
+          "; it failed to load"
+
+        name when is_binary(name) ->
+          "; load it first, with Pytok.load/2"
+
+        _ ->
+          ""
+      end
+
+    got = inspect(other, limit: 4, printable_limit: 100)
+    raise ArgumentError, "expected a tokenizer, got: #{got}#{hint}"
+  end
+
+  @doc "Changes the value inside a tokenizer of any kind."
+  @spec update(tokenizer, (Tokenizer.t() -> Tokenizer.t())) :: tokenizer
+        when tokenizer: Pytok.tokenizer()
+  def update(%IREE.Tokenizers.Tokenizer{} = outer, fun), do: %{outer | resource: fun.(of(outer))}
+
+  def update(%{native_tokenizer: _} = outer, fun),
+    do: %{outer | native_tokenizer: fun.(of(outer))}
+
+  def update(tokenizer, fun), do: fun.(of(tokenizer))
+
   @spec from_wire(map(), Pytok.pool()) :: Tokenizer.t()
   def from_wire(reply, pool) do
     rekey(%Tokenizer{

@@ -10,13 +10,13 @@ defmodule Pytok.Encoding.Assembly do
   @doc "Encodes and pads. The caller applies the transformations, which this has found room for."
   @spec encode(Tokenizer.t(), term(), map()) :: Result.t([Encoding.t()])
   def encode(tokenizer, inputs, options) do
-    %{add_special_tokens: special, encoding_transformations: steps, timeout: timeout} = options
+    steps = options.encoding_transformations
     config = Directory.config(tokenizer.pool)
     limit = config.max_result_bytes
     build = &from_answers(&1, limit, {[], nil})
 
     with :ok <- check_length(config, longest_pad(steps)),
-         {:ok, encodings} <- Batch.texts(tokenizer, :encode, inputs, special, timeout, build),
+         {:ok, encodings} <- Batch.texts(tokenizer, :encode, inputs, options, build),
          {:ok, padding} <- batch_padding(tokenizer, encodings, & &1.length),
          :ok <- check_growth(encodings, List.wrap(padding && {:pad, padding}) ++ steps, limit) do
       case padding do

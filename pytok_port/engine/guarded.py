@@ -1,0 +1,124 @@
+"""Encoding text so that it makes no control token of its own."""
+
+from array import array
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, Literal, TypeVar
+
+from pytok_port import kernels
+from pytok_port.components.guard import Guard
+from pytok_port.engine.pipeline import Pipeline
+from pytok_port.errors import SpecialTokenError
+from pytok_port.text.packed_tokens import Run
+
+T = TypeVar("T")
+# What becomes of a special token in a caller's text.
+SpecialTokens = Literal["match", "text", "error"]
+# A control token that is real: its id, and its start and stop in the text.
+Trusted = tuple[int, int, int]
+
+_MOST_KEPT = 8
+
+
+class ControlTokens:
+    """Some of a pipeline's added tokens, and what it takes to keep text from making them."""
+
+    def __init__(self, pipeline: Pipeline, ids: frozenset[int]) -> None:
+        self.pipeline = pipeline
+        self.ids = ids
+        is_control = bytearray(max(ids, default=-1) + 1)
+        for token_id in ids:
+            is_control[token_id] = 1
+        self._is_control = bytes(is_control)
+        unknown_id = pipeline.model.unknown_id()
+        self.unknown_id = -1 if unknown_id is None else unknown_id
+
+    def guard(self, trusted: bytes) -> "Guard | kernels.guard.Guard":
+        kind = kernels.guard.Guard if self.pipeline.compiled else Guard
+        return kind(self._is_control, self.unknown_id, trusted)
+
+    @cached_property
+    def unable(self) -> Pipeline:
+        """The pipeline with a model that lacks these tokens. Most texts never need it."""
+        return replace(
+            self.pipeline, model=self.pipeline.model.without(self.ids - {self.unknown_id})
+        )
+
+    def size(self) -> int:
+        if "unable" not in vars(self):
+            return len(self._is_control)
+        return (
+            len(self._is_control)
+            + self.unable.size()
+            + 4 * len(self.unable.model.vocabulary.tokens)
+        )
+
+
+def control_tokens(pipeline: Pipeline, ids: frozenset[int]) -> ControlTokens:
+    """The pipeline keeps the few that were last made, as all its engines can share them."""
+    kept = pipeline.derived
+    control: ControlTokens | None = kept.get(ids)
+    if control is None:
+        if len(kept) >= _MOST_KEPT:
+            kept.clear()
+        control = kept[ids] = ControlTokens(pipeline, ids)
+    return control
+
+
+class GuardedEncoder:
+    """Has an encoder's methods, and gives control tokens only where they are `trusted`.
+
+    Any other is encoded as text, or raises `SpecialTokenError` if `strict`.
+    """
+
+    def __init__(
+        self, control: ControlTokens, *, strict: bool = False, trusted: Iterable[Trusted] = ()
+    ) -> None:
+        self._control = control
+        self._strict = strict
+        self._trusted = array("I", chain.from_iterable(trusted)).tobytes()
+
+    def encode(self, text: bytes) -> bytes:
+        run: bytes = self._guarded(text, lambda e, g: e.encode(text, g), lambda r: Run(r).ids)
+        return run
+
+    def ids(self, text: bytes, before: bytes = b"", after: bytes = b"") -> "array[int]":
+        ids: array[int] = self._guarded(text, lambda e, g: e.ids(text, guard=g), memoryview)
+        return array("I", before) + ids + array("I", after) if before or after else ids
+
+    def count(self, text: bytes) -> int:
+        return len(self.ids(text))
+
+    def resume(self, text: bytes, at_token: int, score: float) -> "tuple[array[int], float]":
+        def resume(encoder: Any, guard: Any) -> Any:
+            return encoder.resume(text, at_token, score, guard)
+
+        result: tuple[array[int], float] = self._guarded(text, resume, lambda r: memoryview(r[0]))
+        return result
+
+    def _guarded(
+        self, text: bytes, run: Callable[[Any, Any], T], ids_of: Callable[[T], "memoryview[int]"]
+    ) -> T:
+        """Call `run` with an encoder and a guard."""
+        control = self._control
+        result = run(control.pipeline.encoder, guard := control.guard(self._trusted))
+        bypassed = guard.was_bypassed(ids_of(result).tobytes())
+        if self._strict and (bypassed or guard.has_refused):
+            self._refuse_first(text)
+        return run(control.unable.encoder, control.guard(self._trusted)) if bypassed else result
+
+    def _refuse_first(self, text: bytes) -> None:
+        """Raise for the first control token that the text would give, if it gives any."""
+        pipeline = self._control.pipeline
+        run = Run(pipeline.encoder.encode(text))
+        for index, token_id in enumerate(run.ids):
+            if token_id not in self._control.ids:
+                continue
+            token = pipeline.added_tokens.by_id[token_id].content
+            start, stop = run.offsets[2 * index : 2 * index + 2]
+            # The token may have taken whitespace with it, or have been spelled in another case.
+            offset = text[start:stop].lower().find(token.encode().lower())
+            if offset >= 0 or token_id != self._control.unknown_id:
+                raise SpecialTokenError(token, start + max(offset, 0))

@@ -1,0 +1,1 @@
+from pytok_port.kernels.guard import *
