@@ -4,13 +4,20 @@ from pathlib import PurePath
 
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import sentencepiece, tiktoken, tokenizer_json
+from pytok_port.formats import gguf, sentencepiece, tekken, tiktoken, tokenizer_json
 from pytok_port.formats.detection import format_of
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 
-_FORMATS = ("huggingface_json", "tiktoken", "sentencepiece_model")
-_BY_EXTENSION = {".tiktoken": "tiktoken", ".model": "sentencepiece_model"}
+# The formats that take no options.
+_READERS = {
+    "huggingface_json": tokenizer_json.read,
+    "sentencepiece_model": sentencepiece.read,
+    "gguf": gguf.read,
+    "tekken": tekken.read,
+}
+_FORMATS = ("huggingface_json", "tiktoken", "sentencepiece_model", "gguf", "tekken")
+_BY_EXTENSION = {".tiktoken": "tiktoken", ".model": "sentencepiece_model", ".gguf": "gguf"}
 
 
 def load(source: Source, form: str | None, options: tiktoken.Options, limits: Limits) -> Engine:
@@ -27,9 +34,7 @@ def load(source: Source, form: str | None, options: tiktoken.Options, limits: Li
             raise TokenizerError(
                 f"tiktoken_pattern and tiktoken_special_tokens don't apply to the format {form}"
             )
-        if form == "sentencepiece_model":
-            return sentencepiece.read(source, limits)
-        return tokenizer_json.read(source, limits)
+        return _READERS[form](source, limits)
 
 
 def _settle_format(source: Source, named: str | None) -> str:
