@@ -223,9 +223,13 @@ class Operations:
         return Source.of(data, name, self._limits)
 
     def _export(self, engine: Engine) -> Definition:
-        return self._cache.export_engine(engine) | {
-            "model_info": _model_info(engine.pipeline.model)
-        }
+        exported = self._cache.export_engine(engine)
+        exported["model_info"] = _model_info(engine.pipeline.model)
+        if config := engine.config:
+            ids = {token: engine.pipeline.token_to_id(token) for token in config.tokens.values()}
+            known = {token: found for token, found in ids.items() if found is not None}
+            exported["config"] = config.definition | {"ids": known}
+        return exported
 
     def _export_naive(self, tokenizer: naive.NaiveTokenizer) -> Definition:
         trained = tokenizer.unknown_token_id is not None

@@ -30,7 +30,7 @@ defmodule Tokenizers.Tokenizer do
   alias Pytok.Support.Options
   alias Tokenizers.{AddedToken, Decoder, Encoding, Model, Normalizer, PostProcessor, PreTokenizer}
 
-  defstruct [:key, :parts, :truncation, :padding, :model_info, :pool]
+  defstruct [:key, :parts, :truncation, :padding, :model_info, :pool, extras: %{}]
 
   @type t :: %__MODULE__{}
   @type encode_input :: String.t() | {String.t(), String.t()}
@@ -480,6 +480,7 @@ defmodule Tokenizers.Tokenizer do
       progress: &report(options.progress, &1)
     )
     |> Result.map(&Value.from_wire(&1, tokenizer.pool))
+    |> Result.map(&Value.put_config(&1, Value.config(tokenizer)))
     |> Result.plain()
   end
 
@@ -504,11 +505,8 @@ defmodule Tokenizers.Tokenizer do
     def inspect(tokenizer, opts) do
       model = tokenizer |> @for.get_model() |> Model.info() |> Enum.sort()
 
-      Pytok.Support.Inspection.doc(
-        tokenizer,
-        [vocab_size: tokenizer.model_info["vocab_size"]] ++ model,
-        opts
-      )
+      fields = [vocab_size: tokenizer.model_info["vocab_size"]] ++ model
+      Pytok.Support.Inspection.doc(tokenizer, fields ++ Value.shown_settings(tokenizer), opts)
     end
   end
 end

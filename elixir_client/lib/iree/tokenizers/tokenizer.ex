@@ -345,7 +345,8 @@ defmodule IREE.Tokenizers.Tokenizer do
       do:
         Pytok.Support.Inspection.doc(
           tokenizer,
-          [vocab_size: info["vocab_size"], model_type: info["type"]],
+          [vocab_size: info["vocab_size"], model_type: info["type"]] ++
+            Value.shown_settings(tokenizer.resource),
           opts
         )
   end

@@ -3,7 +3,7 @@ defmodule Pytok.Definition.Value do
   # Making and changing `Tokenizers.Tokenizer` values, and calling workers with them.
 
   alias Pytok.Call.{Client, Result}
-  alias Pytok.Definition.Parts
+  alias Pytok.Definition.{Parts, TokenIds}
   alias Tokenizers.Tokenizer
 
   @doc "The value inside a tokenizer of any kind. Raises `ArgumentError` for anything else."
@@ -32,6 +32,15 @@ defmodule Pytok.Definition.Value do
     raise ArgumentError, "expected a tokenizer, got: #{got}#{hint}"
   end
 
+  @doc "Raises `ArgumentError` for anything but a `Tokenizers.Tokenizer` itself."
+  @spec bare!(Tokenizer.t()) :: Tokenizer.t()
+  def bare!(%Tokenizer{} = tokenizer), do: tokenizer
+
+  def bare!(other) do
+    of(other)
+    raise ArgumentError, "expected a Tokenizers.Tokenizer, got: #{inspect(other, limit: 4)}"
+  end
+
   @doc "Changes the value inside a tokenizer of any kind."
   @spec update(tokenizer, (Tokenizer.t() -> Tokenizer.t())) :: tokenizer
         when tokenizer: Pytok.tokenizer()
@@ -49,31 +58,85 @@ defmodule Pytok.Definition.Value do
       truncation: reply["truncation"],
       padding: reply["padding"],
       model_info: reply["model_info"],
-      pool: pool
+      pool: pool,
+      extras: if(reply["config"], do: %{config: reply["config"]}, else: %{})
     })
   end
+
+  @doc """
+  The model's config as the wire has it, or `%{}` if there is none.
+
+  Its keys are those of Python's `Config.definition`, and `"ids"`, which has the id of each of the
+  `"tokens"` that the tokenizer knows.
+  """
+  @spec config(Pytok.tokenizer()) :: %{optional(String.t()) => term()}
+  def config(tokenizer), do: tokenizer |> of() |> extras() |> Map.get(:config, %{})
+
+  @doc "Gives a tokenizer a config that came from another, with the ids that its tokens have here."
+  @spec put_config(Tokenizer.t(), map()) :: Tokenizer.t()
+  def put_config(tokenizer, %{"tokens" => tokens} = config),
+    do: put_ids(tokenizer, config, TokenIds.find(tokenizer.parts, Map.values(tokens)))
+
+  def put_config(tokenizer, _none), do: tokenizer
+
+  defp put_ids(tokenizer, config, ids) do
+    extras = Map.put(extras(tokenizer), :config, Map.put(config, "ids", ids))
+    Map.put(tokenizer, :extras, extras)
+  end
+
+  # A value that an earlier release stored lacks this field.
+  defp extras(tokenizer), do: Map.get(tokenizer, :extras, %{})
 
   @spec of_model(Tokenizers.Model.t()) :: Tokenizer.t()
   def of_model(%Tokenizers.Model{part: part, info: info}),
     do: rekey(%Tokenizer{parts: Parts.only_model(part), model_info: info, pool: Pytok.Pool})
 
   @spec put_part(Tokenizer.t(), atom(), Parts.part() | nil) :: Tokenizer.t()
-  def put_part(%Tokenizer{} = tokenizer, role, part),
-    do: rekey(%{tokenizer | parts: %{tokenizer.parts | role => part}})
+  def put_part(tokenizer, role, part) do
+    %Tokenizer{parts: parts} = tokenizer = bare!(tokenizer)
+    changed = rekey(%{tokenizer | parts: %{parts | role => part}})
+
+    case {role, config(tokenizer)} do
+      {:model, config} ->
+        put_config(changed, config)
+
+      # These come from a worker, which has numbered them for this model.
+      {:added_tokens, %{"tokens" => tokens, "ids" => ids} = config} ->
+        added = changed.parts |> TokenIds.added() |> Map.new() |> Map.take(Map.values(tokens))
+        put_ids(changed, config, Map.merge(ids, added))
+
+      _ ->
+        changed
+    end
+  end
 
   @spec put_setting(Tokenizer.t(), :truncation | :padding, map() | nil) :: Tokenizer.t()
-  def put_setting(%Tokenizer{} = tokenizer, name, setting) do
-    case tokenizer do
+  def put_setting(tokenizer, name, setting) do
+    case bare!(tokenizer) do
       %{^name => ^setting} -> tokenizer
       _ -> rekey(%{tokenizer | name => setting})
     end
+  end
+
+  @doc "The truncation and padding that are on, by their lengths, for `inspect`."
+  @spec shown_settings(Tokenizer.t()) :: keyword()
+  def shown_settings(%Tokenizer{truncation: truncation, padding: padding}) do
+    strategy =
+      case padding do
+        nil -> nil
+        %{"strategy" => %{"Fixed" => length}} -> {:fixed, length}
+        _ -> :batch_longest
+      end
+
+    Enum.filter([truncation: truncation["max_length"], padding: strategy], &elem(&1, 1))
   end
 
   defp rekey(tokenizer),
     do: %{tokenizer | key: Parts.key(tokenizer.parts, tokenizer.truncation, tokenizer.padding)}
 
   @spec call(Tokenizer.t(), atom(), list(), timeout() | nil) :: Result.t(term())
-  def call(%Tokenizer{} = tokenizer, operation, arguments, timeout \\ nil) do
+  def call(tokenizer, operation, arguments, timeout \\ nil) do
+    tokenizer = bare!(tokenizer)
     options = [parts: tokenizer.parts, timeout: timeout]
     Client.call(tokenizer.pool, operation, [{:bin, tokenizer.key} | arguments], options)
   end
