@@ -20,7 +20,7 @@ class ConfigTokens:
         # A role that a file sets to null is None here, which turns the family's default off.
         self.named = _named_tokens(config) | _named_tokens(token_map)
         self._unnamed = _unnamed_tokens(config, token_map)
-        self._numbered = config.read("added_tokens_decoder", _read_decoder)
+        self._numbered = config.read("added_tokens_decoder", self._read_decoder)
         self._old_ids = {token: added.get(token, int) or 0 for token in added.data}
 
     def set_defaults(self, tokens: Mapping[str, AddedToken]) -> None:
@@ -47,6 +47,19 @@ class ConfigTokens:
             if token.content not in pipeline.added_tokens.by_content:
                 tokens.setdefault(token.content, token)
         return pipeline.with_tokens(tokens.values(), limits)
+
+    def _read_decoder(self, value: object, path: str) -> dict[int, AddedToken]:
+        named = list(self.roles.values())
+        tokens = {}
+        for key, item in checked(value, dict, path).items():
+            if not key.isdecimal() or len(key) > 10:
+                refuse(path, "ids as its keys", key)
+            entry = checked(item, dict, f"{path}.{key}") | {"id": int(key)}
+            if entry.get("content") in named:
+                # This is set before reading, as it decides the default of `normalized`.
+                entry["special"] = True
+            tokens[int(key)] = AddedToken.read(entry, f"{path}.{key}")
+        return tokens
 
     def _old_tokens(self, special: Iterable[AddedToken]) -> dict[int, AddedToken]:
         contents = {token.content for token in special}
@@ -104,13 +117,3 @@ def _unnamed_tokens(config: ConfigFile, token_map: ConfigFile) -> list[AddedToke
 def _read_list(value: object, path: str) -> list[AddedToken]:
     items = checked(value, list, path)
     return [read_special_token(item, f"{path}[{index}]") for index, item in enumerate(items)]
-
-
-def _read_decoder(value: object, path: str) -> dict[int, AddedToken]:
-    tokens = {}
-    for key, entry in checked(value, dict, path).items():
-        if not key.isdecimal() or len(key) > 10:
-            refuse(path, "ids as its keys", key)
-        place = f"{path}.{key}"
-        tokens[int(key)] = AddedToken.read(checked(entry, dict, place) | {"id": int(key)}, place)
-    return tokens

@@ -157,19 +157,34 @@ def _scored_pieces(bare: Pipeline) -> list[list[object]]:
 
 def _unigram(materials: Materials, bare: Pipeline, special: list[str], **model: object) -> Pipeline:
     steps = bare.normalizer.definition["normalizers"] if bare.normalizer else []
-    normalizer = None
-    if steps and steps[0]["type"] == "Precompiled":
-        normalizer = {name: steps[0][name] for name in ("type", "precompiled_charsmap")}
+    normalizers = [
+        {"type": "Precompiled", "precompiled_charsmap": step["precompiled_charsmap"]}
+        for step in steps
+        if step["type"] == "Precompiled"
+    ]
     scheme = "always" if materials.flag("add_prefix_space", default=True) else "never"
     metaspace = {"type": "Metaspace", "replacement": MARKER, "prepend_scheme": scheme}
     words = [{"type": "WhitespaceSplit"}, metaspace]
+    if _keeps_final_space(materials.config):
+        normalizers.append({"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "})
+        words = [metaspace]
     return materials.pipeline(
         added_tokens=[{"content": token, "special": True} for token in special],
-        normalizer=normalizer,
+        normalizer={"type": "Sequence", "normalizers": normalizers},
         pre_tokenizer={"type": "Sequence", "pretokenizers": words},
         model={"type": "Unigram", "byte_fallback": bare.model.definition["byte_fallback"], **model},
         decoder=metaspace,
     )
+
+
+def _keeps_final_space(config: TokenizerConfig) -> bool:
+    """Whether whitespace at a text's end is a token, as in Flan-T5's tokenizer.json.
+
+    That depends on the release of transformers that saved the model. Those that made such files
+    already wrote `sp_model_kwargs` in the config, and did not yet write `added_tokens_decoder`.
+    """
+    fields = config.options.data
+    return "sp_model_kwargs" in fields and "added_tokens_decoder" not in fields
 
 
 def _t5(materials: Materials) -> Engine:
@@ -192,7 +207,7 @@ def _xlm_roberta(materials: Materials) -> Engine:
     first = [[token, 0.0] for token in ("<s>", "<pad>", "</s>", "<unk>")]
     vocab = [*first, *_scored_pieces(bare)[3:], ["<mask>", 0.0]]
     pipeline = _unigram(materials, bare, [], vocab=vocab, unk_id=3)
-    post_processor = {"type": "RobertaProcessing", "trim_offsets": False}
+    post_processor = {"type": "RobertaProcessing", "trim_offsets": False, "add_prefix_space": True}
     return materials.engine(pipeline, post_processor | _cls_sep(materials, pipeline))
 
 

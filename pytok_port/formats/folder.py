@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pytok_port import formats
+from pytok_port.components.models.base import MARKER
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config, Side
 from pytok_port.errors import TokenizerError
@@ -52,6 +53,9 @@ def _with_added_tokens(engine: Engine, config: TokenizerConfig) -> Engine:
 def _config_of(engine: Engine, config: TokenizerConfig) -> Config:
     """The config files come first, then what the tokenizer's own file says, then the family."""
     family = family_of(config.kind)
+    if family.name == "Llama" and engine.pipeline.token_to_id(MARKER) is None:
+        # Byte-level models such as DeepSeek name Llama's class, but take nothing from it.
+        family = family_of(None)
     own = engine.config or Config(padding_side=family.padding_side)
     defaults = {
         role: token

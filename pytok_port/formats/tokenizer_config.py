@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Mapping
-from typing import cast
 
 from pytok_port.components.definition import Definition, checked, refuse
 from pytok_port.engine import Engine
@@ -68,7 +67,7 @@ class TokenizerConfig:
 def _read_side(value: object, path: str) -> Side:
     if value not in ("left", "right"):
         refuse(path, '"left" or "right"', value)
-    return cast("Side", value)
+    return "left" if value == "left" else "right"
 
 
 def _template_files(files: Mapping[str, Source]) -> dict[str, str]:
