@@ -66,20 +66,17 @@ class Metadata:
         """An array's items, or none if the key is absent. Integers also count as floats."""
         return self._items(key, kind, is_array=True) if key in self._values else []
 
-    def _items(self, key: str, kind: type[T], *, is_array: bool) -> list[T]:
+    def _items(self, key: str, kind: type, *, is_array: bool) -> list[Any]:
         value = self._values[key]
         found = _PYTHON_TYPES[value.item_type]
         if value.is_array != is_array or (found is not kind and (found, kind) != (int, float)):
             expected = _describe(kind, is_array=is_array)
             got = _describe(found, is_array=value.is_array)
             raise TokenizerError(f"{key}: expected the type {expected}, got {got}")
-        items: list[Any]
         if value.item_type == _STRING:
-            items = self._strings(key, value)
-        else:
-            layout = f"<{value.item_count}{_CODES[value.item_type]}"
-            items = list(struct.unpack_from(layout, self._data, value.start))
-        return items
+            return self._strings(key, value)
+        layout = f"<{value.item_count}{_CODES[value.item_type]}"
+        return list(struct.unpack_from(layout, self._data, value.start))
 
     def _strings(self, key: str, value: _Value) -> list[str]:
         data, end, length_at = self._data, value.start, _LENGTH.unpack_from

@@ -12,8 +12,11 @@ from pytok_port.formats.gguf_metadata import Metadata
 from pytok_port.formats.gguf_pre_tokenizers import rules_of
 from pytok_port.formats.gguf_vocabulary import PREFIX, Tokens, per_token
 from pytok_port.formats.pieces import Kind
+from pytok_port.text.byte_alphabet import spell
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
+# In GPT-2's alphabet these letters stand for the bytes that UTF-8 never has.
+_SPARE_LETTERS = spell(bytes([0xC0, 0xC1, *range(0xF5, 0x100)]))
 _MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": MARKER}
 
 
@@ -39,10 +42,20 @@ def _byte_level_bpe(metadata: Metadata, tokens: Tokens) -> Built:
     splits = [_split(pattern) for pattern in rules.patterns]
     document = {
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [*splits, _BYTE_LEVEL]},
-        "decoder": _BYTE_LEVEL,
+        "decoder": _byte_level_decoder(tokens),
         "model": _listed_bpe(metadata, tokens) | {"ignore_merges": rules.ignore_merges},
     }
     return _framed(document, metadata, bos=rules.add_bos)
+
+
+def _byte_level_decoder(tokens: Tokens) -> Definition:
+    """DeepSeek has "ü" and its kin as user-defined tokens. They decode as letters, not as bytes."""
+    steps = [
+        {"type": "Replace", "pattern": {"String": letter}, "content": spell(letter.encode())}
+        for letter in _SPARE_LETTERS
+        if letter in tokens.ids and tokens.kinds[tokens.ids[letter]] == Kind.USER_DEFINED
+    ]
+    return {"type": "Sequence", "decoders": [*steps, _BYTE_LEVEL]} if steps else _BYTE_LEVEL
 
 
 def _gemma4(metadata: Metadata, tokens: Tokens) -> Built:
