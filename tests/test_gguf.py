@@ -236,3 +236,9 @@ def test_a_damaged_file_works_or_raises_our_error(values):
             tokenizer.decode(tokenizer.encode("hi ab doing é<s>").ids)
             working += 1
     assert 0 < working < 300
+
+
+def test_a_unigram_sums_its_scores_in_float64():
+    # In float32 both ways to split "ab" would score -1024, and the whole piece would win.
+    scores = [0.0, 0.0, 0.0, -1024.0, -1e-5, -1e-5, -3e-5, -2000.0, 0.0, 0.0, 0.0]
+    assert load(UNIGRAM | {"scores": scores}).encode("ab").tokens == ["▁", "a", "b", "</s>"]

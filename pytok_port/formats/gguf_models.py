@@ -107,6 +107,8 @@ def _unigram(metadata: Metadata, tokens: Tokens) -> Built:
         normalization_rules=bytes(byte & 0xFF for byte in character_map),
     )
     document = pieces.document_of(_pieces(metadata, tokens), options)
+    # llama.cpp sums scores in float64, as a tokenizer.json does, so ties fall the same way.
+    del document["model"]["sentencepiece"]
     document["decoder"] = _piece_decoder(strip=options.add_dummy_prefix)
     return _framed(document, metadata, eos=True)
 
