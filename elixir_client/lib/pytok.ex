@@ -1,6 +1,6 @@
 defmodule Pytok do
   @moduledoc """
-  Counting, chunking and pools, for tokenizers of both `Tokenizers` and `IREE.Tokenizers`.
+  Loading, counting, chunking and pools, for tokenizers of both `Tokenizers` and `IREE.Tokenizers`.
 
       iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("openai-community/gpt2")
       iex> Pytok.count(tokenizer, "Hello world")
@@ -20,6 +20,7 @@ defmodule Pytok do
   alias Pytok.Call.{Batch, Client, Footprint, Result, TextOptions}
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
+  alias Pytok.Load.{AnySource, Loader, Saving}
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Options
   alias Tokenizers.Tokenizer
@@ -41,8 +42,113 @@ defmodule Pytok do
           tokens: non_neg_integer()
         }
 
+  @type role :: :bos | :eos | :pad | :unk | :sep | :cls | :mask
+  @type config :: %{
+          special_tokens: %{optional(role()) => {String.t(), non_neg_integer()}},
+          max_length: pos_integer() | nil,
+          chat_templates: [String.t()]
+        }
+
+  @roles [:bos, :eos, :pad, :unk, :sep, :cls, :mask]
   @schema TextOptions.schema()
   @stages [:added_tokens, :normalizer, :pre_tokenizer, :model, :decoder]
+
+  @doc """
+  Loads a model's tokenizer as it is published, with its `config/1`.
+
+  The source is a file of any format, a model's folder, a repository on the Hugging Face Hub, or an
+  OpenAI model or encoding such as `"gpt-4o"`. What exists on disk comes first. Of a GGUF file only
+  the metadata is read. Truncation and padding are off, whatever the files say.
+
+      iex> {:ok, tokenizer} = Pytok.load("openai-community/gpt2")
+      iex> Pytok.count(tokenizer, "Hello world")
+      {:ok, 2}
+
+  A source that is missing, malformed or too large gives `{:error, message}`, and one that outlasts
+  `:timeout` gives `{:error, :timeout}`. A bad option raises `ArgumentError`. docs/loading.md has
+  the rules.
+
+  ## Options
+
+  Those of `Tokenizers.Tokenizer.from_pretrained/2`. Of them:
+
+    * `:filename` - loads this one file of a repository or folder, such as a GGUF file.
+    * `:subfolder` - where in a repository or folder the model is.
+    * `:format` - may also be `:gguf` or `:tekken`.
+    * `:timeout` - covers the whole load.
+  """
+  @spec load(Path.t(), keyword()) :: result(Tokenizer.t())
+  def load(source, opts \\ []) do
+    schema = [
+      additional_special_tokens: {Value.tokens_type(), []},
+      padding: {{:in, [:none]}, nil},
+      truncation: {{:in, [:none]}, nil}
+    ]
+
+    options =
+      Options.read!(opts, schema ++ Loader.hub_schema("tokenizers_elixir", Tokenizers.HTTPClient))
+
+    source |> path!("a path or a model's name") |> AnySource.load(options) |> Result.plain()
+  end
+
+  @doc """
+  What the model's files say about the tokenizer. It calls no worker.
+
+    * `:special_tokens` - `{token, id}` for each `t:role/0` that the model has.
+    * `:max_length` - the most tokens that the model takes, or `nil`.
+    * `:chat_templates` - their names. A lone one is `"default"`.
+
+  The config stays with the tokenizer through setters and training, and its ids follow the
+  vocabulary. It is empty for a tokenizer that came without one.
+
+      iex> {:ok, tokenizer} = Pytok.load("openai-community/gpt2")
+      iex> config = Pytok.config(tokenizer)
+      iex> {config.special_tokens.eos, config.max_length, config.chat_templates}
+      {{"<|endoftext|>", 50256}, 1024, []}
+  """
+  @spec config(tokenizer()) :: config()
+  def config(tokenizer) do
+    config = Value.config(tokenizer)
+
+    %{
+      special_tokens:
+        for(
+          role <- @roles,
+          found = Value.special_token(tokenizer, role),
+          into: %{},
+          do: {role, found}
+        ),
+      max_length: config["max_length"],
+      chat_templates: config |> Map.get("chat_templates", %{}) |> Map.keys() |> Enum.sort()
+    }
+  end
+
+  @doc """
+  Writes a folder that `load/2` and transformers read with the same results, and gives its path.
+
+  It makes the folder if need be, replaces the tokenizer's files there, and removes chat templates
+  that this tokenizer lacks. Other files, such as weights, stay. It logs a warning if the folder
+  would tokenize differently.
+
+  A folder that can't be written, or a template whose name can't be a file's, gives
+  `{:error, message}`. The only option is `:timeout`, which defaults to the pool's.
+  """
+  @spec save(tokenizer(), Path.t(), keyword()) :: result(String.t())
+  def save(tokenizer, folder, opts \\ []) do
+    options = Options.read!(opts, timeout: {:timeout, nil})
+
+    tokenizer
+    |> Value.of()
+    |> Saving.save(path!(folder, "a folder's path"), options.timeout)
+    |> Result.plain()
+  end
+
+  defp path!(path, expected) do
+    if path != "" and
+         (is_binary(path) or (is_list(path) and path != [] and not Keyword.keyword?(path))),
+       do: IO.chardata_to_string(path),
+       else: raise(ArgumentError, "expected #{expected}, got: #{inspect(path, limit: 4)}")
+  end
 
   @doc """
   The number of tokens of a text or of each in a list, without truncation or padding.
@@ -174,7 +280,7 @@ defmodule Pytok do
   """
   @spec on_pool(tokenizer, pool()) :: tokenizer when tokenizer: tokenizer()
   def on_pool(tokenizer, pool) do
-    {type, _default} = Pytok.Load.Loader.schema()[:pool]
+    {type, _default} = Loader.schema()[:pool]
     Value.update(tokenizer, &%{&1 | pool: Options.check!(pool, type, "the pool")})
   end
 

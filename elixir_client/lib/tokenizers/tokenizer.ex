@@ -92,8 +92,9 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   Loads a file.
 
-  It reads a tokenizer.json, tiktoken ranks or a SentencePiece model. A file that is missing,
-  malformed or over the pool's `:max_file_bytes` gives `{:error, message}`.
+  It reads a tokenizer.json, tiktoken ranks or a SentencePiece model. For a folder or a GGUF file,
+  see `Pytok.load/2`. A file that is missing, malformed or over the pool's `:max_file_bytes`
+  gives `{:error, message}`.
 
   ## Options
 
@@ -370,7 +371,8 @@ defmodule Tokenizers.Tokenizer do
       [[0, 1], [1]]
   """
   @spec encode_batch(t(), [encode_input()], keyword() | boolean()) :: result([Encoding.t()])
-  def encode_batch(%__MODULE__{} = tokenizer, inputs, opts \\ []) do
+  def encode_batch(tokenizer, inputs, opts \\ []) do
+    tokenizer = Value.bare!(tokenizer)
     opts = if is_boolean(opts), do: [add_special_tokens: opts], else: opts
 
     options = Options.native!(opts, @encode_schema)
@@ -417,7 +419,8 @@ defmodule Tokenizers.Tokenizer do
   """
   @spec decode_batch(t(), [[non_neg_integer()]], keyword() | boolean()) ::
           result([String.t()])
-  def decode_batch(%__MODULE__{} = tokenizer, batch, opts \\ []) do
+  def decode_batch(tokenizer, batch, opts \\ []) do
+    tokenizer = Value.bare!(tokenizer)
     opts = if is_boolean(opts), do: [skip_special_tokens: opts], else: opts
     options = Options.native!(opts, skip_special_tokens: {:boolean, true}, timeout: @timeout)
 

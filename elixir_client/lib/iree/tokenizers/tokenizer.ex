@@ -319,11 +319,16 @@ defmodule IREE.Tokenizers.Tokenizer do
   def id_to_token(%__MODULE__{resource: engine}, id),
     do: if(is_integer(id), do: Engine.id_to_token(engine, id))
 
-  @doc "The id of the model's unknown token, or `nil`."
-  @spec unk_token_id(t()) :: non_neg_integer() | nil
-  def unk_token_id(%__MODULE__{resource: engine}), do: Value.call!(engine, :unknown_id, [])
+  @doc "The id of the config's unknown token, or else of the model's, or `nil`."
+  @spec unk_token_id(Pytok.tokenizer()) :: non_neg_integer() | nil
+  def unk_token_id(tokenizer) do
+    case Value.special_token(tokenizer, :unk) do
+      {_token, token_id} -> token_id
+      nil -> Value.call!(Value.of(tokenizer), :unknown_id, [])
+    end
+  end
 
-  # A tokenizer.json doesn't say what its special tokens are for, so they are known by name.
+  # A tokenizer.json doesn't say what its special tokens are for, so alone they are known by name.
   for {role, names} <- [
         bos: ~w(<bos> <s> <|begin_of_text|> <|startoftext|> [BOS]),
         eos: ~w(<eos> </s> <|end_of_text|> <|endoftext|> [EOS]),
@@ -332,10 +337,20 @@ defmodule IREE.Tokenizers.Tokenizer do
         cls: ~w([CLS] <cls>),
         mask: ~w([MASK] <mask>)
       ] do
-    @doc "The id of the first of `#{Enum.join(names, "`, `")}` that is a token, or `nil`."
-    @spec unquote(:"#{role}_token_id")(t()) :: non_neg_integer() | nil
+    @doc """
+    The id of the `:#{role}` token of `Pytok.config/1`, or `nil`. It takes any kind of tokenizer.
+
+    If no config names special tokens, it is the first of `#{Enum.join(names, "`, `")}` that is one.
+    """
+    @spec unquote(:"#{role}_token_id")(Pytok.tokenizer()) :: non_neg_integer() | nil
     def unquote(:"#{role}_token_id")(tokenizer),
-      do: Enum.find_value(unquote(names), &token_to_id(tokenizer, &1))
+      do: special_id(Value.of(tokenizer), unquote(role), unquote(names))
+  end
+
+  defp special_id(engine, role, usual_names) do
+    if Value.config(engine)["tokens"] in [nil, %{}],
+      do: Enum.find_value(usual_names, &Engine.token_to_id(engine, &1)),
+      else: with({_token, token_id} <- Value.special_token(engine, role), do: token_id)
   end
 
   defp invalid(message), do: {:error, {:invalid_argument, message}}

@@ -11,7 +11,7 @@ defmodule Pytok.Call.Client do
 
   @bytes_per_weight 2048
   # These take long whatever the size of their request, so short calls should go elsewhere.
-  @heavy ~w(load build model save vocab model_files model_definition bpe_options)a
+  @heavy ~w(load load_folder build model save save_folder vocab model_files model_definition bpe_options)a
 
   @kinds %{
     "invalid" => :invalid,

@@ -72,6 +72,14 @@ defmodule Pytok.Definition.Value do
   @spec config(Pytok.tokenizer()) :: %{optional(String.t()) => term()}
   def config(tokenizer), do: tokenizer |> of() |> extras() |> Map.get(:config, %{})
 
+  @doc "The token and id that the config has for a role such as `:eos`, or `nil`."
+  @spec special_token(Pytok.tokenizer(), atom()) :: {String.t(), non_neg_integer()} | nil
+  def special_token(tokenizer, role) do
+    config = config(tokenizer)
+    token = config["tokens"][Atom.to_string(role)]
+    if token_id = config["ids"][token], do: {token, token_id}
+  end
+
   @doc "Gives a tokenizer a config that came from another, with the ids that its tokens have here."
   @spec put_config(Tokenizer.t(), map()) :: Tokenizer.t()
   def put_config(tokenizer, %{"tokens" => tokens} = config),
@@ -145,11 +153,16 @@ defmodule Pytok.Definition.Value do
   def call!(tokenizer, operation, arguments, timeout \\ nil),
     do: tokenizer |> call(operation, arguments, timeout) |> Result.unwrap!()
 
-  @spec add_tokens(Tokenizer.t(), list(), boolean()) :: Result.t(Tokenizer.t())
-  def add_tokens(tokenizer, [], _special), do: {:ok, tokenizer}
+  @spec add_tokens(Tokenizer.t(), list(), boolean(), Pytok.Load.Deadline.t() | nil) ::
+          Result.t(Tokenizer.t())
+  def add_tokens(tokenizer, tokens, special, deadline \\ nil)
+  def add_tokens(tokenizer, [], _special, _deadline), do: {:ok, bare!(tokenizer)}
 
-  def add_tokens(tokenizer, tokens, special) do
-    with {:ok, part} <- call(tokenizer, :add_tokens, [token_definitions(tokens), special]),
+  def add_tokens(tokenizer, tokens, special, deadline) do
+    timeout = deadline && Client.time_left(deadline)
+
+    with {:ok, part} <-
+           call(tokenizer, :add_tokens, [token_definitions(tokens), special], timeout),
          do: {:ok, put_part(tokenizer, :added_tokens, Parts.part_from_wire(part))}
   end
 

@@ -25,7 +25,9 @@ defmodule Pytok.Load.Files do
   defp check_size(size, name, pool),
     do: Config.check_limit(Directory.config(pool), :max_file_bytes, size, "the size of #{name}")
 
-  defp printable(name),
+  @doc "A name as valid text, for messages."
+  @spec printable(binary()) :: String.t()
+  def printable(name),
     do: if(String.valid?(name), do: name, else: inspect(name, binaries: :as_strings))
 
   @doc "A reader sees the old file or the new one, never a part."
@@ -44,6 +46,12 @@ defmodule Pytok.Load.Files do
         posix(error, "write", name)
     end
   end
+
+  @spec make_folder(String.t()) :: :ok | Result.error()
+  def make_folder(path), do: posix(File.mkdir_p(path), "make the folder", path)
+
+  @spec remove(String.t()) :: Result.t(String.t())
+  def remove(path), do: with(:ok <- posix(File.rm(path), "remove", path), do: {:ok, path})
 
   defp posix({:error, reason}, action, name),
     do: {:error, {{:file, reason}, "could not #{action} #{name}: #{:file.format_error(reason)}"}}

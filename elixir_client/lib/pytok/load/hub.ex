@@ -7,17 +7,12 @@ defmodule Pytok.Load.Hub do
 
   require Logger
 
-  alias Pytok.Call.{Client, Result}
+  alias Pytok.Call.Result
   alias Pytok.Load.{Deadline, Env}
   alias Pytok.Load.HTTP.Response
   alias Pytok.Load.Hub.{Cache, Home, Source, Transfer}
-  alias Pytok.Pool.Directory
 
-  # The network's time when the caller sets no deadline, without a cached copy and with one.
-  @download_ms 600_000
-  @refresh_ms 30_000
-
-  @not_there [:no_file, :missing, :not_found]
+  @not_there [:no_file, :no_repo, :missing, :not_found]
   # These are facts about the file. Any other failure may be the network's.
   @final [:no_file, :no_revision, :limit]
 
@@ -34,16 +29,8 @@ defmodule Pytok.Load.Hub do
   def fetch_first(sources, options, deadline, load) do
     offline? = Env.on?("HF_HUB_OFFLINE")
 
-    transfer = %Transfer{
-      http_client: options.http_client,
-      token: options.token,
-      max_bytes: Directory.config(options.pool).max_file_bytes,
-      deadline: deadline,
-      strict?: is_integer(deadline)
-    }
-
     job = %{
-      transfer: transfer,
+      transfer: Transfer.new(options, deadline),
       folder: options.cache_dir,
       use_cache: options.use_cache or offline?,
       load: load,
@@ -59,7 +46,7 @@ defmodule Pytok.Load.Hub do
       {_, {:ok, copy}} -> refresh(sources, %{job | cached: copy})
       {_, nil} when offline? -> not_cached(hd(sources))
       {_, error} when offline? -> error
-      {_, _unusable} -> download_first(sources, start_clock(job, @download_ms))
+      {_, _unusable} -> download_first(sources, start_clock(job))
     end
     |> public_cause()
   end
@@ -115,7 +102,7 @@ defmodule Pytok.Load.Hub do
 
       {:ok, copy.value}
     else
-      case download_first(sources, start_clock(job, @refresh_ms)) do
+      case download_first(sources, start_clock(job)) do
         {:error, {cause, _}} = error when cause in @final -> error
         {:error, _} = error -> fall_back(copy, error)
         loaded -> loaded
@@ -129,15 +116,8 @@ defmodule Pytok.Load.Hub do
     {:ok, copy.value}
   end
 
-  defp start_clock(%{transfer: %{deadline: nil}} = job, default_ms),
-    do: put_in(job.transfer.deadline, Client.deadline(default_ms))
-
-  # A quarter of the time is kept, so that a call that falls back can still finish within it.
-  defp start_clock(%{transfer: %{deadline: deadline}, cached: %{}} = job, _default_ms)
-       when is_integer(deadline),
-       do: put_in(job.transfer.deadline, deadline - div(Client.time_left(deadline), 4))
-
-  defp start_clock(job, _default_ms), do: job
+  defp start_clock(job),
+    do: update_in(job.transfer, &Transfer.start_clock(&1, job.cached != nil))
 
   defp download_first([source | others], job) do
     case fetch(source, job) do
@@ -161,7 +141,7 @@ defmodule Pytok.Load.Hub do
           Response.count(headers, "x-linked-size") || Response.count(headers, "content-length")
 
         with :ok <- Transfer.check_size(job.transfer, size || 0, source.url),
-             do: reuse(source, headers, job) || download(source, etag(headers), job)
+             do: reuse(source, headers, job) || download(source, Transfer.etag(headers), job)
 
       {:error, {:unreachable, _}} = error when job.cached != nil ->
         error
@@ -180,7 +160,7 @@ defmodule Pytok.Load.Hub do
 
   # A copy of the version that the headers name. One that doesn't load is damaged, and is replaced.
   defp reuse(source, headers, job) do
-    etag = etag(headers)
+    etag = Transfer.etag(headers)
     own = if etag, do: [Cache.path(job.folder, source, etag)], else: []
     shared = Home.current(source, etag, Response.header(headers, "x-repo-commit"))
 
@@ -198,15 +178,18 @@ defmodule Pytok.Load.Hub do
   defp download(source, etag, job) do
     with {:ok, response} <- Transfer.get(job.transfer, source),
          {:ok, _} = loaded <- load(response.body, source.url, job) do
-      Cache.write(job.folder, source, etag || etag(response.headers) || "", response.body)
+      Cache.write(
+        job.folder,
+        source,
+        etag || Transfer.etag(response.headers) || "",
+        response.body
+      )
+
       loaded
     end
   end
 
-  defp etag(headers),
-    do: Response.header(headers, "x-linked-etag") || Response.header(headers, "etag")
-
-  defp public_cause({:error, {cause, message}}) when cause in [:no_file, :no_revision],
+  defp public_cause({:error, {cause, message}}) when cause in [:no_file, :no_revision, :no_repo],
     do: {:error, {:missing, message}}
 
   defp public_cause({:error, {cause, message}}) when cause in [:unreachable, :silent],

@@ -7,7 +7,7 @@ defmodule Pytok.Load.Loader do
   alias Pytok.Load.{Deadline, Files, Hub, Tiktoken}
   alias Tokenizers.Tokenizer
 
-  @formats [:huggingface_json, :tiktoken, :sentencepiece_model]
+  @formats [:huggingface_json, :tiktoken, :sentencepiece_model, :gguf, :tekken]
   @model_files ~w(tokenizer.model spiece.model sentencepiece.bpe.model)
 
   @doc "The options of all loaders, for `Pytok.Support.Options`. Bad formats are errors, not exceptions."
@@ -92,15 +92,16 @@ defmodule Pytok.Load.Loader do
     |> Result.map(&Value.from_wire(&1, options.pool))
   end
 
-  # Only the options are checked here. The worker tells what a file is, as that takes its content.
-  defp check(%{format: format}) when format not in [nil | @formats],
+  @doc "Checks only the options. The worker tells what a file is, as that takes its content."
+  @spec check(map()) :: Result.t(map())
+  def check(%{format: format}) when format not in [nil | @formats],
     do: Result.invalid("unsupported tokenizer format: #{inspect(format)}")
 
-  defp check(%{format: format, tiktoken_encoding: encoding} = options)
-       when format not in [nil, :tiktoken] and encoding != nil,
-       do: check(%{options | tiktoken_encoding: nil})
+  def check(%{format: format, tiktoken_encoding: encoding} = options)
+      when format not in [nil, :tiktoken] and encoding != nil,
+      do: check(%{options | tiktoken_encoding: nil})
 
-  defp check(options), do: with(:ok <- Tiktoken.check(options), do: {:ok, options})
+  def check(options), do: with(:ok <- Tiktoken.check(options), do: {:ok, options})
 
   # The worker sees neither the repository's name nor, for a cached copy, the file's.
   defp name_encoding(%{tiktoken_encoding: nil, filename: nil, format: :tiktoken} = options, repo),

@@ -12,18 +12,28 @@ defmodule Pytok.Load.Hub.Source do
   @spec on_hub(String.t(), String.t(), String.t()) :: t()
   def on_hub(repo, revision, path) do
     names = String.split(path, "/", trim: true)
-    segments = String.split(repo, "/") ++ ["resolve", revision | names]
+    source = at(String.split(repo, "/") ++ ["resolve", revision | names], repo, revision)
+    %{source | path: Enum.join(names, "/")}
+  end
 
+  @doc "Where the Hub names a revision's commit and lists its files."
+  @spec listing(String.t(), String.t()) :: t()
+  def listing(repo, revision),
+    do: at(["api", "models" | String.split(repo, "/")] ++ ["revision", revision], repo, revision)
+
+  defp at(segments, repo, revision) do
     %__MODULE__{
       base_url: String.trim_trailing(Env.get("HF_ENDPOINT") || "https://huggingface.co", "/"),
       url: Enum.map_join(segments, &("/" <> URI.encode(&1, fn c -> URI.char_unreserved?(c) end))),
       repo: repo,
-      revision: revision,
-      path: Enum.join(names, "/")
+      revision: revision
     }
   end
 
   @doc "Whether the revision is a commit hash, at which a file never changes."
   @spec pinned?(t()) :: boolean()
-  def pinned?(source), do: (source.revision || "") =~ ~r/\A[0-9a-f]{40}\z/
+  def pinned?(source), do: commit?(source.revision)
+
+  @spec commit?(String.t() | nil) :: boolean()
+  def commit?(revision), do: (revision || "") =~ ~r/\A[0-9a-f]{40}\z/
 end

@@ -6,12 +6,13 @@ defmodule Pytok.Load.Hub.Status do
   alias Pytok.Load.Hub.Source
 
   @typedoc """
-  `:no_file` and `:no_revision` are the Hub's own word. `:missing` is any other 404, which a captive
-  portal may give too. `:not_found` is the 401 that hides a repository from a stranger.
+  `:no_file`, `:no_revision` and `:no_repo` are the Hub's own word. `:missing` is any other 404, which
+  a captive portal may give too. `:not_found` is the 401 that hides a repository from a stranger.
   """
   @type cause ::
           :no_file
           | :no_revision
+          | :no_repo
           | :missing
           | :not_found
           | :permission_denied
@@ -36,7 +37,7 @@ defmodule Pytok.Load.Hub.Status do
         {:error, {:no_revision, "#{source.repo} has no revision #{inspect(source.revision)}"}}
 
       {404, "RepoNotFound"} ->
-        {:error, {:missing, no_repo(source)}}
+        {:error, {:no_repo, no_repo(source)}}
 
       {404, _} ->
         {:error, {:missing, "resource not found"}}

@@ -8,6 +8,11 @@ defmodule Pytok.Load.Hub.Transfer do
   alias Pytok.Load.{Deadline, HTTP}
   alias Pytok.Load.HTTP.Response
   alias Pytok.Load.Hub.{Home, Source, Status}
+  alias Pytok.Pool.Directory
+
+  # The network's time when the caller sets no deadline, without a cached copy and with one.
+  @download_ms 600_000
+  @refresh_ms 30_000
 
   @backoff_ms [100, 500, 1000, 2000]
   @longest_wait_ms 30_000
@@ -20,6 +25,28 @@ defmodule Pytok.Load.Hub.Transfer do
 
   @type t :: %__MODULE__{}
 
+  @spec new(map(), Deadline.t() | nil) :: t()
+  def new(options, deadline) do
+    %__MODULE__{
+      http_client: options.http_client,
+      token: options.token,
+      max_bytes: Directory.config(options.pool).max_file_bytes,
+      deadline: deadline,
+      strict?: is_integer(deadline)
+    }
+  end
+
+  @doc "Settles the network's deadline, which is sooner if there is a cached copy to fall back on."
+  @spec start_clock(t(), boolean()) :: t()
+  def start_clock(%{deadline: nil} = transfer, cached?),
+    do: %{transfer | deadline: Client.deadline(if cached?, do: @refresh_ms, else: @download_ms)}
+
+  # A quarter of the time is kept, so that a call that falls back can still finish within it.
+  def start_clock(%{deadline: deadline} = transfer, true) when is_integer(deadline),
+    do: %{transfer | deadline: deadline - div(Client.time_left(deadline), 4)}
+
+  def start_clock(transfer, _cached?), do: transfer
+
   @doc "Asks once, as a cached copy or a GET is the better answer to a failure."
   @spec head(t(), Source.t()) :: Result.t(Response.t())
   def head(transfer, source), do: request(transfer, source, :head, :none, [])
@@ -27,6 +54,18 @@ defmodule Pytok.Load.Hub.Transfer do
   @spec get(t(), Source.t()) :: Result.t(Response.t())
   def get(transfer, source),
     do: request(transfer, source, :get, {:at_most, transfer.max_bytes}, @backoff_ms)
+
+  @doc "Asks for the bytes from `start` to before `stop`. It reads at most `stop` of any answer."
+  @spec range(t(), Source.t(), non_neg_integer(), pos_integer()) :: Result.t(Response.t())
+  def range(%{http_client: {client, given}} = transfer, source, start, stop) do
+    headers = Enum.concat(given[:headers] || [], [{"range", "bytes=#{start}-#{stop - 1}"}])
+    transfer = %{transfer | http_client: {client, Keyword.put(given, :headers, headers)}}
+    request(transfer, source, :get, {:first, stop}, @backoff_ms)
+  end
+
+  @spec etag(Enumerable.t()) :: String.t() | nil
+  def etag(headers),
+    do: Response.header(headers, "x-linked-etag") || Response.header(headers, "etag")
 
   @doc "Refuses a size that is over the limit."
   @spec check_size(t(), non_neg_integer(), String.t()) :: :ok | Result.error()
