@@ -18,7 +18,7 @@ from pytok_port.engine.config import Config
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import mistakes, model_files, tiktoken, tokenizer_json
+from pytok_port.formats import loading, mistakes, model_files, saving, tiktoken, tokenizer_json
 from pytok_port.limits import DEFAULT_LIMITS, Limits
 from pytok_port.sources import hub
 from pytok_port.sources.file import PathLike, Source, write_atomically
@@ -65,6 +65,46 @@ class Tokenizer:
         tokenizer = cls.__new__(cls)
         tokenizer._engine = engine
         return tokenizer
+
+    @classmethod
+    def load(
+        cls,
+        source: PathLike,
+        *,
+        revision: str = "main",
+        filename: str | None = None,
+        subfolder: str | None = None,
+        timeout: float | None = None,
+        format: str | None = None,  # noqa: A002 - as in the Elixir client
+        tiktoken_encoding: str | None = None,
+        tiktoken_pattern: str | None = None,
+        tiktoken_special_tokens: dict[str, int] | None = None,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> "Tokenizer":
+        """Load a model's tokenizer as it is published, with its `config`.
+
+        The source is a file of any format, a model's folder, a repository on the Hugging Face Hub,
+        or an OpenAI model or encoding such as "gpt-4o". What exists on disk comes first, and a
+        `Path` is never a name. Of a GGUF file only the metadata is read. Truncation and padding are
+        off, whatever the files say.
+
+        `subfolder` says where in a repository or folder the model is, and `filename` picks one file
+        of it. The other options are those of `from_pretrained` and `from_file`. A path that can't
+        be read raises `OSError`, and any other failure `TokenizerError`.
+
+        >>> Tokenizer.load("openai-community/gpt2").config["special_tokens"]["eos"]
+        ('<|endoftext|>', 50256)
+        """
+        options = loading.Options(
+            revision=revision,
+            filename=filename,
+            subfolder=subfolder,
+            timeout=timeout,
+            form=format,
+            ranks=tiktoken.Options(tiktoken_encoding, tiktoken_pattern, tiktoken_special_tokens),
+            limits=limits,
+        )
+        return cls._of(loading.load(source, options))
 
     @classmethod
     def from_file(
@@ -161,7 +201,24 @@ class Tokenizer:
 
     def __repr__(self) -> str:
         kind = self._engine.pipeline.model.definition["type"]
-        return f"<Tokenizer: {kind} with {self.get_vocab_size()} tokens>"
+        settings = [name for name in ("truncation", "padding") if getattr(self._engine, name)]
+        shown = "".join(f", {name} on" for name in settings)
+        return f"<Tokenizer: {kind} with {self.get_vocab_size()} tokens{shown}>"
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """What the model's files say about the tokenizer, which is nothing unless they were loaded.
+
+        "special_tokens" has `(token, id)` for those of "bos", "eos", "pad", "unk", "sep", "cls" and
+        "mask" that the model has. "max_length" is the most tokens that it takes, or None.
+        "chat_templates" lists their names. Copies keep the config, with the ids that they have.
+        """
+        config = self._engine.config or Config()
+        return {
+            "special_tokens": config.special_tokens(self._engine.pipeline),
+            "max_length": config.max_length,
+            "chat_templates": sorted(config.chat_templates),
+        }
 
     def encode(
         self,
@@ -427,6 +484,16 @@ class Tokenizer:
     def save(self, path: PathLike, *, pretty: bool = False) -> None:
         """Write `to_json` to a file. A reader sees the old file or the new one, never a part."""
         write_atomically(path, self.to_json(pretty=pretty))
+
+    def save_folder(self, folder: PathLike) -> None:
+        """Write a folder that `load` and transformers read with the same results, or else warn.
+
+        It makes the folder if need be, replaces the tokenizer's files there, and removes chat
+        templates that this tokenizer lacks. Other files, such as weights, stay. A folder that
+        can't be written raises `OSError`.
+        """
+        for loss in saving.save(self._engine, folder):
+            warnings.warn(loss, stacklevel=2)
 
     def save_model(self, folder: PathLike, *, prefix: str | None = None) -> list[Path]:
         """Write the model's own files, such as vocab.json and merges.txt, and give their paths.

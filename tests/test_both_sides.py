@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytok_port import LimitError, Limits, Tokenizer
+from pytok_port.formats.loading import kind_of
 from pytok_port.formats.tiktoken_encodings import ENCODINGS, infer_encoding
 
 CASES = json.loads(Path(__file__).with_name("both_sides.json").read_text())
@@ -31,6 +32,11 @@ def test_the_tiktoken_encodings():
 @pytest.mark.parametrize(("name", "encoding"), CASES["tiktoken_names"])
 def test_a_name_implies_its_tiktoken_encoding(name, encoding):
     assert infer_encoding(name) == infer_encoding(f"files/{name}.tiktoken") == encoding
+
+
+@pytest.mark.parametrize(("kind", "names"), CASES["source_names"].items())
+def test_what_a_name_that_is_not_on_disk_stands_for(kind, names):
+    assert {name: kind_of(name) for name in names} == dict.fromkeys(names, kind)
 
 
 @pytest.mark.parametrize("case", CASES["max_text_bytes_4"], ids=str)

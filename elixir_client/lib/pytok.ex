@@ -130,8 +130,8 @@ defmodule Pytok do
   that this tokenizer lacks. Other files, such as weights, stay. It logs a warning if the folder
   would tokenize differently.
 
-  A folder that can't be written, or a template whose name can't be a file's, gives
-  `{:error, message}`. The only option is `:timeout`, which defaults to the pool's.
+  A folder that can't be written gives `{:error, message}`. The only option is `:timeout`, which
+  defaults to the pool's.
   """
   @spec save(tokenizer(), Path.t(), keyword()) :: result(String.t())
   def save(tokenizer, folder, opts \\ []) do

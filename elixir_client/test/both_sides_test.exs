@@ -24,6 +24,12 @@ defmodule Pytok.BothSidesTest do
     end
   end
 
+  test "what a name that is not on disk stands for", %{cases: cases} do
+    for {kind, names} <- cases["source_names"], name <- names do
+      assert {name, "#{Pytok.Load.Name.kind(name)}"} == {name, kind}
+    end
+  end
+
   test "max_text_bytes bounds the text of a whole call", %{cases: cases} do
     tokenizer = Pytok.on_pool(letters(), start_pool(max_text_bytes: 4))
 

@@ -3,23 +3,29 @@
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from pytok_port.errors import TokenizerError
+from pytok_port.formats import loading, tiktoken
 from pytok_port.limits import DEFAULT_LIMITS
 from pytok_port.sources.file import Source
 from pytok_port.tokenizer import Tokenizer
 
-Name = Annotated[str, typer.Argument(metavar="TOKENIZER", help="A file, or a name on the Hub.")]
+Name = Annotated[
+    str,
+    typer.Argument(metavar="TOKENIZER", help="A file, a folder, or a model of the Hub or OpenAI."),
+]
 Files = Annotated[list[Path] | None, typer.Argument(help="UTF-8 files. Standard input if none.")]
 Literal = Annotated[str | None, typer.Option("--text", "-t", help="Read this, and no file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one line for each input.")]
 Special = Annotated[bool, typer.Option(help="Include special tokens.")]
 Format = Annotated[
     str | None,
-    typer.Option("--format", help="huggingface_json, tiktoken or sentencepiece_model."),
+    typer.Option(
+        "--format", help="huggingface_json, tiktoken, sentencepiece_model, gguf or tekken."
+    ),
 ]
 TiktokenEncoding = Annotated[str | None, typer.Option(help="Such as cl100k_base or llama3.")]
 TiktokenPattern = Annotated[str | None, typer.Option(help="Splits text, in tiktoken's syntax.")]
@@ -28,19 +34,11 @@ TiktokenSpecialTokens = Annotated[
     typer.Option("--tiktoken-special-token", metavar="TOKEN=ID", help="May be repeated."),
 ]
 
-_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(?<!\.json)(?<!\.model)(?<!\.tiktoken)")
 
-
-def load(name: str, **options: Any) -> Tokenizer:
-    """Load a file, a folder or a name on the Hub, with the options of `Tokenizer.from_file`."""
-    path = Path(name)
-    if path.exists() or not _HUB_NAME.fullmatch(name):
-        file = path / "tokenizer.json" if path.is_dir() else path
-        return Tokenizer.from_file(file, **options)
-    try:
-        return Tokenizer.from_pretrained(name, **options)
-    except TokenizerError as error:
-        raise TokenizerError(f"{name} is no file, and {error}") from None
+def load(name: str, form: str | None = None, ranks: tiktoken.Options | None = None) -> Tokenizer:
+    """As `Tokenizer.load`, but with the truncation and padding that a tokenizer.json stores."""
+    options = loading.Options(form=form, ranks=ranks or tiktoken.Options(), keeps_settings=True)
+    return Tokenizer._of(loading.load(name, options))
 
 
 def read_special_tokens(entries: list[str]) -> dict[str, int]:

@@ -26,7 +26,7 @@ def _documents(text: str) -> list[str]:
 
 
 def stats(
-    tokenizers: Annotated[list[str], typer.Argument(help="Files, or names on the Hub.")],
+    tokenizers: Annotated[list[str], typer.Argument(help="Files, folders or models' names.")],
     corpus: Annotated[
         list[Path] | None,
         typer.Option("--corpus", "-c", help="A text file, or - for standard input."),

@@ -11,7 +11,7 @@ from pytok_port.cli import inputs
 from pytok_port.cli.output import escaped, print_json
 from pytok_port.components.definition import Definition
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import tokenizer_json
+from pytok_port.formats import tiktoken, tokenizer_json
 from pytok_port.formats.detection import format_of
 from pytok_port.limits import DEFAULT_LIMITS
 from pytok_port.sources.file import Source, write_atomically
@@ -102,13 +102,8 @@ def convert(
         kind, paths, guess = Kind.WORDPIECE, [Path(tokenizer)], "BERT's splitting, no normalizer"
     else:
         special = inputs.read_special_tokens(special_tokens) if special_tokens else None
-        loaded = inputs.load(
-            tokenizer,
-            format=form,
-            tiktoken_encoding=tiktoken_encoding,
-            tiktoken_pattern=tiktoken_pattern,
-            tiktoken_special_tokens=special,
-        )
+        ranks = tiktoken.Options(tiktoken_encoding, tiktoken_pattern, special)
+        loaded = inputs.load(tokenizer, form, ranks)
         _write(loaded, output, [], as_json=as_json)
         return
     fields, _ = _RECIPES[kind]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from pytok_port import chunking, formats, kernels, trainers
@@ -12,10 +13,12 @@ from pytok_port.components.definition import Definition
 from pytok_port.components.models import Model, read_model, write_model
 from pytok_port.components.models.unigram import Unigram
 from pytok_port.engine import Engine
+from pytok_port.engine.config import Config
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.layout import PackedStretch
 from pytok_port.engine.streaming import Advance, decode, decode_step, encode
-from pytok_port.formats import model_files, tiktoken, tokenizer_json
+from pytok_port.formats import loading, model_files, saving, tiktoken, tokenizer_json
+from pytok_port.port import sent_folder
 from pytok_port.port.cache import Cache
 from pytok_port.sources.file import Source
 from pytok_port.text.utf8 import checked_str
@@ -153,6 +156,29 @@ class Operations:
     ) -> Definition:
         options = tiktoken.Options(tiktoken_encoding, tiktoken_pattern, tiktoken_special_tokens)
         return self._export(formats.load(self._source(file), form, options, self._limits))
+
+    def load_folder(
+        self,
+        name: str,
+        files: sent_folder.Files,
+        lists: sent_folder.Lists,
+        only: str | None,
+        form: str | None,
+        tiktoken_options: list[Any],
+    ) -> Definition:
+        folder = sent_folder.SentFolder(name, files, lists, self._limits)
+        ranks = tiktoken.Options(*tiktoken_options)
+        options = loading.Options(form=form, ranks=ranks, limits=self._limits)
+        try:
+            return self._export(loading.read(folder, only, options))
+        except sent_folder.NeedsError as error:
+            return {"needs": error.needs}
+
+    def repo_listing(self, answer: bytes) -> tuple[str | None, list[str] | None]:
+        return sent_folder.read_listing(answer)
+
+    def save_folder(self, key: bytes, config: Definition) -> saving.Plan:
+        return saving.plan(replace(self._engine(key), config=Config(**config)))
 
     def build(self, document: Definition) -> Definition:
         return self._export(tokenizer_json.build(document, self._limits))

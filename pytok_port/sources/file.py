@@ -127,11 +127,23 @@ def _json_problem(text: str, error: json.JSONDecodeError) -> str:
 
 def write_atomically(path: PathLike, text: str) -> None:
     """A reader sees the old file or the new one, never a part."""
-    target = Path(path).resolve()
+    try:
+        _swap_in(Path(path).resolve(), text.encode())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """As `write_atomically`, but it makes the folder, and replaces a link and not its target."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _swap_in(path, data)
+
+
+def _swap_in(target: Path, data: bytes) -> None:
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(data)
         draft.replace(target)
     except OSError as error:
         draft.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise OSError(error.errno, error.strerror, os.fspath(target)) from None

@@ -3,7 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
+from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
+
+# A file that starts so holds weights after its tokenizer, so it is never read whole.
+GGUF_MAGIC = b"GGUF"
+_FIRST_BYTES = 1024 * 1024
 
 
 class Folder(ABC):
@@ -33,3 +38,29 @@ class MemoryFolder(Folder):
     def list(self, subfolder: str = "") -> Sequence[str]:
         paths = (path.rpartition("/") for path in self._files)
         return sorted(name for folder, _, name in paths if folder == subfolder)
+
+
+class LazyFolder(Folder):
+    """Fetches each file when it is first asked for, and of a GGUF file only the start."""
+
+    def __init__(self, name: str, limits: Limits) -> None:
+        self.name = name
+        self.limits = limits
+        self.start_size = min(_FIRST_BYTES, limits.max_file_bytes)
+        # What has been asked for so far, with None for a file that isn't there.
+        self.files: dict[str, Source | None] = {}
+
+    @abstractmethod
+    def fetch(self, name: str) -> Source | None:
+        """The file, of which a GGUF file needs only the first `start_size` bytes."""
+
+    def lacks(self, name: str) -> bool:
+        if name not in self.files:
+            return True
+        known = self.files[name]
+        return known is not None and len(known.data) < min(self.start_size, known.whole_size or 0)
+
+    def read(self, names: Sequence[str]) -> dict[str, Source]:
+        for name in filter(self.lacks, names):
+            self.files[name] = self.fetch(name)
+        return {name: source for name in names if (source := self.files[name])}

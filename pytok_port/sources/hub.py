@@ -14,12 +14,14 @@ from typing import TypeVar
 
 from pytok_port.errors import LimitError, TokenizerError
 from pytok_port.limits import Limits
+from pytok_port.sources import web
 
 _Loaded = TypeVar("_Loaded")
 
-# The network's time when the caller sets none, without a cached copy and with one.
-_DOWNLOAD_SECONDS = 600
-_REFRESH_SECONDS = 30
+
+def require_library() -> None:
+    if not find_spec("huggingface_hub"):
+        raise TokenizerError("loading from the Hub needs: pip install huggingface_hub")
 
 
 def usual_files(form: str | None, tiktoken_encoding: str | None) -> list[str]:
@@ -40,8 +42,7 @@ def load_first(
     timeout: float | None,
 ) -> _Loaded:
     """Call `load` with the path of the first of the files that the repository has."""
-    if not find_spec("huggingface_hub"):
-        raise TokenizerError("loading from the Hub needs: pip install huggingface_hub")
+    require_library()
     from pytok_port.sources import hub_download  # noqa: PLC0415 - it needs the extra
 
     download = hub_download.Download(name, revision, files, limits)
@@ -59,7 +60,7 @@ def load_first(
         # A copy that is within the limits and doesn't load may be damaged.
         download.force = not isinstance(error, LimitError)
     if timeout is None:
-        timeout = _DOWNLOAD_SECONDS if kept is None else _REFRESH_SECONDS
+        timeout = web.DOWNLOAD_SECONDS if kept is None else web.REFRESH_SECONDS
     if kept is None:
         return load(download.fetch(started, timeout, by_commit=False))
     if re.fullmatch(r"[0-9a-f]{40}", revision):

@@ -1,11 +1,10 @@
 """Holds `huggingface_hub` to a deadline and a size, and turns its errors into ours."""
 
 import inspect
-import threading
 import time
-from concurrent.futures import Future, wait
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import huggingface_hub
 from huggingface_hub import constants
@@ -23,6 +22,9 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import Limits, check_limit
+from pytok_port.sources import web
+
+_Result = TypeVar("_Result")
 
 # A progress bar is the library's only hook into a download, and its older versions take none.
 _TAKES_PROGRESS_BAR = "tqdm_class" in inspect.signature(huggingface_hub.hf_hub_download).parameters
@@ -64,21 +66,21 @@ class Download:
         With `by_commit` the cache keeps its record of the revision, and a busy Hub is not retried.
         """
         deadline = started + timeout
-        outcome: Future[str] = Future()
+        return self.within(
+            lambda: self._fetch_first(deadline, by_commit=by_commit), started, timeout
+        )
 
-        def run() -> None:
-            try:
-                outcome.set_result(self._fetch_first(deadline, by_commit=by_commit))
-            except TokenizerError as error:
-                outcome.set_exception(error)
-            except Exception as error:  # noqa: BLE001 - each HTTP library has errors of its own
-                outcome.set_exception(self._explain(error))
-
-        # The library can't be interrupted. A daemon thread can be left, and doesn't delay an exit.
-        threading.Thread(target=run, name="pytok-download", daemon=True).start()
-        if not wait([outcome], min(deadline - time.monotonic(), threading.TIMEOUT_MAX)).done:
+    def within(self, work: Callable[[], _Result], started: float, timeout: float) -> _Result:
+        """Run requests until `timeout` seconds after `started`, and explain their failure."""
+        outcome = web.start(work, started + timeout)
+        if not outcome.done():
             raise self.error(f"the download took longer than {timeout} s")
-        return outcome.result()
+        try:
+            return outcome.result()
+        except TokenizerError:
+            raise
+        except Exception as error:  # noqa: BLE001 - each HTTP library has errors of its own
+            raise self._explain(error) from None
 
     def error(self, cause: str, kind: type[TokenizerError] = TokenizerError) -> TokenizerError:
         return kind(f"the Hub gave no {' or '.join(self.files)} for {self.name}: {cause}")
@@ -88,26 +90,30 @@ class Download:
             try:
                 return self._fetch(file, deadline, by_commit=by_commit)
             except (EntryNotFoundError, HfHubHTTPError) as error:
-                if _status(error) not in (403, 404):
+                if status_of(error) not in (403, 404):
                     raise
         return self._fetch(self.files[-1], deadline, by_commit=by_commit)
 
     def _fetch(self, file: str, deadline: float, *, by_commit: bool) -> str:
-        revision = self.revision
+        revision, size = self.revision, None
         url = huggingface_hub.hf_hub_url(self.name, file, revision=revision)
         try:
             metadata = huggingface_hub.get_hf_file_metadata(url)
         except HfHubHTTPError as error:
             # The download below waits for a busy Hub, which is worth it only with nothing cached.
-            if by_commit or _status(error) not in (408, 429, 500, 502, 503, 504):
+            if by_commit or status_of(error) not in (408, 429, 500, 502, 503, 504):
                 raise
         else:
             if not metadata.commit_hash:
                 raise self.error("the answer names no commit, so it may be a captive portal's")
-            check_limit(self.limits, "max_file_bytes", metadata.size or 0, f"the size of {file}")
+            size = metadata.size
             if by_commit:
                 revision = metadata.commit_hash
+        return self.save(file, revision, size, deadline)
 
+    def save(self, file: str, revision: str, stated_size: int | None, deadline: float) -> str:
+        """Download a file to the library's cache, and give its path."""
+        check_limit(self.limits, "max_file_bytes", stated_size or 0, f"the size of {file}")
         hook: dict[str, Any] = {}
         if _TAKES_PROGRESS_BAR:
             hook["tqdm_class"] = _guarding_bar(file, self.limits, deadline)
@@ -130,12 +136,12 @@ class Download:
                 )
             case RevisionNotFoundError():
                 return self.error(f"it has no revision {self.revision!r}", MissingError)
-            case EntryNotFoundError() if _status(error):
+            case EntryNotFoundError() if status_of(error):
                 return self.error(f"it has no such file at {self.revision!r}", MissingError)
         return self.error(" ".join(str(error).split())[:300] or type(error).__name__)
 
 
-def _status(error: BaseException) -> int | None:
+def status_of(error: BaseException) -> int | None:
     return getattr(getattr(error, "response", None), "status_code", None)
 
 

@@ -1,7 +1,8 @@
 defmodule Pytok.WebServer do
   @moduledoc false
   # An HTTP server or proxy on loopback. It tells the test of each request, and answers by a
-  # function of the path, or of the method and the path. That function returns one of:
+  # function of the path, or of the method and the path, or of those and the headers. That function
+  # returns one of:
   #
   #   {status, headers, body}
   #   {:raw, iodata}     sends these bytes, and closes
@@ -81,7 +82,14 @@ defmodule Pytok.WebServer do
     method = String.to_atom(method)
     headers = Map.new(lines, &List.to_tuple(String.split(&1, ": ", parts: 2)))
     send(server.test, {:request, method, path, headers})
-    answer = if is_function(respond, 1), do: respond.(path), else: respond.(method, path)
+
+    answer =
+      cond do
+        is_function(respond, 1) -> respond.(path)
+        is_function(respond, 2) -> respond.(method, path)
+        true -> respond.(method, path, headers)
+      end
+
     answer(connection, answer, method, server.test)
   end
 

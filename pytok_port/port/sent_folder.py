@@ -1,0 +1,55 @@
+"""A model's files as far as a client has sent them. Reading further tells it what to fetch."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from pytok_port.limits import Limits
+from pytok_port.sources.file import Source
+from pytok_port.sources.folder import LazyFolder
+
+# Each file's bytes and its whole size, or None if it isn't there.
+Files = dict[str, list[Any] | None]
+# Each subfolder's names, or None if they can't be known.
+Lists = dict[str, list[str] | None]
+
+
+class NeedsError(Exception):
+    def __init__(self, files: Sequence[tuple[str, int]] = (), lists: Sequence[str] = ()) -> None:
+        self.needs = {"files": files, "lists": lists}
+
+
+class SentFolder(LazyFolder):
+    def __init__(self, name: str, files: Files, lists: Lists, limits: Limits) -> None:
+        super().__init__(name, limits)
+        self._lists = lists
+        for path, file in files.items():
+            self.files[path] = None if file is None else self._source(path, *file)
+
+    def _source(self, path: str, data: bytes, size: int) -> Source:
+        source = Source.of(data, f"{self.name}/{path}" if path else self.name, self.limits)
+        return Source(data, source.name, size) if size > len(data) else source
+
+    def read(self, names: Sequence[str]) -> dict[str, Source]:
+        if lacking := [(name, self.start_size) for name in names if self.lacks(name)]:
+            raise NeedsError(files=lacking)
+        return super().read(names)
+
+    def fetch(self, name: str) -> Source | None:
+        return self.files[name]
+
+    def list(self, subfolder: str = "") -> Sequence[str] | None:
+        if subfolder not in self._lists:
+            raise NeedsError(lists=[subfolder])
+        return self._lists[subfolder]
+
+
+def read_listing(answer: bytes) -> tuple[str | None, list[str] | None]:
+    """The commit and the paths in the Hub's description of a revision, if this is one."""
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        listing = json.loads(answer)
+        if re.fullmatch(r"[0-9a-f]{40}", listing["sha"]):
+            return listing["sha"], [str(file["rfilename"]) for file in listing["siblings"]]
+    return None, None

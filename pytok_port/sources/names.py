@@ -1,0 +1,15 @@
+"""What a source's name looks like. Elixir has the same rule, and tests/both_sides.json cases."""
+
+import re
+from pathlib import PurePath
+
+_EXTENSIONS = (".json", ".model", ".tiktoken", ".gguf", ".txt")
+_REPOSITORY = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+
+
+def has_file_extension(name: str) -> bool:
+    return PurePath(name).suffix in _EXTENSIONS
+
+
+def may_be_repository(name: str) -> bool:
+    return bool(_REPOSITORY.fullmatch(name))
