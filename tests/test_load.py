@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 from test_hub import answering, commit, hub
 
 from pytok_port import Tokenizer, TokenizerError
@@ -171,6 +171,28 @@ def test_a_cached_repo_costs_one_request_or_none(hub, listing, monkeypatch):
 @pytest.mark.parametrize("listing", [True, False])
 def test_a_repo_that_moves_is_read_at_one_commit(hub, listing):
     hub.respond = repo(files(), files("a") | {"tokenizer.json": b"{"}, listing=listing)
+    assert eos() == ("b", 2)
+
+
+def test_a_busy_hub_is_asked_again(hub):
+    def refuse_once(request):
+        hub.respond = repo(files())
+        request.answer(429, {})
+
+    hub.respond = refuse_once
+    assert Tokenizer.load("me/mine").config["chat_templates"] == ["default", "tool_use"]
+
+
+def test_a_copy_from_other_tools_needs_its_config_except_on_the_command_line(hub, monkeypatch):
+    hub.respond = repo(files())
+    Tokenizer.from_pretrained("me/mine")
+    with monkeypatch.context() as patch:
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)
+        assert inputs.load("me/mine").encode("a").ids == [1]
+        with pytest.raises(TokenizerError, match="not in the cache"):
+            eos()
+    hf_hub_download("me/mine", "tokenizer_config.json")
+    hub.respond = answering(403)
     assert eos() == ("b", 2)
 
 

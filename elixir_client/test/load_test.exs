@@ -26,7 +26,8 @@ defmodule Pytok.LoadTest do
 
   defp files(eos \\ "b") do
     %{
-      "tokenizer.json" => ~s({"model": {"type": "WordLevel", "vocab": {"<unk>": 0, "a": 1, "b": 2}},
+      "tokenizer.json" =>
+        ~s({"model": {"type": "WordLevel", "vocab": {"<unk>": 0, "a": 1, "b": 2}},
         "pre_tokenizer": {"type": "WhitespaceSplit"}, "truncation": {"max_length": 1}}),
       "tokenizer_config.json" =>
         ~s({"eos_token": "#{eos}", "pad_token": "<pad>", "model_max_length": 8}),
@@ -113,7 +114,9 @@ defmodule Pytok.LoadTest do
              chat_templates: ["default", "tool_use"]
            }
 
-    assert {IREETokenizer.eos_token_id(tokenizer), IREETokenizer.bos_token_id(tokenizer)} == {2, nil}
+    assert {IREETokenizer.eos_token_id(tokenizer), IREETokenizer.bos_token_id(tokenizer)} ==
+             {2, nil}
+
     assert eos(load!(tmp, subfolder: "model")) == {"b", 2}
   end
 
@@ -151,10 +154,19 @@ defmodule Pytok.LoadTest do
 
         changed =
           case Enum.random(1..4) do
-            1 -> Tokenizer.add_tokens(tokenizer, tokens)
-            2 -> Tokenizer.set_model(loaded, model)
-            3 -> Tokenizer.set_model(tokenizer, model)
-            4 -> tokenizer |> Tokenizer.set_normalizer(Normalizer.nfc()) |> Tokenizer.set_truncation()
+            1 ->
+              Tokenizer.add_tokens(tokenizer, tokens)
+
+            2 ->
+              Tokenizer.set_model(loaded, model)
+
+            3 ->
+              Tokenizer.set_model(tokenizer, model)
+
+            4 ->
+              tokenizer
+              |> Tokenizer.set_normalizer(Normalizer.nfc())
+              |> Tokenizer.set_truncation()
           end
 
         assert Pytok.config(changed).special_tokens ==
@@ -185,7 +197,10 @@ defmodule Pytok.LoadTest do
 
   test "a template's name never leads out of the folder", %{tmp_dir: tmp} do
     config = ~s({"chat_template": [{"name": "../../out", "template": "x"}]})
-    source = folder!(tmp, %{"tokenizer.json" => letters_json(), "tokenizer_config.json" => config})
+
+    source =
+      folder!(tmp, %{"tokenizer.json" => letters_json(), "tokenizer_config.json" => config})
+
     {:ok, target} = Pytok.save(load!(source), Path.join(tmp, "saved"))
     assert Enum.sort(File.ls!(tmp)) == ["model", "saved"]
     assert Pytok.config(load!(target)).chat_templates == ["../../out"]
@@ -251,7 +266,7 @@ defmodule Pytok.LoadTest do
   end
 
   test "a GGUF file is read by ranges, and then from the cache", %{opts: opts} do
-    data = gguf() <> <<0::8*8_000_000>>
+    data = gguf() <> :binary.copy(<<0>>, 8_000_000)
 
     hub(fn :GET, "/me/mine/resolve/main/q4", %{"range" => "bytes=" <> range} ->
       [first, last] = range |> String.split("-") |> Enum.map(&String.to_integer/1)
@@ -268,7 +283,7 @@ defmodule Pytok.LoadTest do
 
   test "a server that ignores ranges is not read to the end", %{opts: opts} do
     head = ["HTTP/1.1 200 OK\r\ncontent-length: #{40 * 2 ** 30}\r\n\r\n", gguf()]
-    hub(fn _path -> {:endless, head, <<0::8*65_536>>} end)
+    hub(fn _path -> {:endless, head, :binary.copy(<<0>>, 65_536)} end)
     assert ids(load!("me/mine", [filename: "a.gguf"] ++ opts), "a") == [1, 3, 2]
   end
 
@@ -278,7 +293,9 @@ defmodule Pytok.LoadTest do
     assert {:error, message} = Pytok.load("gpt-4o", client.(bytes <> "YWI= 256\n"))
     assert message =~ "not the file of o200k_base"
     assert Tokenizer.token_to_id(load!("gpt-4o", client.(bytes)), "<|endoftext|>") == 199_999
-    assert_received {:asked, "https://openaipublic.blob.core.windows.net/encodings/o200k_base" <> _}
+
+    assert_received {:asked,
+                     "https://openaipublic.blob.core.windows.net/encodings/o200k_base" <> _}
   end
 
   test "a missing source says where it was looked for", %{tmp_dir: tmp, opts: opts} do
@@ -306,11 +323,15 @@ defmodule Pytok.LoadTest do
           &Tokenizer.get_vocab/1,
           &Tokenizer.set_truncation/1
         ] do
-      assert_raise ArgumentError, ~r/expected a tokenizer.*out of the tuple/s, fn -> call.(wrapped) end
+      assert_raise ArgumentError, ~r/expected a tokenizer.*out of the tuple/s, fn ->
+        call.(wrapped)
+      end
     end
 
     for source <- [nil, "", wrapped] do
-      assert_raise ArgumentError, ~r/expected a path or a model's name/, fn -> Pytok.load(source) end
+      assert_raise ArgumentError, ~r/expected a path or a model's name/, fn ->
+        Pytok.load(source)
+      end
     end
   end
 end

@@ -26,6 +26,7 @@ from pytok_port.sources import web
 
 _Result = TypeVar("_Result")
 
+BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 # A progress bar is the library's only hook into a download, and its older versions take none.
 _TAKES_PROGRESS_BAR = "tqdm_class" in inspect.signature(huggingface_hub.hf_hub_download).parameters
 
@@ -101,7 +102,7 @@ class Download:
             metadata = huggingface_hub.get_hf_file_metadata(url)
         except HfHubHTTPError as error:
             # The download below waits for a busy Hub, which is worth it only with nothing cached.
-            if by_commit or status_of(error) not in (408, 429, 500, 502, 503, 504):
+            if by_commit or status_of(error) not in BUSY_STATUSES:
                 raise
         else:
             if not metadata.commit_hash:

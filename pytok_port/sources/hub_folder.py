@@ -6,6 +6,7 @@ have no listing. Then each file is tried, and the first answer's commit is kept 
 
 import hashlib
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -27,12 +28,13 @@ from pytok_port.limits import Limits
 from pytok_port.sources import disk, web
 from pytok_port.sources.file import Source
 from pytok_port.sources.folder import GGUF_MAGIC, LazyFolder
-from pytok_port.sources.hub_download import Download, status_of
+from pytok_port.sources.hub_download import BUSY_STATUSES, Download, status_of
 
 _Result = TypeVar("_Result")
 
 # Files with these endings are asked for whole, and others by ranges, as they may hold weights.
 _SMALL = (".json", ".jinja", ".txt", ".model", ".tiktoken")
+_BACKOFF_SECONDS = (0.1, 0.5, 1, 2)
 
 
 def is_commit(revision: str | None) -> bool:
@@ -124,6 +126,8 @@ class HubFolder(CachedFolder):
         self.download = Download(place.repo, place.revision, [place.only or "tokenizer"], limits)
         self._started = started
         self._timeout = timeout
+        # Waiting for a busy Hub is worth it only with nothing cached.
+        self.is_patient = True
 
     def current_commit(self, name: str) -> str | None:
         """The revision's commit, or None if that has no such file."""
@@ -144,7 +148,18 @@ class HubFolder(CachedFolder):
         return source
 
     def _ask(self, work: Callable[[], _Result]) -> _Result:
-        return self.download.within(work, self._started, self._timeout)
+        return self.download.within(lambda: self._retrying(work), self._started, self._timeout)
+
+    def _retrying(self, work: Callable[[], _Result]) -> _Result:
+        for seconds in _BACKOFF_SECONDS if self.is_patient else ():
+            try:
+                return work()
+            except HfHubHTTPError as error:
+                is_late = time.monotonic() + seconds > self._started + self._timeout
+                if is_late or status_of(error) not in BUSY_STATUSES:
+                    raise
+            time.sleep(seconds)
+        return work()
 
     def _read_listing(self) -> None:
         api = huggingface_hub.HfApi(endpoint=constants.ENDPOINT)

@@ -51,6 +51,7 @@ def load(
         timeout = web.DOWNLOAD_SECONDS if kept is None else web.REFRESH_SECONDS
     folder = HubFolder(place, limits, started, timeout)
     folder.download.force = is_damaged
+    folder.is_patient = kept is None
     try:
         if is_offline:
             raise folder.download.error("it is not in the cache, and HF_HUB_OFFLINE is set")
