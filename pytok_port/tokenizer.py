@@ -119,7 +119,8 @@ class Tokenizer:
     ) -> "Tokenizer":
         """Load a tokenizer.json, a .tiktoken file or a SentencePiece .model file.
 
-        `format` is "huggingface_json", "tiktoken" or "sentencepiece_model". By default the file's
+        `format` is "huggingface_json", "tiktoken", "sentencepiece_model", "gguf" or "tekken".
+        By default the file's
         content tells it, whatever its name.
 
         The tiktoken files of OpenAI, Llama 3, Llama 4, Qwen and Whisper are known by their content

@@ -98,7 +98,8 @@ defmodule Tokenizers.Tokenizer do
 
   ## Options
 
-    * `:format` - `:huggingface_json`, `:tiktoken` or `:sentencepiece_model`. By default the file's
+    * `:format` - `:huggingface_json`, `:tiktoken`, `:sentencepiece_model`, `:gguf` or `:tekken`.
+      By default the file's
       content tells it, whatever its name.
     * `:tiktoken_encoding` - the encoding that a tiktoken file must be: one of OpenAI's, such as
       `"o200k_harmony"`, or `"llama3"`, `"llama4"`, `"qwen"`, `"whisper"` or `"whisper_v3"`. By
