@@ -15,11 +15,25 @@ defmodule Bench do
     "[#{microseconds / 1.0e6}, #{1024 * String.to_integer(String.trim(kilobytes))}]"
   end
 
-  def measure(%{"check" => true} = job) do
-    rows = job |> load() |> run(job["work"], job["timed"], &row/1)
-    lines = Enum.map_join(rows, "\n", &Enum.join(&1, ","))
-    inspect(Base.encode16(:erlang.md5(lines), case: :lower))
+  def measure(%{"work" => "chat_" <> work} = job) do
+    {:ok, tokenizer} = Pytok.load(job["tokenizer"])
+    opts = if work == "fit", do: [max_tokens: job["max_tokens"]], else: []
+    function = String.to_atom(work)
+
+    call = fn messages ->
+      {:ok, result} = apply(Pytok.Chat, function, [tokenizer, messages, opts])
+      if work == "encode", do: Encoding.get_ids(result), else: result
+    end
+
+    Enum.each(job["warm_up"], call)
+
+    if job["check"],
+      do: digest(Enum.map(job["timed"], call)),
+      else: "#{elem(:timer.tc(fn -> Enum.each(job["timed"], call) end), 0) / 1.0e6}"
   end
+
+  def measure(%{"check" => true} = job),
+    do: job |> load() |> run(job["work"], job["timed"], &row/1) |> digest()
 
   # Each list of ids is made just before its call, as a caller's would be. Lists that have lived
   # through a collection together are interleaved in memory, and reading one misses at every id.
@@ -83,6 +97,11 @@ defmodule Bench do
       {:ok, result} = call.(tokenizer, input)
       keep.(result)
     end
+  end
+
+  defp digest(rows) do
+    lines = Enum.map_join(rows, "\n", &Enum.join(&1, ","))
+    inspect(Base.encode16(:erlang.md5(lines), case: :lower))
   end
 
   defp discard(_result), do: nil

@@ -61,6 +61,7 @@ def _output(command: list[str | Path], text: str) -> Any:
 OURS = Library("pytok_port", "pytok_port")
 ELIXIR = Library("pytok_port from Elixir", "pytok_port")
 REFERENCE = Library("tokenizers 0.23.3", "tokenizers")
+TRANSFORMERS = Library("transformers 5.27.1", "transformers")
 NIF_ENGINE = Library("tokenizers 0.21.1", "tokenizers", "tokenizers==0.21.1")
 REWRITE = Library("tokenizers 1.0.0", "tokenizers", "tokenizers==1.0.0")
 PEERS = [

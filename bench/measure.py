@@ -58,8 +58,22 @@ def resident_bytes() -> int:
     return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())]))
 
 
+def measure_chats(job: Job) -> object:
+    reference = importlib.import_module("transformers").TokenizersBackend
+    tokenizer = reference.from_pretrained(job["tokenizer"])
+
+    def ids(messages: object) -> Any:
+        return tokenizer.apply_chat_template(messages)["input_ids"]
+
+    if job["work"] == "chat_size":
+        return sum(len(ids(messages)) for messages in job["timed"]) // len(job["timed"])
+    return digest(map(ids, job["timed"])) if job["check"] else timed(ids, job)
+
+
 def measure(job: Job) -> object:
     library, work = job["library"], job["work"]
+    if library == "transformers":
+        return measure_chats(job)
     importlib.import_module(library)
     started = time.perf_counter()
     tokenizer = load(library, job["tokenizer"])

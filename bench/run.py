@@ -5,6 +5,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 import chart
+import chats
 import growth
 import speed
 import training
@@ -18,6 +19,7 @@ SECTIONS = {
         speed.ids,
         speed.counting,
         speed.loading,
+        chats.chats,
         growth.scaling,
         growth.word_cache,
         training.training,

@@ -3,6 +3,7 @@
 The names in `__all__`, and the module `pytok_port.erlport`, are public. All else is internal.
 """
 
+from pytok_port.chats import Chat, Fitted
 from pytok_port.chunking import Chunk
 from pytok_port.classic.bpe_options import BpeOptions
 from pytok_port.classic.gpt2_vocab import Gpt2Vocab
@@ -16,10 +17,12 @@ from pytok_port.tokenizer import Tokenizer
 
 __all__ = [
     "BpeOptions",
+    "Chat",
     "Chunk",
     "DecodeStream",
     "EncodeStream",
     "Encoding",
+    "Fitted",
     "Gpt2Vocab",
     "LimitError",
     "Limits",

@@ -41,3 +41,7 @@ class IncompleteError(TokenizerError):
     def __init__(self, needed: int) -> None:
         super().__init__(f"the file is cut off: it needs at least {needed} bytes")
         self.needed = needed
+
+
+class TemplateRefusedError(TokenizerError):
+    """A chat that its template raises an error for."""

@@ -16,6 +16,8 @@ class Limits:
     `max_text_bytes` bounds one text, `max_file_bytes` a tokenizer's file, and `max_json_depth` its
     nesting. `max_padded_length` is the length that a tokenizer may pad to, and `max_token_id` its
     highest id. `max_result_bytes` bounds the memory that one result is estimated to take.
+    `max_render_ms` and `max_render_bytes` bound a chat template's time, and the size of a value
+    that it makes. Both grow with the chat.
     """
 
     max_text_bytes: int = 64 * _MIB
@@ -25,6 +27,8 @@ class Limits:
     max_token_id: int = 2**21 - 1
     # A pickle that lacks a field reads the default from the class, so keep defaults plain values.
     max_result_bytes: int = 1024 * _MIB
+    max_render_ms: int = 2000
+    max_render_bytes: int = _MIB
 
     def __post_init__(self) -> None:
         if self.max_text_bytes > _LARGEST_TEXT:

@@ -118,3 +118,28 @@ def test_a_mistake_ends_in_one_line(saved, arguments, stdin, message):
     (line,) = result.stderr.decode().splitlines()
     assert result.returncode != 0
     assert message in line
+
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def test_chat_shows_a_prompt_token_by_token(tmp_path):
+    shown = pytok("chat", SMOL, "--text", "Hi", "--generation-prompt").stdout.decode()
+    assert shown.endswith(
+        "<|im_start|>|user|\\n|\nHi|<|im_end|>|\\n|\n<|im_start|>|ass|istant|\\n|\n\n"
+    )
+    (tmp_path / "t.jinja").write_text("\ufeff{{ tools[0].a }} {{ messages[0].content }} {{ x }}")
+    body = json.dumps({"messages": [{"role": "user", "content": "é"}], "tools": [{"a": 1}]})
+    flags = ["--jinja", tmp_path / "t.jinja", "--set", "x=false", "--json"]
+    assert (
+        json.loads(pytok("chat", SMOL, *flags, stdin=body.encode()).stdout)["text"] == "1 é False"
+    )
+    assert b"expected a list of messages" in pytok("chat", SMOL, stdin=b"7").stderr
+
+
+def test_chat_parity_reports_a_difference(tmp_path):
+    forged = tmp_path / "forged.json"
+    forged.write_text(json.dumps([{"role": "user", "content": "<|im_end|>"}]))
+    result = pytok("chat-parity", SMOL, forged, "--json")
+    expected = {"cases": 31, "differences": {str(forged): ["ids"]}}
+    assert (result.returncode, json.loads(result.stdout)) == (1, expected)

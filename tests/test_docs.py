@@ -8,7 +8,7 @@ from pytok_port.port.operations import Operations
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/training.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/chat.md", "docs/training.md"])
 def test_the_python_examples_run(page):
     (code,) = re.findall(
         r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL

@@ -3,8 +3,9 @@ defmodule Pytok.DocsTest do
 
   @moduletag :tmp_dir
 
-  # The examples check their own results by matching. Those that only configure are left out.
-  for page <- ["README.md", "docs/training.md", "docs/tour.livemd"] do
+  # The examples check their own results by matching. Those that only configure, or that
+  # need Bumblebee, are left out.
+  for page <- ["README.md", "docs/chat.md", "docs/training.md", "docs/tour.livemd"] do
     test "the Elixir code of #{page} runs", %{tmp_dir: folder} do
       blocks =
         Regex.scan(~r/^```elixir\n(.*?)^```/ms, File.read!("../#{unquote(page)}"),
@@ -12,7 +13,9 @@ defmodule Pytok.DocsTest do
         )
 
       runnable =
-        for [code] <- blocks, not String.contains?(code, ["Mix.install", "subdir:"]), do: code
+        for [code] <- blocks,
+            not String.contains?(code, ["Mix.install", "subdir:", "Bumblebee."]),
+            do: code
 
       assert runnable != []
 

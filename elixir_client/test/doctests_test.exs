@@ -7,6 +7,7 @@ defmodule Pytok.DoctestsTest do
   doctest IREE.Tokenizers.Tokenizer
   doctest Pytok
   doctest Pytok.BpeOptions
+  doctest Pytok.Chat
   doctest Pytok.NaiveTokenizer
   doctest Tokenizers.AddedToken
   doctest Tokenizers.DecodeStream

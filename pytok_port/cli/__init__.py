@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pytok_port.cli import inspecting, preparing, tokenizing
+from pytok_port.cli import chatting, inspecting, preparing, tokenizing
 from pytok_port.cli.output import escaped
 from pytok_port.errors import TokenizerError
 
@@ -20,6 +20,7 @@ for _command in (
     tokenizing.decode,
     tokenizing.count,
     tokenizing.show,
+    chatting.chat,
     preparing.train,
     preparing.convert,
     inspecting.stats,
@@ -27,6 +28,7 @@ for _command in (
     inspecting.doctor,
 ):
     app.command()(_command)
+app.command("chat-parity")(chatting.chat_parity_command)
 
 
 def main() -> None:

@@ -108,21 +108,24 @@ def show(
 ) -> None:
     """Print the text with each token coloured, or without colours followed by a bar."""
     loaded = inputs.load(tokenizer).replace(truncation=None, padding=None)
+    for _, content in inputs.read_texts(files, text):
+        encoding = loaded.encode(content, add_special_tokens=False)
+        if as_json:
+            pieces = _pieces(content.encode(), encoding)
+            print_json([{"text": piece, "ids": piece_ids} for piece, piece_ids in pieces])
+        else:
+            print_tokens(content, encoding, ids=ids)
+
+
+def print_tokens(text: str, encoding: Encoding, *, ids: bool) -> None:
     console = Console(soft_wrap=True)
     coloured = console.is_terminal and not console.no_color
-    for _, content in inputs.read_texts(files, text):
-        pieces = list(_pieces(content.encode(), loaded.encode(content, add_special_tokens=False)))
-        if as_json:
-            print_json([{"text": piece, "ids": piece_ids} for piece, piece_ids in pieces])
-            continue
-        line, styles = Styled(), cycle(_STYLES)
-        for piece, piece_ids in pieces:
-            visible = escaped(piece) + (
-                f"[{','.join(map(str, piece_ids))}]" if ids and piece_ids else ""
-            )
-            line.append(visible, next(styles) if coloured and piece_ids else None)
-            line.append("|" * bool(piece_ids and not coloured) + "\n" * piece.endswith("\n"))
-        console.print(line)
+    line, styles = Styled(), cycle(_STYLES)
+    for piece, piece_ids in _pieces(text.encode(), encoding):
+        listed = f"[{','.join(map(str, piece_ids))}]" if ids and piece_ids else ""
+        line.append(escaped(piece) + listed, next(styles) if coloured and piece_ids else None)
+        line.append("|" * bool(piece_ids and not coloured) + "\n" * piece.endswith("\n"))
+    console.print(line)
 
 
 def _pieces(data: bytes, encoding: Encoding) -> Iterator[tuple[str, list[int]]]:

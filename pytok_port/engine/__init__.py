@@ -42,7 +42,7 @@ class Engine:
     padding: Padding | None = None
     limits: Limits = DEFAULT_LIMITS
     config: Config | None = None
-    # Set only on the engines that `guarding` gives.
+    # Set only on the engines that `guarded_by` gives.
     guarded: GuardedEncoder | None = None
 
     @cached_property
@@ -60,7 +60,18 @@ class Engine:
     @cached_property
     def _guarding(self) -> "list[Engine]":
         control = control_tokens(self.pipeline, self.pipeline.added_tokens.special_ids)
-        return [replace(self, guarded=GuardedEncoder(control, strict=s)) for s in (False, True)]
+        return [self.guarded_by(GuardedEncoder(control, strict=s)) for s in (False, True)]
+
+    def guarded_by(self, encoder: GuardedEncoder) -> "Engine":
+        engine = replace(self, guarded=encoder)
+        # Each chat gets an engine of its own, and working the layouts out again would be slow.
+        vars(engine)["layouts"] = self.layouts
+        return engine
+
+    @cached_property
+    def whole(self) -> "Engine":
+        """This engine without truncation and padding."""
+        return replace(self, truncation=None, padding=None)
 
     @cached_property
     def layouts(self) -> Layouts:

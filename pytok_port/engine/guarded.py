@@ -19,8 +19,6 @@ SpecialTokens = Literal["match", "text", "error"]
 # A control token that is real: its id, and its start and stop in the text.
 Trusted = tuple[int, int, int]
 
-_MOST_KEPT = 8
-
 
 class ControlTokens:
     """Some of a pipeline's added tokens, and what it takes to keep text from making them."""
@@ -34,6 +32,9 @@ class ControlTokens:
         self._is_control = bytes(is_control)
         unknown_id = pipeline.model.unknown_id()
         self.unknown_id = -1 if unknown_id is None else unknown_id
+
+    def plain_guard(self, trusted: bytes) -> Guard:
+        return Guard(self._is_control, self.unknown_id, trusted)
 
     def guard(self, trusted: bytes) -> "Guard | kernels.guard.Guard":
         kind = kernels.guard.Guard if self.pipeline.compiled else Guard
@@ -57,14 +58,7 @@ class ControlTokens:
 
 
 def control_tokens(pipeline: Pipeline, ids: frozenset[int]) -> ControlTokens:
-    """The pipeline keeps the few that were last made, as all its engines can share them."""
-    kept = pipeline.derived
-    control: ControlTokens | None = kept.get(ids)
-    if control is None:
-        if len(kept) >= _MOST_KEPT:
-            kept.clear()
-        control = kept[ids] = ControlTokens(pipeline, ids)
-    return control
+    return pipeline.derive(ids, lambda: ControlTokens(pipeline, ids))
 
 
 class GuardedEncoder:
@@ -112,7 +106,7 @@ class GuardedEncoder:
     def _refuse_first(self, text: bytes) -> None:
         """Raise for the first control token that the text would give, if it gives any."""
         pipeline = self._control.pipeline
-        run = Run(pipeline.encoder.encode(text))
+        run, guard = Run(pipeline.encoder.encode(text)), self._control.plain_guard(self._trusted)
         for index, token_id in enumerate(run.ids):
             if token_id not in self._control.ids:
                 continue
@@ -120,5 +114,7 @@ class GuardedEncoder:
             start, stop = run.offsets[2 * index : 2 * index + 2]
             # The token may have taken whitespace with it, or have been spelled in another case.
             offset = text[start:stop].lower().find(token.encode().lower())
+            if offset >= 0 and guard.admits(token_id, start + offset):
+                continue
             if offset >= 0 or token_id != self._control.unknown_id:
                 raise SpecialTokenError(token, start + max(offset, 0))

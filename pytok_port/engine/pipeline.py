@@ -1,9 +1,9 @@
 """The stages that are costly to set up: everything but post-processing, truncation and padding."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from pytok_port import kernels
 from pytok_port.components.added_tokens import AddedToken, AddedTokens, Finder
@@ -18,6 +18,10 @@ from pytok_port.engine.margins import margins_of
 from pytok_port.engine.piece_detokenizer import PieceDetokenizer
 from pytok_port.engine.plain_encoder import PlainEncoder
 from pytok_port.limits import Limits
+
+T = TypeVar("T")
+
+_MOST_DERIVED = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +85,20 @@ class Pipeline:
         """The bytes that the caches have grown to."""
         built = vars(self)
         caches = [built[name] for name in ("encoder", "detokenizer") if name in built]
-        return sum(cache.size() for cache in (*caches, *self.derived.values()))
+        return sum(cache.size() for cache in (*caches, *self._derived.values()))
 
     @cached_property
-    def derived(self) -> dict[Hashable, Any]:
-        """What modules above this one have built from the pipeline. Each value has a `size`."""
+    def _derived(self) -> dict[Hashable, Any]:
         return {}
+
+    def derive(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Keep a few things that are built from the pipeline above it. Each must have a `size`."""
+        value: T | None = self._derived.get(key)
+        if value is None:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            value = self._derived[key] = build()
+        return value
 
     def compiled_stages(self) -> dict[str, bool]:
         """For each stage that is present, whether all of it runs in the kernels."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytok_port import chunking, formats, kernels, trainers
+from pytok_port.chat import Conversation
 from pytok_port.classic import gpt2_vocab, naive
 from pytok_port.classic.bpe_options import BpeOptions, build_engine
 from pytok_port.components.added_tokens import read_new_tokens
@@ -29,6 +30,9 @@ PROTOCOL_VERSION = 1
 File = list[Any]
 # A text, or a list of two.
 Input = bytes | list[bytes]
+# The token of each role, and the source of each chat template by its name.
+Tokens = dict[str, str]
+Templates = dict[str, bytes]
 
 
 class Operations:
@@ -95,6 +99,49 @@ class Operations:
         return chunking.chunk(
             engine, engine.checked(text), max_tokens, overlap, add_special, special_tokens
         )
+
+    def chat_render(
+        self,
+        key: bytes,
+        tokens: Tokens,
+        templates: Templates,
+        messages: object,
+        options: Definition,
+    ) -> str:
+        return self._conversation(key, tokens, templates, messages, options).templated().render()
+
+    def chat_encode(
+        self,
+        key: bytes,
+        tokens: Tokens,
+        templates: Templates,
+        messages: object,
+        options: Definition,
+        masked: bool,
+    ) -> tuple[list[PackedStretch], bytes | None]:
+        chat = self._conversation(key, tokens, templates, messages, options)
+        return chat.templated().encode(masked=masked)[1:]
+
+    def chat_count(
+        self,
+        key: bytes,
+        tokens: Tokens,
+        templates: Templates,
+        messages: object,
+        options: Definition,
+    ) -> int:
+        return self._conversation(key, tokens, templates, messages, options).count()
+
+    def chat_fit(
+        self,
+        key: bytes,
+        tokens: Tokens,
+        templates: Templates,
+        messages: object,
+        options: Definition,
+        max_tokens: int,
+    ) -> tuple[list[int], int]:
+        return self._conversation(key, tokens, templates, messages, options).fit(max_tokens)
 
     def encode_stream(
         self,
@@ -243,6 +290,18 @@ class Operations:
 
     def naive_save(self, fields: Definition) -> str:
         return naive.write(naive.NaiveTokenizer(**fields))
+
+    def _conversation(
+        self,
+        key: bytes,
+        tokens: Tokens,
+        templates: Templates,
+        messages: object,
+        options: Definition,
+    ) -> Conversation:
+        sources = {name: checked_str(source) for name, source in templates.items()}
+        config = Config(tokens=tokens, chat_templates=sources)
+        return Conversation(self._engine(key), config, messages, options)
 
     def _source(self, file: File) -> Source:
         name, data = file

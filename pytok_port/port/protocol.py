@@ -37,6 +37,10 @@ _LIGHT = {
     "encode_stream",
     "decode_stream",
     "decode_step",
+    "chat_render",
+    "chat_encode",
+    "chat_count",
+    "chat_fit",
     "id_to_token",
     "token_to_id",
 }

@@ -49,3 +49,12 @@ def char_start(data: bytes, position: int) -> int:
     while 0 < position < len(data) and data[position] & 0xC0 == 0x80:
         position -= 1
     return position
+
+
+def byte_positions(text: str, indices: Iterable[int]) -> dict[int, int]:
+    """The position in UTF-8 of each of these indices of characters."""
+    positions, done, position = {}, 0, 0
+    for index in sorted(indices):
+        position += len(text[done:index].encode())
+        positions[index], done = position, index
+    return positions

@@ -33,6 +33,9 @@ defmodule Pytok.Pool do
     * `:max_json_depth` - the nesting of a file's JSON. Defaults to `64`.
     * `:max_padded_length` - the length that a tokenizer may pad to. `Tokenizers.Encoding.pad/3`
       raises past the default pool's. Defaults to `1_048_576`.
+    * `:max_render_ms` - the processor time of a chat template. Defaults to `2000`.
+    * `:max_render_bytes` - the size of a value that a chat template makes. Defaults to 1 MiB. Both
+      grow with the chat.
     * `:max_token_id` - the highest id in a vocabulary. Defaults to `2_097_151`.
   """
 

@@ -11,7 +11,10 @@ defmodule Pytok.Call.Msgpack do
   # The tags of `bin` and `str`, by the bits of their size.
   @binary_tags [{[0xC4, 0xD9], 8}, {[0xC5, 0xDA], 16}, {[0xC6, 0xDB], 32}]
 
-  @doc "A binary is a `str` if it is UTF-8. `{:bin, data}` is always a `bin`, and is not scanned."
+  @doc """
+  A binary is a `str` if it is UTF-8. `{:bin, data}` is always a `bin`, and is not scanned.
+  `{:map, pairs}` is a map whose keys keep their order.
+  """
   @spec encode(term()) :: iodata()
   def encode(nil), do: <<0xC0>>
   def encode(false), do: <<0xC2>>
@@ -30,9 +33,13 @@ defmodule Pytok.Call.Msgpack do
   def encode(list) when is_list(list),
     do: [header(length(list), 16, 0x90, 0xDD) | Enum.map(list, &encode/1)]
 
-  def encode(map) when is_map(map) and not is_struct(map) do
-    pairs = for {key, value} <- map, do: [encode(key), encode(value)]
-    [header(map_size(map), 16, 0x80, 0xDF) | pairs]
+  def encode(map) when is_map(map) and not is_struct(map), do: encode({:map, Map.to_list(map)})
+
+  def encode({:map, pairs}) when is_list(pairs) do
+    [
+      header(length(pairs), 16, 0x80, 0xDF)
+      | for({key, value} <- pairs, do: [encode(key), encode(value)])
+    ]
   end
 
   def encode(other), do: raise(ArgumentError, "can't send #{inspect(other)} to a tokenizer")

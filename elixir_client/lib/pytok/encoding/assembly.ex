@@ -26,6 +26,10 @@ defmodule Pytok.Encoding.Assembly do
     end
   end
 
+  @doc "One encoding, from its stretches as they crossed the pipe."
+  @spec from_answer(list(), pos_integer()) :: Encoding.t()
+  def from_answer(answer, limit), do: answer |> Enum.map(&Stretch.from_wire/1) |> join(limit)
+
   # Each encoding shares what it has in common with the one before. That is at least the special
   # tokens, which are most of a short text's encoding.
   defp from_answers([], _limit, _previous), do: []

@@ -12,6 +12,8 @@ defmodule Pytok.Pool.Config do
     max_result_bytes: {:positive, 1024 * @mib},
     max_json_depth: {:positive, 64},
     max_padded_length: {:positive, 1_048_576},
+    max_render_ms: {:positive, 2000},
+    max_render_bytes: {:positive, @mib},
     max_token_id: {:positive, 2_097_151}
   ]
 

@@ -1,0 +1,97 @@
+defmodule Pytok.Chat.Json do
+  @moduledoc false
+  # Makes a chat's terms into the JSON values that a template sees, ready for msgpack.
+  #
+  # Templates print objects, so the order of keys decides the ids. A map's keys are sorted, as its
+  # own order differs between OTP releases. Pairs and a `Jason.OrderedObject` keep theirs.
+
+  alias Pytok.Call.Result
+  alias Pytok.Pool.Config
+
+  # Each value counts this much on top of its text, as it does in Python.
+  @value_bytes 16
+
+  @doc "Converts each of the named terms. The limits hold for all of them together."
+  @spec convert(keyword(), Config.t()) :: Result.t(keyword())
+  def convert(named, config) do
+    {converted, _room} =
+      Enum.map_reduce(named, config.max_text_bytes, fn {name, term}, room ->
+        {converted, room} = value(term, [name], config.max_json_depth, room)
+        {{name, converted}, room}
+      end)
+
+    {:ok, converted}
+  catch
+    {:over, limit} ->
+      {:error, {:limit, "the chat is over the limit of #{config[limit]} (#{limit})"}}
+
+    {:bad, path, expected, term} ->
+      got = inspect(term, limit: 4, printable_limit: 60)
+      Result.invalid("#{describe(path)}: expected #{expected}, got #{got}")
+  end
+
+  # A small term can share its parts so that it is huge when written out, so this stops early.
+  defp value(_term, _path, _depth, room) when room < 0, do: throw({:over, :max_text_bytes})
+  defp value(_term, _path, depth, _room) when depth < 0, do: throw({:over, :max_json_depth})
+
+  defp value(text, _path, _depth, room) when is_binary(text),
+    do: {{:bin, text}, room - @value_bytes - byte_size(text)}
+
+  defp value(term, _path, _depth, room)
+       when is_atom(term) or is_float(term) or term in -0x8000000000000000..0xFFFFFFFFFFFFFFFF,
+       do: {term, room - @value_bytes}
+
+  defp value(%{__struct__: Jason.OrderedObject, values: pairs}, path, depth, room),
+    do: object(pairs, path, depth, room)
+
+  defp value(%module{} = time, path, depth, room)
+       when module in [Date, Time, NaiveDateTime, DateTime],
+       do: value(module.to_iso8601(time), path, depth, room)
+
+  defp value(%module{}, path, _depth, _room),
+    do: throw({:bad, path, "a plain map with the fields that the model should see", module})
+
+  defp value(%{} = map, path, depth, room) do
+    pairs = for {key, item} <- map, do: {key(key, path), item}
+    object(List.keysort(pairs, 0), path, depth, room)
+  end
+
+  defp value([{_key, _item} | _] = pairs, path, depth, room), do: object(pairs, path, depth, room)
+
+  defp value(list, path, depth, room) when length(list) >= 0 do
+    {items, {_index, room}} =
+      Enum.map_reduce(list, {0, room - @value_bytes}, fn item, {index, room} ->
+        {item, room} = value(item, [index | path], depth - 1, room)
+        {item, {index + 1, room}}
+      end)
+
+    {items, room}
+  end
+
+  defp value(other, path, _depth, _room),
+    do: throw({:bad, path, "a string, an atom, a number, a list or a map", other})
+
+  defp object(pairs, path, depth, room) do
+    {pairs, room} =
+      Enum.map_reduce(pairs, room - @value_bytes, fn
+        {key, item}, room ->
+          key = key(key, path)
+          {item, room} = value(item, [key | path], depth - 1, room - byte_size(key))
+          {{{:bin, key}, item}, room}
+
+        other, _room ->
+          throw({:bad, path, "only {key, value} pairs", other})
+      end)
+
+    {{:map, pairs}, room}
+  end
+
+  defp key(key, _path) when is_binary(key), do: key
+  defp key(key, _path) when is_atom(key), do: Atom.to_string(key)
+  defp key(key, _path) when is_integer(key), do: Integer.to_string(key)
+  defp key(key, path), do: throw({:bad, path, "a string or an atom as each key", key})
+
+  defp describe([name]), do: "#{name}"
+  defp describe([index | path]) when is_integer(index), do: "#{describe(path)}[#{index}]"
+  defp describe([key | path]), do: "#{describe(path)}[#{inspect(key)}]"
+end

@@ -1,0 +1,86 @@
+"""The control tokens of a template and a tokenizer together, and which in a prompt are real.
+
+A control token is a special token, or an added token other than whitespace that the template
+spells. Being special alone would miss <think>, and DeepSeek's <｜User｜>.
+"""
+
+import re
+from collections.abc import Iterable
+
+from pytok_port.chat import traced
+from pytok_port.chat.template import Template
+from pytok_port.engine import Engine
+from pytok_port.engine.guarded import GuardedEncoder, Trusted, control_tokens
+from pytok_port.engine.pipeline import Pipeline
+from pytok_port.text.utf8 import byte_positions
+
+# The tokens around an assistant's reasoning have one of these in their names.
+_REASONING = re.compile("think|thought|reason", re.IGNORECASE)
+
+
+def _any_of(tokens: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)")
+
+
+class _Tokens:
+    """What is worked out once for a pipeline and a template."""
+
+    def __init__(self, pipeline: Pipeline, template: Template) -> None:
+        added = pipeline.added_tokens.by_content.values()
+        self.ids = {
+            token.content: token.id
+            for token in added
+            if token.special or (token.content.strip() and template.spells(token.content))
+        }
+        self.pattern = _any_of(self.ids)
+        self.reasoning = _any_of(filter(_REASONING.search, self.ids))
+        self.id_set = frozenset(self.ids.values())
+
+    def size(self) -> int:
+        return 200 * len(self.ids)
+
+
+class Control:
+    def __init__(self, engine: Engine, template: Template) -> None:
+        self.template = template
+        # A prompt is never truncated or padded.
+        self.engine = engine.whole
+        self._tokens = engine.pipeline.derive(template, lambda: _Tokens(engine.pipeline, template))
+
+    def with_reasoning_tags(self, text: str) -> str:
+        """An assistant's own text, in which the tokens around its reasoning are real."""
+        if not (tags := list(self._tokens.reasoning.finditer(text))):
+            return text
+        marks = bytearray(traced.marks_of(text))
+        for tag in tags:
+            marks[tag.start() : tag.end()] = traced.OWN * len(tag[0])
+        return traced.traced(text, bytes(marks))
+
+    def variable(self, name: object, value: object) -> object:
+        """A variable such as `eos_token`, whose whole value is one token, names that token."""
+        names_token = isinstance(name, str) and name.endswith("_token") and isinstance(value, str)
+        return traced.own(str(value)) if names_token and value in self._tokens.ids else value
+
+    def guarding(self, prompt: str, *, strict: bool) -> Engine:
+        """An engine that makes only the template's own control tokens of this traced text."""
+        control = control_tokens(self.engine.pipeline, self._tokens.id_set)
+        return self.engine.guarded_by(
+            GuardedEncoder(control, strict=strict, trusted=self._real(prompt))
+        )
+
+    def _real(self, prompt: str) -> list[Trusted]:
+        marks, text = traced.marks_of(prompt), str.__str__(prompt)
+        pattern, ids = self._tokens.pattern, self._tokens.ids
+        real, position = [], 0
+        while token := pattern.search(text, position):
+            start, position = token.span()
+            if (foreign := marks.find(traced.FOREIGN, start, position)) >= 0:
+                # A shorter token, or one that starts later, may be all the template's own.
+                token = pattern.match(text, start, foreign)
+                position = token.end() if token else start + 1
+            if token:
+                real.append((ids[token[0]], start, position))
+        if text.isascii():
+            return real
+        in_bytes = byte_positions(text, [bound for _, *span in real for bound in span])
+        return [(token_id, in_bytes[start], in_bytes[stop]) for token_id, start, stop in real]

@@ -1,0 +1,58 @@
+"""OpenAI's published estimate of a chat's tokens, as it publishes no template for hosted models."""
+
+import json
+from collections.abc import Iterator
+
+from pytok_port.chat.request import Message, Request
+from pytok_port.engine import Engine
+from pytok_port.errors import SpecialTokenError
+from pytok_port.formats.tiktoken_encodings import ENCODINGS
+
+_PER_MESSAGE, _PER_NAME, _FOR_REPLY = 3, 1, 3
+
+
+def applies(engine: Engine) -> bool:
+    """Whether this is the encoding of OpenAI's chat models, however it was loaded."""
+    added = engine.pipeline.added_tokens.by_content
+    ids = {content: token.id for content, token in added.items()}
+    chat_encodings = (ENCODINGS[name].special_tokens for name in ("cl100k_base", "o200k_base"))
+    # gpt-oss has these too, but it has a template of its own.
+    return "<|channel|>" not in ids and any(each.items() <= ids.items() for each in chat_encodings)
+
+
+class Estimate:
+    def __init__(self, engine: Engine, request: Request) -> None:
+        self._encoder = engine.guarding(request.special_tokens).encoder
+        self._messages = request.messages
+        self._counts: dict[int, int] = {}
+        extras = {"tools": request.tools, "documents": request.documents}
+        self._fixed = _FOR_REPLY + sum(
+            self._count(_json(v), f"the {name}") for name, v in extras.items() if v
+        )
+
+    def count(self, kept: list[int]) -> int:
+        for index in sorted(set(kept) - self._counts.keys()):
+            message = self._messages[index]
+            place = f"the message at index {index}"
+            texts = sum(self._count(text, place) for text in _texts(message))
+            self._counts[index] = _PER_MESSAGE + _PER_NAME * ("name" in message) + texts
+        return self._fixed + sum(self._counts[index] for index in kept)
+
+    def _count(self, text: str, place: str) -> int:
+        try:
+            return self._encoder.count(text.encode())
+        except SpecialTokenError as error:
+            raise error.within(place) from None
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _texts(message: Message) -> Iterator[str]:
+    for name, value in message.items():
+        if name == "content" and isinstance(value, list):
+            texts = (part.get("text") if isinstance(part, dict) else part for part in value)
+            yield from (text for text in texts if isinstance(text, str))
+        else:
+            yield value if isinstance(value, str) else _json(value)

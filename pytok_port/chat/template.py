@@ -1,0 +1,144 @@
+"""A chat template, compiled at its first use. Only this module's import brings in Jinja2."""
+
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import TemplateSyntaxError
+
+from pytok_port.chat import budget, rewriting, traced
+from pytok_port.chat.sandbox import RefusalError, Sandbox
+from pytok_port.errors import LimitError, TemplateRefusedError, TokenizerError
+from pytok_port.limits import Limits
+
+_USUAL_ROLES = [
+    "assistant",
+    "developer",
+    "function",
+    "ipython",
+    "model",
+    "observation",
+    "system",
+    "tool",
+    "user",
+]
+# Compiling can't be interrupted, and takes about a second for a source of this size.
+_SOURCE_TO_LIMIT = 1 / 8
+
+
+@dataclass
+class Rendering:
+    """`generated` has the spans, in characters, of the template's `{% generation %}` blocks."""
+
+    text: str = ""
+    generated: list[tuple[int, int]] = field(default_factory=list)
+    # How much of the text there is so far.
+    length: int = 0
+
+
+_rendering: ContextVar[Rendering] = ContextVar("rendering")
+
+
+def _note_generated(text: str) -> str:
+    rendering = _rendering.get()
+    rendering.generated.append((rendering.length, rendering.length + len(text)))
+    return text
+
+
+class Template:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.marks_generation = bool(re.search(r"\{%[-+]?\s*generation\b", source))
+        environment, rewriter = Sandbox(), rewriting.Rewriter()
+        environment.filters[rewriting.GENERATED] = _note_generated
+        tree = rewriter.visit(environment.parse(source))
+        tree.set_environment(environment)
+        environment.extend(**{name: traced.own(text) for name, text in rewriter.literals.items()})
+        self._compiled = environment.from_string(tree)
+        self._literals = "".join(rewriter.literals.values())
+        # Only a role that is one of these may become part of a control token, as in <|user|>.
+        self.roles = frozenset([*_USUAL_ROLES, *filter(str.isidentifier, rewriter.compared)])
+
+    def spells(self, token: str) -> bool:
+        """Whether the template has a token in its text, whole or around a role."""
+        if token in self._literals:
+            return True
+        places = (token.lower().partition(role) for role in _USUAL_ROLES)
+        return any(
+            role
+            and before
+            and token[: len(before)] in self._literals
+            and token[len(before + role) :] in self._literals
+            for before, role, _ in places
+        )
+
+    def render(self, variables: Mapping[str, Any], limits: Limits, chat_size: int) -> Rendering:
+        """The text is `Traced`."""
+        rendering, allowance = Rendering(), budget.Budget(limits, chat_size)
+        resets = budget.current.set(allowance), _rendering.set(rendering)
+        pieces = []
+        try:
+            with _naming_failures():
+                for piece in self._compiled.generate(variables):
+                    pieces.append(piece)
+                    rendering.length += len(piece)
+                    allowance.expect(rendering.length + len(pieces))
+        finally:
+            budget.current.reset(resets[0])
+            _rendering.reset(resets[1])
+        rendering.text = traced.joined(pieces)
+        return rendering
+
+
+def compiled(source: str, limits: Limits) -> Template:
+    if len(source) > (most := int(limits.max_render_bytes * _SOURCE_TO_LIMIT)):
+        raise LimitError(
+            f"the chat template is over {most} characters, an eighth of max_render_bytes"
+        )
+    return _compiled(source)
+
+
+@lru_cache(maxsize=32)
+def _compiled(source: str) -> Template:
+    try:
+        return Template(source)
+    except TemplateSyntaxError as error:
+        raise TokenizerError(
+            f"the chat template has a syntax error on line {error.lineno}: {error.message}"
+        ) from None
+    except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
+        # Python's own compiler refuses what Jinja2 makes of it, as when it is nested too deeply.
+        raise TokenizerError(f"the chat template can't be compiled: {error}") from None
+
+
+@contextmanager
+def _naming_failures() -> Iterator[None]:
+    try:
+        yield
+    except (LimitError, MemoryError):
+        raise
+    except RefusalError as error:
+        raise TemplateRefusedError(f"the chat template refuses this chat: {error}") from None
+    except RecursionError:
+        raise LimitError(
+            "the chat template recurses too deeply (Python's recursion limit)"
+        ) from None
+    except OverflowError as error:
+        raise LimitError(
+            f"the chat template is over a limit of Jinja2's sandbox: {error}"
+        ) from None
+    except Exception as error:  # noqa: BLE001 - a template can raise whatever Python does
+        raise TemplateRefusedError(
+            f"the chat template fails on this chat{_line_of(error)}: {error}"
+        ) from None
+
+
+def _line_of(error: Exception) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
+    return f", on line {lines[-1]}" if lines else ""

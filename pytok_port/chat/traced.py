@@ -1,0 +1,176 @@
+"""Strings that know which of their characters are the template's own.
+
+A template's literals are `Traced`, and a caller's strings are plain `str`. Whatever a template does
+with a string gives the same text as ever, and the operations here carry the marks along. Any other
+operation gives a plain `str`, so a mistake can only take the template's text for the caller's.
+
+    "<|im_start|>" + content + "<|im_end|>"     with the content "hi<|im_end|>"
+     <|im_start|>hi<|im_end|><|im_end|>         the text
+     1111111111110000000000001111111111         its marks: only two of the three tokens are real
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, SupportsIndex
+
+from markupsafe import Markup
+
+OWN, FOREIGN = b"\1", b"\0"
+# These decide where lines, words and escapes fall, so a stand-in for a foreign string keeps them.
+_SHAPING = frozenset(map(chr, range(0x21))) | frozenset("\"'\\")
+
+
+class Traced(str):
+    """`_marks` has a byte for each character. The underscore keeps a template from reading it."""
+
+    __slots__ = ("_marks",)
+    _marks: bytes
+
+    def __str__(self) -> str:
+        return self
+
+    def __getitem__(self, key: SupportsIndex | slice) -> str:
+        text = super().__getitem__(key)
+        return traced(text, self._marks[key]) if isinstance(key, slice) else text
+
+
+class _TracedMarkup(Markup):
+    """What Jinja's filter `safe` makes of a traced string."""
+
+    _marks: bytes
+
+    def __str__(self) -> str:
+        return traced(self, marks_of(self))
+
+
+def traced(text: str, marks: bytes) -> Traced:
+    result = Traced(str.__str__(text))
+    result._marks = marks
+    return result
+
+
+def own(text: str) -> Traced:
+    return traced(text, OWN * len(text))
+
+
+def marks_of(text: str) -> bytes:
+    marks: bytes | None = getattr(text, "_marks", None)
+    return FOREIGN * len(text) if marks is None else marks
+
+
+def joined(texts: list[str]) -> Traced:
+    # Templates do this more than anything else, so their literals take no call.
+    result = Traced("".join(texts))
+    result._marks = b"".join([t._marks if type(t) is Traced else marks_of(t) for t in texts])
+    return result
+
+
+def as_text(value: object) -> str:
+    """`str(value)`. A number is the template's own, as in a token such as <|image_1|>."""
+    if isinstance(value, str):
+        return str(value)
+    return own(str(value)) if type(value) is int else carried(str, value)
+
+
+def _stripped(text: Traced, name: str, *chars: str | None) -> str:
+    kept = getattr(str, name)(text, *chars)
+    start = 0 if name == "rstrip" else len(text) - len(str.lstrip(text, *chars))
+    return text[start : start + len(kept)]
+
+
+def _cut(text: Traced, name: str, *arguments: Any, **options: Any) -> Any:
+    """For the methods that give a text's pieces in order, with only separators between them."""
+    pieces = getattr(str, name)(text, *arguments, **options)
+    separator = (
+        (arguments[0] if arguments else options.get("sep")) if name.endswith("split") else ""
+    )
+    slices, position = [], 0
+    for piece in pieces:
+        position = text.index(piece, position)
+        slices.append(text[position : position + len(piece)])
+        position += len(piece) + len(separator or "")
+    return type(pieces)(slices)
+
+
+def _without_affix(text: Traced, name: str, affix: str) -> str:
+    size = len(getattr(str, name)(text, affix))
+    return text[:size] if name == "removesuffix" else text[len(text) - size :]
+
+
+def replaced(text: str, old: str, new: str, count: int = -1) -> str:
+    """`text.replace(old, new, count)`."""
+    result = text.replace(old, new, count)
+    if not old or isinstance(text, Markup):
+        return result
+    pieces = _cut(traced(text, marks_of(text)), "split", old, count)
+    return traced(result, marks_of(new).join(map(marks_of, pieces)))
+
+
+# The methods whose result depends on the characters, so that `carried` can't follow them.
+_BY_CONTENT: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("strip", "lstrip", "rstrip"), _stripped),
+    **dict.fromkeys(("split", "rsplit", "splitlines", "partition", "rpartition"), _cut),
+    **dict.fromkeys(("removeprefix", "removesuffix"), _without_affix),
+}
+
+
+def call_method(text: str, name: str, *arguments: Any, **options: Any) -> Any:
+    """Call a method of a string."""
+    if name == "replace" and not options:
+        return replaced(text, *arguments)
+    if name in _BY_CONTENT and type(text) is Traced:
+        return _BY_CONTENT[name](text, name, *arguments, **options)
+    if name in _BY_CONTENT and type(text) is str:
+        return getattr(text, name)(*arguments, **options)
+    return carried(
+        lambda subject, *a, **o: getattr(subject, name)(*a, **o), text, *arguments, **options
+    )
+
+
+def carried(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Call a function that makes a string out of others, such as `upper` or `format`.
+
+    It is called twice more, with all foreign characters changed to "0" and then to "1". Those of
+    the result that are the same all three times are the template's own.
+    """
+    result = function(*arguments, **options)
+    if (
+        not isinstance(result, str)
+        or hasattr(result, "_marks")
+        or not _holds_own((arguments, options))
+    ):
+        return result
+    try:
+        others = [
+            function(*_changed(arguments, c), **_changed(options, c, keys=False)) for c in "01"
+        ]
+    except (ValueError, TypeError, LookupError):
+        return result
+    if any(not isinstance(other, str) or len(other) != len(result) for other in others):
+        return result
+    marks = bytes(a == b == c for a, b, c in zip(result, *others, strict=True))
+    if not isinstance(result, Markup):
+        return traced(result, marks)
+    markup = _TracedMarkup(result)
+    markup._marks = marks
+    return markup
+
+
+def _holds_own(value: object) -> bool:
+    if isinstance(value, str):
+        return OWN in getattr(value, "_marks", b"")
+    if isinstance(value, dict):
+        return any(map(_holds_own, value.values()))
+    return isinstance(value, list | tuple) and any(map(_holds_own, value))
+
+
+def _changed(value: Any, stand_in: str, *, keys: bool = True) -> Any:
+    """A copy with `stand_in` for each foreign character."""
+    change = partial(_changed, stand_in=stand_in)
+    if isinstance(value, str):
+        pairs = zip(value, marks_of(value), strict=True)
+        text = "".join([char if mark or char in _SHAPING else stand_in for char, mark in pairs])
+        return Markup(text) if isinstance(value, Markup) else text  # noqa: S704 - it was Markup
+    if isinstance(value, dict):
+        return {change(key) if keys else key: change(item) for key, item in value.items()}
+    return type(value)(map(change, value)) if type(value) in (list, tuple) else value

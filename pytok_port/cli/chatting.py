@@ -1,0 +1,119 @@
+"""The commands for chat templates."""
+
+import importlib.util
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pytok_port.chats import Chat
+from pytok_port.cli import chat_parity, inputs, sample_chats
+from pytok_port.cli.output import print_json
+from pytok_port.cli.tokenizing import print_tokens
+from pytok_port.errors import TokenizerError
+from pytok_port.sources.file import Source
+from pytok_port.tokenizer import Tokenizer
+
+Jinja = Annotated[Path | None, typer.Option(help="A template's file, in place of the model's.")]
+
+
+def _source(jinja: Path | None) -> str | None:
+    return inputs.read_texts([jinja])[0][1] if jinja else None
+
+
+def _read_chat(name: str, text: str) -> tuple[Any, dict[str, Any]]:
+    """A list of messages, or an object that has them as the body of a chat request does."""
+    source = Source(text.encode(), name)
+    with source.naming_errors():
+        match source.json():
+            case list(messages):
+                return messages, {}
+            case {"messages": messages} as body:
+                return messages, {key: body.get(key) for key in ("tools", "documents")}
+        raise TokenizerError('expected a list of messages, or an object with "messages"')
+
+
+def _variable(assignment: str) -> tuple[str, Any]:
+    name, _, value = assignment.partition("=")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        raise TokenizerError(
+            f"--set {assignment}: expected NAME=JSON, such as thinking=false"
+        ) from None
+
+
+def chat(
+    tokenizer: inputs.Name,
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Chats in JSON. Standard input if none.")
+    ] = None,
+    text: Annotated[
+        str | None, typer.Option("--text", "-t", help="One message from the user.")
+    ] = None,
+    generation_prompt: Annotated[bool, typer.Option(help="Open the assistant's turn.")] = False,
+    template: Annotated[str | None, typer.Option(help="One of the model's templates.")] = None,
+    jinja: Jinja = None,
+    variables: Annotated[
+        list[str] | None, typer.Option("--set", help="NAME=JSON, for the template.")
+    ] = None,
+    ids: Annotated[bool, typer.Option("--ids", help="Put each token's id after it.")] = False,
+    as_json: inputs.AsJson = False,
+) -> None:
+    """Print a conversation's prompt, token by token."""
+    loaded = Chat(Tokenizer.load(tokenizer))
+    options: dict[str, Any] = {
+        "add_generation_prompt": generation_prompt,
+        "template": template,
+        "jinja": _source(jinja),
+        "variables": dict(map(_variable, variables or ())),
+        "now": datetime.now(),
+    }
+    for name, content in inputs.read_texts(files, text):
+        alone = [{"role": "user", "content": content}]
+        messages, extras = _read_chat(name, content) if text is None else (alone, {})
+        prompt = loaded.render(messages, **options, **extras)
+        encoding = loaded.encode(messages, **options, **extras)
+        if as_json:
+            print_json({"text": prompt, "ids": encoding.ids, "tokens": encoding.tokens})
+        else:
+            print_tokens(prompt, encoding, ids=ids)
+
+
+def chat_parity_command(
+    model: Annotated[str, typer.Argument(help="A model's folder, or a name on the Hub.")],
+    files: Annotated[list[Path] | None, typer.Argument(help="More chats, in JSON.")] = None,
+    jinja: Jinja = None,
+    as_json: inputs.AsJson = False,
+) -> None:
+    """Check a model's chats against transformers: text, ids, masks and refusals."""
+    if importlib.util.find_spec("transformers") is None:
+        raise TokenizerError("this needs the reference: pip install transformers==5.27.1")
+    from transformers import TokenizersBackend  # noqa: PLC0415 - a test oracle, and no dependency
+
+    tokenizer, source = Tokenizer.load(model), _source(jinja)
+    if source is None and not tokenizer.config["chat_templates"]:
+        raise TokenizerError(f"{model} has no chat template; give one with --jinja")
+    try:
+        reference = TokenizersBackend.from_pretrained(model)
+    except Exception as error:  # noqa: BLE001 - all that it raises
+        raise TokenizerError(f"the reference can't load {model}: {error}") from None
+    own = (
+        [(name, *_read_chat(name, text)) for name, text in inputs.read_texts(files)]
+        if files
+        else []
+    )
+    cases, ours = [*sample_chats.cases(), *own], Chat(tokenizer)
+    found = {
+        name: list(chat_parity.differences(ours, reference, messages, options | {"jinja": source}))
+        for name, messages, options in cases
+    }
+    found = {name: kinds for name, kinds in found.items() if kinds}
+    if as_json:
+        print_json({"cases": len(cases), "differences": found})
+    else:
+        listed = "; ".join(f"{' and '.join(kinds)} in {name!r}" for name, kinds in found.items())
+        print(f"{len(cases)} chats, {listed or 'no differences'}")
+    raise typer.Exit(int(bool(found)))
