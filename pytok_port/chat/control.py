@@ -33,7 +33,8 @@ class _Tokens:
             if token.special or (token.content.strip() and template.spells(token.content))
         }
         self.pattern = _any_of(self.ids)
-        self.reasoning = _any_of(filter(_REASONING.search, self.ids))
+        tags = list(filter(_REASONING.search, self.ids))
+        self.reasoning = _any_of(tags) if tags else None
         self.id_set = frozenset(self.ids.values())
 
     def size(self) -> int:
@@ -49,7 +50,8 @@ class Control:
 
     def with_reasoning_tags(self, text: str) -> str:
         """An assistant's own text, in which the tokens around its reasoning are real."""
-        if not (tags := list(self._tokens.reasoning.finditer(text))):
+        pattern = self._tokens.reasoning
+        if pattern is None or not (tags := list(pattern.finditer(text))):
             return text
         marks = bytearray(traced.marks_of(text))
         for tag in tags:

@@ -56,7 +56,7 @@ def _trusting(control: Control, message: Message) -> Message:
     role = message.get("role")
     if not isinstance(role, str) or role not in control.template.roles:
         return message
-    trusted = message | {"role": traced.own(role)}
+    trusted = message | {"role": control.template.roles[role]}
     if role == "assistant" and "content" in message:
         trusted["content"] = _each_text(message["content"], control.with_reasoning_tags)
     return trusted
@@ -80,21 +80,21 @@ def _with_reasoning(message: Message) -> Message:
 
 def _with_parsed_arguments(message: Message) -> Message:
     """The message itself, unless a tool call in it has an object's JSON text as its arguments."""
-
-    def parsed(call: Any) -> Any:
-        match call:
-            case {"function": dict(function)}:
-                return call | {"function": parsed(function)}
-            case {"arguments": str(text)}:
-                with suppress(ValueError, RecursionError):
-                    if isinstance(arguments := json.loads(text), dict):
-                        return call | {"arguments": arguments}
-        return call
-
     calls = message.get("tool_calls")
-    if not isinstance(calls, list) or (changed := list(map(parsed, calls))) == calls:
+    if not isinstance(calls, list) or (changed := list(map(_parsed_call, calls))) == calls:
         return message
     return message | {"tool_calls": changed}
+
+
+def _parsed_call(call: Any) -> Any:
+    match call:
+        case {"function": dict(function)}:
+            return call | {"function": _parsed_call(function)}
+        case {"arguments": str(text)}:
+            with suppress(ValueError, RecursionError):
+                if isinstance(arguments := json.loads(text), dict):
+                    return call | {"arguments": arguments}
+    return call
 
 
 def _marked(message: Message, name: str, source: str) -> tuple[Message, str]:

@@ -95,10 +95,21 @@ class _Reader:
             check_limit(self._limits, "max_json_depth", depth, "the nesting")
             check_limit(self._limits, "max_text_bytes", self.size, "the chat's size in bytes")
         if isinstance(value, _OBJECTS):
-            return {self._plain(k, depth): self._plain(v, depth + 1) for k, v in value.items()}
+            return self._object(value, depth)
         if isinstance(value, list | tuple):
             return [self._plain(item, depth + 1) for item in value]
         return self._plain(_simpler(value), depth + 1)
+
+    def _object(self, value: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
+        """Most keys and values are short ASCII strings, which need no call of their own."""
+        result = {}
+        for key, item in value.items():
+            if type(key) is str and type(item) is str and key.isascii() and item.isascii():
+                self.size += 2 * _VALUE_SIZE + len(key) + len(item)
+                result[key] = item
+            else:
+                result[self._plain(key, depth)] = self._plain(item, depth + 1)
+        return result
 
 
 def _simpler(value: Any) -> object:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import partial, reduce, wraps
 from operator import add
 from typing import Any, NoReturn, TypeVar
@@ -19,6 +18,7 @@ from pytok_port.chat.traced import Traced
 
 T = TypeVar("T")
 
+_ABSENT = object()
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _PLAIN_TEXT = frozenset([str, Traced])
 # The filters that make a string out of others, and whose marks `traced.carried` can follow.
@@ -217,8 +217,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
         if type(obj) in (LoopContext, _Namespace) and attribute[:1] != "_":
-            with suppress(AttributeError):
-                return getattr(obj, attribute)
+            value = getattr(obj, attribute, _ABSENT)
+            return self.undefined(obj=obj, name=attribute) if value is _ABSENT else value
         return super().getattr(obj, attribute)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:

@@ -62,7 +62,8 @@ class Template:
         self._compiled = environment.from_string(tree)
         self._literals = "".join(rewriter.literals.values())
         # Only a role that is one of these may become part of a control token, as in <|user|>.
-        self.roles = frozenset([*_USUAL_ROLES, *filter(str.isidentifier, rewriter.compared)])
+        roles = [*_USUAL_ROLES, *filter(str.isidentifier, rewriter.compared)]
+        self.roles = {role: traced.own(role) for role in roles}
 
     def spells(self, token: str) -> bool:
         """Whether the template has a token in its text, whole or around a role."""

@@ -59,9 +59,13 @@ def marks_of(text: str) -> bytes:
 
 
 def joined(texts: list[str]) -> Traced:
-    # Templates do this more than anything else, so their literals take no call.
+    # Templates do this more than anything else, so the usual kinds of string take no call.
     result = Traced("".join(texts))
-    result._marks = b"".join([t._marks if type(t) is Traced else marks_of(t) for t in texts])
+    marks = [
+        t._marks if type(t) is Traced else bytes(len(t)) if type(t) is str else marks_of(t)
+        for t in texts
+    ]
+    result._marks = b"".join(marks)
     return result
 
 

@@ -13,7 +13,8 @@ defmodule Pytok.Call.Msgpack do
 
   @doc """
   A binary is a `str` if it is UTF-8. `{:bin, data}` is always a `bin`, and is not scanned.
-  `{:map, pairs}` is a map whose keys keep their order.
+  `{:map, pairs}` is a map whose keys keep their order, and `{:str, text}` is text that is known
+  to be UTF-8.
   """
   @spec encode(term()) :: iodata()
   def encode(nil), do: <<0xC0>>
@@ -34,6 +35,8 @@ defmodule Pytok.Call.Msgpack do
     do: [header(length(list), 16, 0x90, 0xDD) | Enum.map(list, &encode/1)]
 
   def encode(map) when is_map(map) and not is_struct(map), do: encode({:map, Map.to_list(map)})
+
+  def encode({:str, text}) when is_binary(text), do: str(text)
 
   def encode({:map, pairs}) when is_list(pairs) do
     [

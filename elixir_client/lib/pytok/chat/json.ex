@@ -35,7 +35,7 @@ defmodule Pytok.Chat.Json do
   defp value(_term, _path, depth, _room) when depth < 0, do: throw({:over, :max_json_depth})
 
   defp value(text, _path, _depth, room) when is_binary(text),
-    do: {{:bin, text}, room - @value_bytes - byte_size(text)}
+    do: {string(text), room - @value_bytes - byte_size(text)}
 
   defp value(term, _path, _depth, room)
        when is_atom(term) or is_float(term) or term in -0x8000000000000000..0xFFFFFFFFFFFFFFFF,
@@ -77,7 +77,7 @@ defmodule Pytok.Chat.Json do
         {key, item}, room ->
           key = key(key, path)
           {item, room} = value(item, [key | path], depth - 1, room - byte_size(key))
-          {{{:bin, key}, item}, room}
+          {{string(key), item}, room}
 
         other, _room ->
           throw({:bad, path, "only {key, value} pairs", other})
@@ -85,6 +85,10 @@ defmodule Pytok.Chat.Json do
 
     {{:map, pairs}, room}
   end
+
+  # Python names the place of bad text, which can reach it only as `bin`.
+  defp string(text),
+    do: if(is_binary(:unicode.characters_to_binary(text)), do: {:str, text}, else: {:bin, text})
 
   defp key(key, _path) when is_binary(key), do: key
   defp key(key, _path) when is_atom(key), do: Atom.to_string(key)
