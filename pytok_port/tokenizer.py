@@ -328,9 +328,11 @@ class Tokenizer:
     def chunk(
         self,
         text: Text,
-        *,
-        max_tokens: int,
+        max_tokens: int | None = None,
         overlap: int = 0,
+        format: chunking.Format | None = None,  # noqa: A002
+        prefix: Text = "",
+        *,
         add_special_tokens: bool = True,
         special_tokens: SpecialTokens = "match",
     ) -> list[chunking.Chunk]:
@@ -343,6 +345,10 @@ class Tokenizer:
         >>> [chunk.text for chunk in bert.chunk("One, two. Three, four.", max_tokens=7)]
         ['One, two. ', 'Three, four.']
         """
+        if format is not None or prefix:
+            raise TokenizerError("format and prefix are not supported yet")
+        if max_tokens is None and (max_tokens := self.config["max_length"]) is None:
+            raise TokenizerError("max_tokens is required, as the tokenizer has no max_length")
         data = self._engine.checked(text)
         spans = chunking.chunk(
             self._engine, data, max_tokens, overlap, add_special_tokens, special_tokens

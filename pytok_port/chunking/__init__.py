@@ -1,11 +1,13 @@
 """Cutting a text into chunks that fit a token budget."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pytok_port.chunking.budget import Chunker
 from pytok_port.engine import Engine
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.errors import TokenizerError
+
+Format = Literal["markdown", "prose", "code"]
 
 
 class Chunk(NamedTuple):
@@ -15,6 +17,11 @@ class Chunk(NamedTuple):
     start: int
     stop: int
     tokens: int
+
+    @property
+    def headings(self) -> list[str]:
+        """The titles that a chunk of Markdown stands under, outermost first."""
+        return []
 
 
 def chunk(
