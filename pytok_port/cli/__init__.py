@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pytok_port.cli import chatting, inspecting, preparing, tokenizing
+from pytok_port.cli import chatting, inspecting, preparing, statistics, tokenizing
 from pytok_port.cli.output import escaped
 from pytok_port.errors import TokenizerError
 
@@ -23,7 +23,7 @@ for _command in (
     chatting.chat,
     preparing.train,
     preparing.convert,
-    inspecting.stats,
+    statistics.stats,
     inspecting.parity,
     inspecting.doctor,
 ):

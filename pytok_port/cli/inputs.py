@@ -18,6 +18,13 @@ Name = Annotated[
     typer.Argument(metavar="TOKENIZER", help="A file, a folder, or a model of the Hub or OpenAI."),
 ]
 Files = Annotated[list[Path] | None, typer.Argument(help="UTF-8 files. Standard input if none.")]
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(help="UTF-8 files, gzipped or not, and folders. Standard input if none."),
+]
+Field = Annotated[
+    str | None, typer.Option(help="Read JSON Lines, and take each line's text from this field.")
+]
 Literal = Annotated[str | None, typer.Option("--text", "-t", help="Read this, and no file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one line for each input.")]
 Special = Annotated[bool, typer.Option(help="Include special tokens.")]

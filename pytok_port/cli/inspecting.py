@@ -3,10 +3,9 @@
 import importlib.util
 import subprocess
 import sys
-import time
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgpack
 import typer
@@ -23,56 +22,6 @@ _DOCUMENT_CHARS = 4000
 
 def _documents(text: str) -> list[str]:
     return [text[start : start + _DOCUMENT_CHARS] for start in range(0, len(text), _DOCUMENT_CHARS)]
-
-
-def stats(
-    tokenizers: Annotated[list[str], typer.Argument(help="Files, folders or models' names.")],
-    corpus: Annotated[
-        list[Path] | None,
-        typer.Option("--corpus", "-c", help="A text file, or - for standard input."),
-    ] = None,
-    as_json: inputs.AsJson = False,
-) -> None:
-    """Compare tokenizers' vocabularies, and how they do on a corpus."""
-    texts = [text for _, text in inputs.read_texts(corpus)] if corpus else []
-    if corpus and not any(texts):
-        raise TokenizerError("the corpus is empty")
-    columns = [{"tokenizer": name} | _stats(inputs.load(name), texts) for name in tokenizers]
-    if as_json:
-        print_json(columns)
-    else:
-        header, *rows = ([name, *(column[name] for column in columns)] for name in columns[0])
-        print_table(header, rows)
-
-
-def _stats(tokenizer: Tokenizer, texts: list[str]) -> dict[str, Any]:
-    model = tokenizer._engine.pipeline.model
-    lengths = sorted(map(len, tokenizer.get_vocab())) or [0]
-    facts = {
-        "model": model.definition["type"],
-        "vocab_size": tokenizer.get_vocab_size(),
-        "mean_token_length": round(sum(lengths) / len(lengths), 2),
-        "median_token_length": lengths[len(lengths) // 2],
-        "max_token_length": lengths[-1],
-    }
-    if not texts:
-        return facts
-    whole = tokenizer.replace(truncation=None, padding=None)
-    # The first call builds the tables.
-    whole.count("")
-    started = time.perf_counter()
-    encoded = [whole.encode_ids(text, add_special_tokens=False) for text in texts]
-    seconds = time.perf_counter() - started
-    size, tokens = sum(len(text.encode()) for text in texts), sum(map(len, encoded))
-    unknown = (
-        0 if (token_id := model.unknown_id()) is None else sum(i.count(token_id) for i in encoded)
-    )
-    return facts | {
-        "tokens": tokens,
-        "bytes_per_token": round(size / max(tokens, 1), 3),
-        "unknown_rate": round(unknown / max(tokens, 1), 6),
-        "megabytes_per_second": round(size / seconds / 1e6, 1),
-    }
 
 
 def parity(

@@ -21,9 +21,16 @@ def escaped(text: str, keep: str = "") -> str:
     return _ACTIVE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
-def print_json(value: object) -> None:
+def to_json(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    print(_ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    # This test is much quicker than the search, and true of most lines.
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def print_json(value: object) -> None:
+    print(to_json(value))
 
 
 def print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

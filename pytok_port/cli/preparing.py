@@ -8,7 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from pytok_port.cli import inputs
+from pytok_port.cli.corpus import STANDARD_INPUT, Corpus
 from pytok_port.cli.output import escaped, print_json
+from pytok_port.cli.reading import is_gzip
 from pytok_port.components.definition import Definition
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import tiktoken, tokenizer_json
@@ -18,7 +20,6 @@ from pytok_port.sources.file import Source, write_atomically
 from pytok_port.standalone import model_from_files
 from pytok_port.text.byte_alphabet import ALPHABET
 from pytok_port.tokenizer import Tokenizer
-from pytok_port.trainers.corpus import lines
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The tokenizer.json to write.")]
 
@@ -62,7 +63,8 @@ _RECIPES: dict[Kind, tuple[Definition, Definition]] = {
 
 def train(
     output: Output,
-    files: inputs.Files = None,
+    files: inputs.Paths = None,
+    field: inputs.Field = None,
     model: Annotated[Kind, typer.Option(help="BPE is byte-level, as in GPT-2.")] = Kind.BPE,
     vocab_size: Annotated[int | None, typer.Option(help="30000, or 8000 for Unigram.")] = None,
     min_frequency: Annotated[int | None, typer.Option(help="Leave out what is rarer.")] = None,
@@ -78,11 +80,20 @@ def train(
     special = list(dict.fromkeys([*needed.get("special_tokens", ()), *(special_token or ())]))
     given = {"vocab_size": vocab_size, "min_frequency": min_frequency, "special_tokens": special}
     options: dict[str, Any] = needed | {name: v for name, v in given.items() if v is not None}
-    if files and files != [Path("-")]:
-        trained = blank.train_from_files(files, **options)
+    corpus = Corpus(files, field=field, progress=False)
+    if field is None and not corpus.has_folders and all(map(_is_plain_file, corpus.files)):
+        # Their sizes give the progress bar its total.
+        trained = blank.train_from_files(corpus.files, **options)
     else:
-        trained = blank.train(lines(sys.stdin.buffer, DEFAULT_LIMITS), **options)
+        trained = blank.train(corpus.lines(), **options)
     _write(trained, output, [], as_json=as_json)
+
+
+def _is_plain_file(path: Path) -> bool:
+    if path == STANDARD_INPUT or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not is_gzip(file)
 
 
 def convert(

@@ -11,38 +11,39 @@ from rich.console import Console
 from rich.text import Text as Styled
 
 from pytok_port.cli import inputs
+from pytok_port.cli.corpus import Corpus, Document
 from pytok_port.cli.output import escaped, print_json
+from pytok_port.cli.streamed_fields import print_fields
+from pytok_port.cli.streamed_ids import IdPrinter, IdStreams
 from pytok_port.encoding import Encoding
 from pytok_port.errors import TokenizerError
 from pytok_port.sources.file import Source
 
-_FIELDS = (
-    "ids",
-    "tokens",
-    "offsets",
-    "type_ids",
-    "attention_mask",
-    "special_tokens_mask",
-    "word_ids",
-)
 _STYLES = [f"black on {colour}" for colour in ("cyan", "yellow", "green", "magenta", "white")]
+_UNKNOWN_STYLE = "white on red"
 
 
 def encode(
     tokenizer: inputs.Name,
-    files: inputs.Files = None,
+    files: inputs.Paths = None,
     text: inputs.Literal = None,
+    field: inputs.Field = None,
     special_tokens: inputs.Special = True,
     as_json: inputs.AsJson = False,
 ) -> None:
-    """Print the ids of each input, or with --json all fields."""
+    """Print the ids of each document, or with --json all fields."""
     loaded = inputs.load(tokenizer)
-    for _, content in inputs.read_texts(files, text):
+    corpus = Corpus(files, text, field, progress=not sys.stdout.isatty())
+    streams, printer = IdStreams(loaded, special_tokens), IdPrinter(loaded)
+
+    def print_document(document: Document) -> None:
         if as_json:
-            encoding = loaded.encode(content, add_special_tokens=special_tokens)
-            print_json({name: getattr(encoding, name) for name in _FIELDS})
+            place = document.place() if corpus.has_folders or document.line else {}
+            print_fields(loaded, document.blocks, special_tokens, place)
         else:
-            print(*loaded.encode_ids(content, add_special_tokens=special_tokens))
+            printer.print_line(streams.ids(document.blocks))
+
+    corpus.each(print_document)
 
 
 def decode(
@@ -81,21 +82,24 @@ def _read_ids(content: str) -> Iterator[int]:
 
 def count(
     tokenizer: inputs.Name,
-    files: inputs.Files = None,
+    files: inputs.Paths = None,
     text: inputs.Literal = None,
+    field: inputs.Field = None,
     special_tokens: inputs.Special = True,
     as_json: inputs.AsJson = False,
 ) -> None:
-    """Print the number of tokens in each input, without truncation or padding."""
-    loaded = inputs.load(tokenizer)
-    texts, total = inputs.read_texts(files, text), 0
-    for name, content in texts:
-        total += (tokens := loaded.count(content, add_special_tokens=special_tokens))
+    """Print the number of tokens in each file, without truncation or padding."""
+    streams = IdStreams(inputs.load(tokenizer), special_tokens)
+    corpus, total = Corpus(files, text, field), 0
+    listed = corpus.has_folders or len(corpus.files) > 1
+    for path in corpus.files:
+        tokens = sum(corpus.results(lambda document: streams.count(document.blocks), path))
+        total += tokens
         if as_json:
-            print_json({"file": name, "count": tokens})
+            print_json({"file": str(path), "count": tokens})
         else:
-            print(tokens if len(texts) == 1 else f"{tokens}\t{escaped(name)}")
-    if len(texts) > 1 and not as_json:
+            print(f"{tokens}\t{escaped(str(path))}" if listed else tokens)
+    if listed and not as_json:
         print(f"{total}\ttotal")
 
 
@@ -108,22 +112,28 @@ def show(
 ) -> None:
     """Print the text with each token coloured, or without colours followed by a bar."""
     loaded = inputs.load(tokenizer).replace(truncation=None, padding=None)
+    unknown_id = loaded._engine.pipeline.model.unknown_id()
     for _, content in inputs.read_texts(files, text):
         encoding = loaded.encode(content, add_special_tokens=False)
         if as_json:
             pieces = _pieces(content.encode(), encoding)
             print_json([{"text": piece, "ids": piece_ids} for piece, piece_ids in pieces])
         else:
-            print_tokens(content, encoding, ids=ids)
+            print_tokens(content, encoding, ids=ids, unknown_id=unknown_id)
 
 
-def print_tokens(text: str, encoding: Encoding, *, ids: bool) -> None:
+def print_tokens(
+    text: str, encoding: Encoding, *, ids: bool, unknown_id: int | None = None
+) -> None:
     console = Console(soft_wrap=True)
     coloured = console.is_terminal and not console.no_color
     line, styles = Styled(), cycle(_STYLES)
     for piece, piece_ids in _pieces(text.encode(), encoding):
         listed = f"[{','.join(map(str, piece_ids))}]" if ids and piece_ids else ""
-        line.append(escaped(piece) + listed, next(styles) if coloured and piece_ids else None)
+        style = next(styles) if coloured and piece_ids else None
+        if unknown_id in piece_ids:
+            listed, style = "<unknown>" + listed, style and _UNKNOWN_STYLE
+        line.append(escaped(piece) + listed, style)
         line.append("|" * bool(piece_ids and not coloured) + "\n" * piece.endswith("\n"))
     console.print(line)
 
