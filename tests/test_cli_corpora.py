@@ -125,3 +125,19 @@ def test_progress_is_drawn_on_a_terminal(pytok, tmp_path, monkeypatch):
 
 def test_show_marks_unknown_tokens(pytok):
     assert pytok("show", "words.json", "-t", "a 🌿")[0] == "a| 🌿<unknown>|\n"
+
+
+def test_chunk_says_where_each_chunk_is_from(pytok, tmp_path):
+    (tmp_path / "a").write_text('\n{"t": "The way. The a."}')
+    out, _ = pytok("chunk", "words.json", "a", "--field", "t", "--max-tokens", "5")
+    same = {"file": "a", "line": 2, "tokens": 5, "headings": []}
+    assert list(map(json.loads, out.splitlines())) == [
+        same | {"text": "The way. ", "start": 0, "stop": 9},
+        same | {"text": "The a.", "start": 9, "stop": 15},
+    ]
+    assert "give --max-tokens" in pytok("chunk", "words.json", "a")[1]
+
+
+def test_json_lines_without_a_field_get_a_warning(pytok, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"t": "a"}')
+    assert "give --field" in pytok("count", "words.json", "a.jsonl")[1]

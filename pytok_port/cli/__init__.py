@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pytok_port.cli import chatting, inspecting, preparing, statistics, tokenizing
+from pytok_port.cli import chatting, chunking, inspecting, preparing, statistics, tokenizing
 from pytok_port.cli.output import escaped
 from pytok_port.errors import TokenizerError
 
@@ -20,6 +20,7 @@ for _command in (
     tokenizing.decode,
     tokenizing.count,
     tokenizing.show,
+    chunking.chunk,
     chatting.chat,
     preparing.train,
     preparing.convert,

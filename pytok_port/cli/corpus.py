@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
 from pytok_port.cli import folders, reading
+from pytok_port.cli.output import warn
 from pytok_port.cli.progress import ProgressLine
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import DEFAULT_LIMITS, check_limit
@@ -62,6 +63,8 @@ class Corpus:
             if not (found := list(folders.walk(path, json_lines=field is not None))):
                 raise TokenizerError(f"{path}: the folder has no files to read")
             self.files += found
+        if field is None:
+            _warn_of_json_lines(self.files)
         # This fails for a missing file before the others have been read.
         size = sum(path.stat().st_size for path in self.files if path != STANDARD_INPUT)
         sized = all(path != STANDARD_INPUT and path.is_file() for path in self.files)
@@ -101,8 +104,9 @@ class Corpus:
         """The file's content, and a function to tell how many more bytes of it were read."""
         with Source(b"", str(path)).naming_errors(), ExitStack() as stack:
             stack.callback(self._progress.clear)
+            raw: io.BufferedReader
             if self._literal is not None:
-                raw = io.BufferedReader(cast(io.RawIOBase, io.BytesIO(to_utf8(self._literal))))
+                raw = io.BufferedReader(io.BytesIO(to_utf8(self._literal)))
             elif path == STANDARD_INPUT:
                 raw = cast(io.BufferedReader, sys.stdin.buffer)
             else:
@@ -115,6 +119,13 @@ class Corpus:
                 self._progress.show(self._bytes_read)
 
             yield stack.enter_context(reading.unzipped(raw)), report
+
+
+def _warn_of_json_lines(files: list[Path]) -> None:
+    for path in files:
+        if folders.extension(path.name) in folders.JSON_LINES:
+            warn(f"{path} is read as plain text, JSON syntax included; give --field for its text")
+            return
 
 
 def _reporting(blocks: Iterable[bytes], report: Callable[[int], None]) -> Iterator[bytes]:

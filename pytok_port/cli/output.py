@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable
 
 from rich.console import Console
@@ -19,6 +20,10 @@ def escaped(text: str, keep: str = "") -> str:
     a\x1b[0m\n
     """
     return _ACTIVE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def warn(message: object) -> None:
+    print(f"pytok: warning: {escaped(str(message))}", file=sys.stderr)
 
 
 def to_json(value: object) -> str:

@@ -1,6 +1,5 @@
 """The commands that write a tokenizer.json."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ import typer
 
 from pytok_port.cli import inputs
 from pytok_port.cli.corpus import STANDARD_INPUT, Corpus
-from pytok_port.cli.output import escaped, print_json
+from pytok_port.cli.output import escaped, print_json, warn
 from pytok_port.cli.reading import is_gzip
 from pytok_port.components.definition import Definition
 from pytok_port.errors import TokenizerError
@@ -135,7 +134,7 @@ def _write(tokenizer: Tokenizer, output: Path, notes: list[str], *, as_json: boo
     write_atomically(output, text)
     size, warnings = tokenizer.get_vocab_size(), [*notes, *losses]
     for warning in warnings:
-        print(f"pytok: warning: {warning}", file=sys.stderr)
+        warn(warning)
     if as_json:
         print_json({"output": str(output), "vocab_size": size, "warnings": warnings})
     else:

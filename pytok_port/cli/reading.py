@@ -7,7 +7,6 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import DEFAULT_LIMITS
@@ -30,7 +29,7 @@ def unzipped(file: io.BufferedReader) -> Iterator[io.BufferedReader]:
         yield file
         return
     try:
-        yield io.BufferedReader(cast(io.RawIOBase, gzip.GzipFile(fileobj=file)))
+        yield io.BufferedReader(gzip.GzipFile(fileobj=file))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise TokenizerError(f"the gzip file is damaged or cut off: {error}") from None
 
