@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from pydoc_data.topics import topics
 
+import arrays
 import chart
 import chats
 import growth
@@ -17,6 +18,7 @@ SECTIONS = {
         speed.documents,
         speed.short_calls,
         speed.ids,
+        arrays.arrays,
         speed.counting,
         speed.loading,
         chats.chats,

@@ -6,15 +6,16 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, AnyStr
 
 from pytok_port import chunking, formats, kernels, trainers
 from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, read_new_tokens
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import read_model
 from pytok_port.encoding import Encoding, from_packed, pad_all
-from pytok_port.engine import Engine, footprint
-from pytok_port.engine.config import Config
+from pytok_port.engine import Engine, arrays, footprint, token_bytes, truncating
+from pytok_port.engine import words as split_text
+from pytok_port.engine.config import Config, Side
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
@@ -310,6 +311,102 @@ class Tokenizer:
         texts = [engine.checked(text)] if pair is None else engine.checked_input((text, pair))
         return engine.padded_ids(engine.ids(texts, add_special_tokens))
 
+    def encode_arrays(
+        self,
+        inputs: Iterable[Input],
+        *,
+        dtype: arrays.DType = "int64",
+        max_length: int | None = None,
+        pad_to: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: Side | None = None,
+        pad_token: str | None = None,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
+    ) -> "dict[str, memoryview[int]]":
+        """A model's "input_ids", "attention_mask" and "token_type_ids" for texts or pairs.
+
+        Each is a 2-D buffer with a row for each input, which `numpy.asarray` wraps without a copy.
+        `dtype` is "int64", "int32" or "uint32".
+
+        Rows are truncated to `max_length`, and keep their special tokens. It defaults to the
+        model's, else to that of the tokenizer's truncation, or to `pad_to` if that is less. They
+        are padded to `pad_to` or else the longest, rounded up to `pad_to_multiple_of`.
+
+        `pad_token` and `padding_side`, "left" or "right", default to the model's, else to those of
+        the tokenizer's padding. With no pad token, as for GPT-2, it raises `TokenizerError`.
+
+        >>> batch = bert.encode_arrays(["Where to?", "Oban"], pad_token="[PAD]")
+        >>> batch["input_ids"].tolist()
+        [[101, 2073, 2000, 1029, 102], [101, 27885, 2319, 102, 0]]
+        """
+        options = arrays.Options(
+            dtype=dtype,
+            max_length=max_length,
+            pad_to=pad_to,
+            pad_to_multiple_of=pad_to_multiple_of,
+            padding_side=padding_side,
+            pad_token=pad_token,
+            add_special_tokens=add_special_tokens,
+        )
+        return arrays.encode(self._engine.guarding(special_tokens), inputs, options)
+
+    def encode_words(
+        self,
+        words: Iterable[Text],
+        pair: Iterable[Text] | None = None,
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
+    ) -> Encoding:
+        """As `encode`, for text that is split into words: Hugging Face's `is_pretokenized`.
+
+        `word_ids` are indices into the list, and `offsets` are within each token's word, as are
+        `char_offsets`, which here count bytes too. Each word is encoded alone, so a byte-level
+        tokenizer needs `add_prefix_space` to see the spaces between them.
+
+        >>> encoding = bert.encode_words(["To", "Oban"])
+        >>> encoding.word_ids, encoding.offsets
+        ([None, 0, 1, 1, None], [(0, 0), (0, 2), (0, 2), (2, 4), (0, 0)])
+        """
+        engine = self._engine.guarding(special_tokens)
+        given = [words] if pair is None else [words, pair]
+        sequences = [split_text.checked(engine, each) for each in given]
+        packed = split_text.encode(engine, sequences, add_special_tokens)
+        gaps = engine.layouts[len(sequences), add_special_tokens].gaps
+        encoding = from_packed(packed, gaps, [b""] * len(sequences), engine.limits)
+        if (padding := engine.padding) is None:
+            return encoding
+        return encoding.pad(
+            engine.pad_target(len(encoding)),
+            direction="left" if padding.on_left else "right",
+            pad_id=padding.id,
+            pad_type_id=padding.type_id,
+            pad_token=padding.token,
+        )
+
+    def truncate(
+        self,
+        text: AnyStr,
+        *,
+        max_tokens: int | None = None,
+        keep: truncating.Keep = "start",
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
+    ) -> AnyStr:
+        """As much of a text's "start" or "end" as has a `count` of at most `max_tokens`.
+
+        It cuts between graphemes. `max_tokens` defaults to the model's `max_length`, and one too
+        small for the special tokens raises `TokenizerError`. The text is read and checked only a
+        little beyond the cut, and `special_tokens="error"` concerns only what is kept.
+
+        >>> bert.truncate("One, two, three", max_tokens=5, keep="end")
+        ' two, three'
+        """
+        return truncating.truncate(
+            self._engine, text, max_tokens, keep, add_special_tokens, special_tokens
+        )
+
     def count(
         self,
         text: Input,
@@ -381,6 +478,20 @@ class Tokenizer:
             footprint.check(engine.limits, size, "the results")
             texts.append(text)
         return texts
+
+    def token_bytes(self, ids: Iterable[int]) -> list[bytes | None]:
+        """The bytes that each id stands for in the middle of a text, or None if it has no token.
+
+        They may be part of a character. A word's marker becomes a space, WordPiece's "##" goes,
+        and a special token is its own text. Joined, a byte-level tokenizer's give the normalized
+        text exactly. SentencePiece's and WordPiece's give it as `decode` does, but with the space
+        before the first word, and none added before a special token. An id that isn't an unsigned
+        32-bit integer raises `TokenizerError`.
+
+        >>> bert.token_bytes([101, 27885, 2319, 99999])
+        [b'[CLS]', b' ob', b'an', None]
+        """
+        return token_bytes.of_ids(self._engine, pack_ids(ids))
 
     def token_to_id(self, token: str) -> int | None:
         """The id of a token, spelled as in the vocabulary, or None.

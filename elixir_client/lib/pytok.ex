@@ -17,7 +17,7 @@ defmodule Pytok do
   `:max_text_bytes`, gives `{:error, message}`. So does a result over its `:max_result_bytes`.
   """
 
-  alias Pytok.Call.{Batch, Client, Footprint, Result, TextOptions}
+  alias Pytok.Call.{Batch, Client, Footprint, Result, Tensors, TextOptions, Truncating, Words}
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
   alias Pytok.Load.{AnySource, Loader, Saving}
@@ -41,6 +41,18 @@ defmodule Pytok do
           stop: non_neg_integer(),
           tokens: non_neg_integer()
         }
+
+  @typedoc "Each binary is for `Nx.from_binary(binary, type) |> Nx.reshape(shape)`."
+  @type tensors :: %{
+          input_ids: binary(),
+          attention_mask: binary(),
+          token_type_ids: binary(),
+          shape: {rows :: non_neg_integer(), length :: non_neg_integer()},
+          type: :s64 | :s32 | :u32
+        }
+
+  @typedoc "A text that is split into words, or a pair of those."
+  @type words :: [String.t()] | {[String.t()], [String.t()]}
 
   @type role :: :bos | :eos | :pad | :unk | :sep | :cls | :mask
   @type config :: %{
@@ -269,6 +281,115 @@ defmodule Pytok do
       true ->
         :ok
     end
+  end
+
+  @doc """
+  As much of one end of a text as has a `count/3` of at most `:max_tokens`.
+
+      iex> {:ok, tokenizer} = Pytok.load("openai-community/gpt2")
+      iex> Pytok.truncate(tokenizer, "One, two, three", max_tokens: 3, keep: :end)
+      {:ok, " two, three"}
+
+  It cuts between graphemes. The text is sent and checked only a little beyond the cut, so the cost
+  follows `:max_tokens`, and `special_tokens: :error` concerns only what is kept. A budget that is
+  missing or too small for the special tokens gives `{:error, message}`.
+
+  ## Options
+
+  Those of `count/3`, and:
+
+    * `:max_tokens` - special tokens count. Defaults to the model's `:max_length`.
+    * `:keep` - `:start`, the default, or `:end`.
+  """
+  @spec truncate(tokenizer(), String.t(), keyword()) :: result(String.t())
+  def truncate(tokenizer, text, opts \\ []),
+    do: tokenizer |> Truncating.truncate(text, opts) |> Result.plain()
+
+  @doc """
+  A model's inputs for texts or pairs, truncated and padded, with a row for each.
+
+      iex> {:ok, tokenizer} = Pytok.load("google-bert/bert-base-uncased")
+      iex> {:ok, batch} = Pytok.tensors(tokenizer, ["Where to?", "Oban"])
+      iex> {batch.shape, batch.type}
+      {{2, 5}, :s64}
+      iex> for <<id::native-64 <- batch.input_ids>>, do: id
+      [101, 2073, 2000, 1029, 102, 101, 27885, 2319, 102, 0]
+
+  A large batch spreads over the workers. A tokenizer with no pad token, such as GPT-2's, gives
+  `{:error, message}` unless you name one. So does a length that the rows can't be brought to.
+
+  ## Options
+
+  Those of `count/3`, and:
+
+    * `:type` - `:s64`, the default, which ONNX models take, or `:s32` or `:u32`.
+    * `:max_length` - rows are truncated to this, and keep their special tokens. It may be
+      `:infinity`. Defaults to the model's, else to that of the tokenizer's truncation, or to
+      `:pad_to` if that is less.
+    * `:pad_to` - `:longest`, the default, or a length, or `{:multiple_of, n}`, which rounds the
+      longest up, even past `:max_length`.
+    * `:padding_side` - `:left` or `:right`. Defaults to the model's, else to that of the
+      tokenizer's padding.
+    * `:pad_token` - a token of the vocabulary, with its default from the same places.
+
+  Bumblebee's tokenizer gives the defaults by its `:length`, `:pad_direction` and pad token.
+  """
+  @spec tensors(tokenizer(), inputs(), keyword()) :: result(tensors())
+  def tensors(tokenizer, inputs, opts \\ []),
+    do: tokenizer |> Tensors.build(inputs, opts) |> Result.plain()
+
+  @doc """
+  Encodes text that is split into words, as Hugging Face's `is_pretokenized` does.
+
+      iex> {:ok, tokenizer} = Pytok.load("google-bert/bert-base-uncased")
+      iex> {:ok, encoding} = Pytok.encode_words(tokenizer, ["To", "Oban"])
+      iex> Tokenizers.Encoding.get_word_ids(encoding)
+      [nil, 0, 1, 1, nil]
+
+  Word ids are indices into the list, and offsets are bytes of each token's word. Each word is
+  encoded alone, so a byte-level tokenizer needs `:add_prefix_space` to see the spaces between them.
+
+  A list of inputs gives a list. The tokenizer's truncation and padding apply, and the options and
+  errors are those of `count/3`.
+  """
+  @spec encode_words(tokenizer(), words() | [words()], keyword()) ::
+          result(Tokenizers.Encoding.t() | [Tokenizers.Encoding.t()])
+  def encode_words(tokenizer, words, opts \\ []),
+    do: tokenizer |> Value.of() |> Words.encode(words, opts) |> Result.plain()
+
+  @doc """
+  The bytes that each id stands for in the middle of a text, or `nil` if it has no token.
+
+      iex> {:ok, tokenizer} = Pytok.load("openai-community/gpt2")
+      iex> Pytok.token_bytes(tokenizer, [1842, 12520, 50256, 99999])
+      {:ok, [" love", <<32, 240, 159>>, "<|endoftext|>", nil]}
+
+  They may be part of a character. A word's marker becomes a space, WordPiece's `##` goes, and a
+  special token is its own text. Joined, a byte-level tokenizer's give the normalized text exactly.
+  SentencePiece's and WordPiece's give it as decoding does, but with the space before the first
+  word, and none added before a special token.
+
+  The ids are a list, or packed as `ids/3` gives them. Anything else gives `{:error, message}`. The
+  only option is `:timeout`.
+  """
+  @spec token_bytes(tokenizer(), [non_neg_integer()] | binary(), keyword()) ::
+          result([binary() | nil])
+  def token_bytes(tokenizer, ids, opts \\ []) do
+    options = Options.read!(opts, timeout: {:timeout, nil})
+    tokenizer = Value.of(tokenizer)
+    config = Directory.config(tokenizer.pool)
+
+    with {:ok, packed} <- Batch.pack_ids(ids),
+         :ok <-
+           Config.check_limit(
+             config,
+             :max_text_bytes,
+             byte_size(packed),
+             "the ids' size in bytes"
+           ) do
+      Value.call(tokenizer, :token_bytes, [{:bin, packed}], options.timeout)
+    end
+    |> Result.plain()
   end
 
   @doc """

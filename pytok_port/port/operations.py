@@ -13,10 +13,11 @@ from pytok_port.components.added_tokens import read_new_tokens
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import Model, read_model, write_model
 from pytok_port.components.models.unigram import Unigram
-from pytok_port.engine import Engine
+from pytok_port.engine import Engine, token_bytes, truncating, words
 from pytok_port.engine.config import Config
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.layout import PackedStretch
+from pytok_port.engine.rows import Rows
 from pytok_port.engine.streaming import Advance, decode, decode_step, encode
 from pytok_port.formats import loading, model_files, saving, tiktoken, tokenizer_json
 from pytok_port.port import sent_folder
@@ -68,6 +69,44 @@ class Operations:
         engine = self._engine(key).guarding(special_tokens)
         found = engine.each(lambda texts: engine.ids(texts, add_special), inputs, first_index)
         return [ids.tobytes() for ids in found]
+
+    def rows(
+        self,
+        key: bytes,
+        inputs: list[Input],
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+        first_index: int | None = None,
+    ) -> list[bytes]:
+        engine = self._engine(key).guarding(special_tokens)
+        rows = Rows(engine, engine.truncation, add_special)
+        return list(engine.each(rows.packed, inputs, first_index))
+
+    def encode_words(
+        self,
+        key: bytes,
+        inputs: list[list[list[bytes]]],
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+    ) -> list[list[PackedStretch]]:
+        return words.encode_batch(self._engine(key).guarding(special_tokens), inputs, add_special)
+
+    def truncate(
+        self,
+        key: bytes,
+        sample: bytes,
+        left_out: int,
+        max_tokens: int,
+        keep: truncating.Keep,
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+    ) -> bytes | None:
+        return truncating.fit(
+            self._engine(key), sample, left_out, max_tokens, keep, add_special, special_tokens
+        )
+
+    def token_bytes(self, key: bytes, ids: bytes) -> list[bytes | None]:
+        return token_bytes.of_ids(self._engine(key), ids)
 
     def count(
         self,

@@ -32,6 +32,10 @@ _LONGEST_OPENING = 14
 _LIGHT = {
     "encode",
     "ids",
+    "rows",
+    "encode_words",
+    "truncate",
+    "token_bytes",
     "count",
     "decode",
     "encode_stream",

@@ -1,0 +1,168 @@
+defmodule Pytok.Call.Tensors do
+  @moduledoc false
+  # A batch as padded binaries. Workers truncate the rows, and the caller pads them.
+  # Python's `engine/arrays.py` has the same rules.
+
+  alias Pytok.Call.{Batch, Footprint, Result, TextOptions}
+  alias Pytok.Definition.Value
+  alias Pytok.Pool.{Config, Directory}
+  alias Pytok.Support.Options
+
+  @bits %{s64: 64, s32: 32, u32: 32}
+  @multiple {:pair, {:in, [:multiple_of]}, :positive}
+  @schema [
+            type: {{:in, [:s64, :s32, :u32]}, :s64},
+            max_length: {{:or, [:positive, {:in, [:infinity]}]}, nil},
+            pad_to: {{:or, [{:in, [:longest]}, :positive, @multiple]}, nil},
+            padding_side: {{:in, [:left, :right]}, nil},
+            pad_token: {:string, nil}
+          ] ++ TextOptions.schema()
+
+  @spec build(Pytok.tokenizer(), term(), keyword()) :: Result.t(Pytok.tensors())
+  def build(tokenizer, inputs, opts) do
+    options = Options.read!(opts, @schema)
+    value = Value.of(tokenizer)
+    inputs = if is_list(inputs), do: inputs, else: [inputs]
+    truncating = Value.put_setting(value, :truncation, truncation(tokenizer, options))
+
+    with {:ok, pad_id} <- pad_id(tokenizer, options.pad_token),
+         {:ok, packed} <- Batch.texts(truncating, :rows, inputs, options),
+         rows = Enum.map(packed, &unpack/1),
+         longest = Enum.reduce(rows, 0, &max(&1.length, &2)),
+         {:ok, length} <- padded_length(options.pad_to || own_lengths(tokenizer), longest),
+         :ok <- check_size(value, {length(rows), length}, longest, options.type) do
+      padding = %{
+        length: length,
+        bits: @bits[options.type],
+        side: options.padding_side || side(tokenizer)
+      }
+
+      {:ok,
+       %{
+         input_ids: column(rows, padding, pad_id, &widen(&1.ids, padding.bits)),
+         attention_mask: column(rows, padding, 0, &repeat(1, &1.length, padding.bits)),
+         token_type_ids:
+           column(rows, padding, value.padding["pad_type_id"] || 0, &type_ids(&1, padding.bits)),
+         shape: {length(rows), length},
+         type: options.type
+       }}
+    end
+  end
+
+  @doc "The most tokens that the model takes, by Bumblebee's `:length` or else by the config."
+  @spec model_length(Pytok.tokenizer()) :: pos_integer() | nil
+  def model_length(tokenizer) do
+    case own_lengths(tokenizer) do
+      :longest -> Value.config(tokenizer)["max_length"]
+      lengths -> Enum.max(lengths)
+    end
+  end
+
+  # Bumblebee compiles a model for one length or for several.
+  defp own_lengths(%{length: lengths}) when lengths not in [nil, []], do: List.wrap(lengths)
+  defp own_lengths(_tokenizer), do: :longest
+
+  defp truncation(tokenizer, options) do
+    own = Value.of(tokenizer).truncation
+    fixed = if is_integer(options.pad_to), do: options.pad_to, else: :infinity
+    # Every number is less than an atom.
+    default = min(model_length(tokenizer) || own["max_length"] || :infinity, fixed)
+    left? = Value.config(tokenizer)["truncation_side"] == "left"
+
+    %{
+      "max_length" => min(options.max_length || default, 0xFFFFFFFF),
+      "direction" => own["direction"] || if(left?, do: "Left", else: "Right"),
+      "strategy" => own["strategy"] || "LongestFirst"
+    }
+  end
+
+  defp pad_id(%{special_tokens: %{pad: token}} = tokenizer, nil) when is_binary(token),
+    do: pad_id(tokenizer, token)
+
+  defp pad_id(tokenizer, nil) do
+    case {Value.special_token(tokenizer, :pad), Value.of(tokenizer).padding} do
+      {{_token, token_id}, _padding} ->
+        {:ok, token_id}
+
+      {nil, %{} = padding} ->
+        {:ok, padding["pad_id"] || 0}
+
+      {nil, nil} ->
+        Result.invalid(
+          "the tokenizer has no pad token: name one with :pad_token, such as the end-of-text token"
+        )
+    end
+  end
+
+  defp pad_id(tokenizer, token) do
+    case Value.call(Value.of(tokenizer), :token_to_id, [{:bin, token}]) do
+      {:ok, nil} -> Result.invalid("the pad token #{inspect(token)} is not in the vocabulary")
+      result -> result
+    end
+  end
+
+  defp side(%{pad_direction: side}), do: side
+
+  defp side(tokenizer) do
+    side = Value.config(tokenizer)["padding_side"] || Value.of(tokenizer).padding["direction"]
+    if side in ["left", "Left"], do: :left, else: :right
+  end
+
+  defp padded_length(:longest, longest), do: {:ok, longest}
+  defp padded_length({:multiple_of, n}, longest), do: {:ok, longest + Integer.mod(-longest, n)}
+
+  defp padded_length(lengths, longest) do
+    lengths = lengths |> List.wrap() |> Enum.sort()
+
+    case Enum.find(lengths, &(&1 >= longest)) do
+      nil ->
+        Result.invalid(
+          "pad_to is #{List.last(lengths)}, but an input has #{longest} tokens: lower max_length"
+        )
+
+      length ->
+        {:ok, length}
+    end
+  end
+
+  defp check_size(tokenizer, {rows, length}, longest, type) do
+    config = Directory.config(tokenizer.pool)
+    grown = if length > longest, do: length, else: 0
+    bytes = Footprint.binaries(3, 3 * rows * length * div(@bits[type], 8))
+
+    with :ok <- Config.check_limit(config, :max_padded_length, grown, "the padded length"),
+         do: Footprint.check(config.max_result_bytes, bytes, "the tensors")
+  end
+
+  defp unpack(<<count::native-32, spans::binary-size(count)-unit(96), ids::binary>>),
+    do: %{ids: ids, spans: spans, length: div(byte_size(ids), 4)}
+
+  defp column(rows, %{length: length, bits: bits, side: side}, filler, content) do
+    fillers = repeat(filler, if(rows == [], do: 0, else: length), bits)
+
+    IO.iodata_to_binary(
+      for row <- rows do
+        padding = binary_part(fillers, 0, (length - row.length) * div(bits, 8))
+        if side == :left, do: [padding, content.(row)], else: [content.(row), padding]
+      end
+    )
+  end
+
+  defp widen(ids, 32), do: ids
+  defp widen(ids, 64), do: for(<<id::native-32 <- ids>>, into: <<>>, do: <<id::native-64>>)
+
+  defp type_ids(row, bits) do
+    spans =
+      for <<start::native-32, stop::native-32, type_id::native-32 <- row.spans>>,
+        do: {start, stop, type_id}
+
+    {typed, done} =
+      Enum.map_reduce(spans, 0, fn {start, stop, type_id}, done ->
+        {[repeat(0, start - done, bits), repeat(type_id, stop - start, bits)], stop}
+      end)
+
+    [typed, repeat(0, row.length - done, bits)]
+  end
+
+  defp repeat(number, count, bits), do: :binary.copy(<<number::native-size(bits)>>, count)
+end
