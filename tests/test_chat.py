@@ -107,6 +107,16 @@ def test_nothing_that_a_caller_gives_can_forge_a_control_token(tokenizer, name):
         "('<s>' + x + '</s>') | safe",
         "{'a': '<s>', 'b': x, 'c': '</s>'} | tojson",
         "['<s>', x, '</s>']",
+        "'<s>{}</s>'.format({'ab': x, 'cd': x, x: 1})",
+        "'<s>%(a)s</s>' % dict(a=x)",
+        "'<s>{a}</s>'.format_map(dict(a=x))",
+        "[dict(a='<s>'), dict(a=x), dict(a='</s>')] | join(attribute='a')",
+        "{'a': '<s>', x: 1, 'c': '</s>'} | tojson(sort_keys=true)",
+        "{'a': '<s>', 'b': x, 'c': '</s>'}.values() | join(', ')",
+        "', '.join({'<s>': 1, x: 2, '</s>': 3}.keys())",
+        "'<s>' ~ '{0.a}'.format(namespace(a=x)) ~ '</s>'",
+        "'<s>' ~ '{}'.format(x.encode()) ~ '</s>'",
+        "'<s></s>' if 1 is in(seq=[1])",
         "'<' ~ 's>' ~ x ~ '</s>' * 1",
     ],
 )
@@ -126,6 +136,38 @@ def test_only_the_assistant_keeps_its_reasoning_tags(tokenizer):
     for role, expected in [("assistant", ["<think>", "</think>"]), ("user", [])]:
         encoding = Chat(tokenizer).encode([{"role": role, "content": text}], jinja=jinja)
         assert control_tokens(encoding) == expected
+
+
+@pytest.mark.parametrize(
+    "tags", [["<|channel>", "<channel|>"], ["<|inner_prefix|>", "<|inner_suffix|>"]]
+)
+def test_reasoning_tags_of_other_names_are_kept(tokenizer, tags):
+    chat = Chat(tokenizer.add_tokens([{"content": tag, "special": True} for tag in tags]))
+    for role, kept in [("assistant", True), ("user", False)]:
+        messages = [{"role": role, "content": "".join(tags)}]
+        assert (chat.encode(messages, jinja="{{ messages[0].content }}").tokens == tags) == kept
+
+
+@pytest.mark.parametrize(
+    ("token", "jinja"),
+    [
+        ("<call:v1>", "{% set v = ':v1' %}{{ '<call{}>'.format(v) }}"),
+        ("<call>", "{% set v = '' %}{{ '<call{}>'.format(v) }}"),
+        ("<｜ML｜call>", "{% set ml = '｜ML｜' %}{{ '<' + ml + 'call>' }}"),
+    ],
+)
+def test_a_token_that_the_template_puts_together_is_a_control_token(tokenizer, token, jinja):
+    chat = Chat(tokenizer.add_tokens([{"content": token, "special": False}]))
+    messages = [{"role": "user", "content": token}]
+    tokens = chat.encode(messages, jinja=jinja + "{{ messages[0].content }}").tokens
+    assert (tokens[0], tokens.count(token)) == (token, 1)
+
+
+def test_autoescape_is_an_error_unless_it_is_off(tokenizer):
+    jinja = "\n{% autoescape ON %}<{{ '>' }}{% endautoescape %}"
+    assert Chat(tokenizer).render(HI, jinja=jinja.replace("ON", "false")) == "\n<>"
+    with pytest.raises(TokenizerError, match="line 2: autoescape isn't supported"):
+        Chat(tokenizer).render(HI, jinja=jinja.replace("ON", "true"))
 
 
 def test_an_added_token_that_the_template_lacks_is_ordinary(tokenizer):

@@ -96,6 +96,21 @@ def test_a_thousand_turns_take_a_dozen_counts():
     assert (len(kept), len(tries) <= 12) == (777, True)
 
 
+@pytest.mark.parametrize("budget", [1, 700, 1025, 1026, 5000, 20_000])
+def test_a_very_long_history_is_not_counted_far_beyond_what_fits(budget):
+    sizes = []
+    messages = [say("user")] * 20_000
+    kept, _ = fitting.fit(messages, lambda kept: sizes.append(len(kept)) or len(kept), budget)
+    assert len(kept) == budget
+    assert max(sizes) <= max(1025, 2 * budget + 1)
+
+
+def test_the_error_says_when_the_template_needs_more_than_the_last_turn(chat):
+    jinja = "{{ raise_exception('Too few') if messages | length < 2 }}abc"
+    with pytest.raises(TokenizerError, match="fewest turns that the chat template accepts take 3"):
+        chat.fit([say("user")] * 3, max_tokens=2, jinja=jinja)
+
+
 def test_only_a_kept_message_is_an_error_for_its_control_token(chat):
     messages = [say("user", "a" * 99), say("user", "</s>" * 9), say("user", "b")]
     options = {"template": "plain", "special_tokens": "error"}

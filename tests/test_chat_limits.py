@@ -51,6 +51,9 @@ HUGE = [
             "[1] | slice(10 ** 10) | list",
             "[[1]] | tojson(indent=10 ** 10)",
             "dict.fromkeys(range(9999), 'a' * 99999)",
+            "('a' * 500000).strip('b' * 500000 + 'a')",
+            "('a' * 500000) | trim('b' * 500000 + 'a')",
+            "('a' * 900000).rfind('ab' + 'a' * 400000)",
             "1.5 | round(10 ** 10, 'ceil')",
         ]
     ),
@@ -124,3 +127,9 @@ def test_the_limits_grow_with_the_chat(chat):
         "{{ ns.text | indent(2) | replace('a', 'abc') }}{{ ns.seen | tojson(indent=4) }}"
     )
     assert len(chat.render(messages, jinja=jinja)) > 9_000_000
+
+
+def test_the_time_grows_with_the_pairs_of_messages_and_the_error_gives_it():
+    chat = Chat(tokenizer_with({}, limits=Limits(max_render_ms=1)))
+    with pytest.raises(LimitError, match=r"over 210 ms \(max_render_ms\)"):
+        chat.render(HI * 300, jinja=ENDLESS[0])

@@ -23,6 +23,9 @@ _GROWTH = 16
 # makes many, and drops each when it makes the next.
 _TOTAL_TO_LARGEST = 256
 _SECONDS_PER_CHAT_BYTE = 1e-6
+# For each message, some templates look at all the others, as Gemma 4's and Command R's do.
+_SECONDS_PER_MESSAGE_PAIR = 2e-6
+_MOST_SECONDS_FOR_PAIRS = 15
 # Loops and calls check the time, so making a value this small need not.
 _QUICK_SIZE = 4096
 DEEPEST = 100
@@ -30,11 +33,12 @@ LONGEST_INTEGER_BITS = 10_000
 
 
 class Budget:
-    def __init__(self, limits: Limits, chat_size: int) -> None:
-        self._limits = limits
+    def __init__(self, limits: Limits, chat_size: int, message_count: int) -> None:
         self._largest = limits.max_render_bytes + _GROWTH * chat_size
         self._left = _TOTAL_TO_LARGEST * self._largest
         seconds = limits.max_render_ms / 1000 + _SECONDS_PER_CHAT_BYTE * chat_size
+        seconds += min(_SECONDS_PER_MESSAGE_PAIR * message_count**2, _MOST_SECONDS_FOR_PAIRS)
+        self._allowed_ms = round(1000 * seconds)
         self._next_look = time.monotonic() + seconds
         self._cpu_deadline = time.thread_time() + seconds
         # Each container's weight and depth by its `id`, and itself, so that no other gets that id.
@@ -45,8 +49,9 @@ class Budget:
         if time.monotonic() > self._next_look:
             seconds_left = self._cpu_deadline - time.thread_time()
             if seconds_left <= 0:
-                limit = self._limits.max_render_ms
-                raise LimitError(f"the chat template ran for over {limit} ms (max_render_ms)")
+                raise LimitError(
+                    f"the chat template ran for over {self._allowed_ms} ms (max_render_ms)"
+                )
             self._next_look = time.monotonic() + seconds_left
         return True
 

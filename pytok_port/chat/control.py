@@ -14,8 +14,11 @@ from pytok_port.engine.guarded import GuardedEncoder, Trusted, control_tokens
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.text.utf8 import byte_positions
 
-# The tokens around an assistant's reasoning have one of these in their names.
-_REASONING = re.compile("think|thought|reason", re.IGNORECASE)
+# The tokens around an assistant's reasoning. After the usual words come the names of Apertus, Seed
+# and Gemma 4. The <|channel|> of gpt-oss is not one, as it also opens answers and tool calls.
+_REASONING = re.compile(
+    r"think|thought|reason|inner_(pre|suf)fix|cot_budget|<\|channel>|<channel\|>", re.IGNORECASE
+)
 
 
 def _any_of(tokens: Iterable[str]) -> re.Pattern[str]:

@@ -9,6 +9,8 @@ _ALWAYS_KEPT = ("system", "developer")
 _RESULT_ROLES = ("tool", "function", "ipython", "observation")
 # A template that refuses this many lengths in a row is taken to refuse all longer ones.
 _MOST_REFUSALS = 4
+# A very long history is tried from this many turns up, as the whole of it may be over a limit.
+_FIRST_TURNS = 1024
 
 
 def fit(
@@ -42,20 +44,20 @@ def fit(
     if best is None:
         raise refusals[-1]
     low, high = best[0] + 1, len(starts)
-    # The whole chat goes first, as it often fits.
-    middle = high - 1
+    # A chat of a usual length goes first as a whole, as it often fits.
+    middle = max(low, min(high - 1, _FIRST_TURNS))
     while low < high:
         tried = first_accepted(middle, min(middle + _MOST_REFUSALS, high))
         if tried and tried[2] <= max_tokens:
             best, low = tried, tried[0] + 1
         else:
             high = middle
-        middle = (low + high) // 2
+        middle = min(2 * low, high - 1) if high == len(starts) else (low + high) // 2
     if best[2] > max_tokens:
-        raise TokenizerError(
-            f"the system messages and the last turn take {best[2]} tokens, "
-            f"and max_tokens is {max_tokens}"
-        )
+        least = "the system messages and the last turn"
+        if best[0]:
+            least = "the fewest turns that the chat template accepts"
+        raise TokenizerError(f"{least} take {best[2]} tokens, and max_tokens is {max_tokens}")
     return best[1], best[2]
 
 

@@ -1,7 +1,7 @@
 """How large the result of a filter or a method can be, worked out before it is called."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pytok_port.chat.budget import DEEPEST, Budget
@@ -11,6 +11,9 @@ _BY_NUMBER = {"batch", "center", "ljust", "rjust", "slice", "to_bytes", "zfill"}
 # These put an argument, or as many spaces as it says, at many places of their subject.
 _AT_EACH_PLACE = {"expandtabs", "translate", "urlize", "wordwrap"}
 _FORMATTING = {"%", "format", "format_map"}
+# These may compare all of their argument at each place of their subject.
+SEARCHING = {"lstrip", "rfind", "rindex", "rpartition", "rsplit", "rstrip", "strip"}
+_COMPARISONS_PER_BYTE = 1024
 GROWING = {
     *_BY_NUMBER,
     *_AT_EACH_PLACE,
@@ -45,6 +48,12 @@ def check(budget: Budget, name: str, subject: Any, others: Sequence[Any]) -> Non
         budget.expect(size + len(subject) * max(map(budget.weight, others), default=0))
     elif name in ("tojson", "pprint") and (name == "pprint" or others):
         budget.expect(size + _lines(subject, 1) * max(largest, 1))
+
+
+def check_search(budget: Budget, subject: str | bytes, others: Iterable[object]) -> None:
+    """Refuse a call, one of `SEARCHING`, that would be too slow."""
+    longest = max((len(other) for other in others if isinstance(other, str | bytes)), default=0)
+    budget.spend(len(subject) * longest // _COMPARISONS_PER_BYTE)
 
 
 def _magnitude(budget: Budget, value: object) -> int:

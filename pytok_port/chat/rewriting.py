@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jinja2 import nodes
+from jinja2 import TemplateSyntaxError, nodes
 from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
@@ -34,6 +34,8 @@ class Rewriter(NodeTransformer):
         self.literals: dict[str, str] = {}
         # The strings that the template compares values with, such as the roles that it knows.
         self.compared: set[str] = set()
+        # The strings that it gives names to, from which it may put tokens together.
+        self.named: set[str] = set()
 
     def _literal(self, text: str, line: int) -> nodes.Expr:
         name = f"literal_{len(self.literals)}"
@@ -45,6 +47,17 @@ class Rewriter(NodeTransformer):
 
     def visit_TemplateData(self, node: nodes.TemplateData) -> nodes.Expr:
         return self._literal(node.data, node.lineno)
+
+    def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
+        if isinstance(node.node, nodes.Const) and isinstance(node.node.value, str):
+            self.named.add(node.node.value)
+        return self.generic_visit(node)
+
+    def visit_ScopedEvalContextModifier(self, node: nodes.ScopedEvalContextModifier) -> nodes.Node:
+        """Traced text isn't marked as safe, so the template's own would be escaped too."""
+        if node.options[0].value != nodes.Const(False):
+            raise TemplateSyntaxError("autoescape isn't supported; use the filter e", node.lineno)
+        return self.generic_visit(node)
 
     def visit_Output(self, node: nodes.Output) -> nodes.Output:
         node.nodes = [_filtered(self.visit(child), TEXT) for child in node.nodes]

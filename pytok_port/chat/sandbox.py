@@ -104,7 +104,10 @@ def _tojson(
 
 
 def _trim(value: object, chars: str | None = None) -> Any:
-    return traced.call_method(value if isinstance(value, str) else str(value), "strip", chars)
+    text = value if isinstance(value, str) else str(value)
+    if chars:
+        growth.check_search(current.get(), text, [chars])
+    return traced.call_method(text, "strip", chars)
 
 
 def _replace(s: object, old: object, new: object, count: int | None = None) -> str:
@@ -175,7 +178,7 @@ def _budgeted_filter(name: str, function: Callable[..., Any]) -> Callable[..., A
 
 
 def _ticking_test(function: Any) -> Callable[..., bool]:
-    return lambda *arguments: _tick(function(*arguments))
+    return lambda *arguments, **options: _tick(function(*arguments, **options))
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
@@ -234,8 +237,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return None
 
         def run(pattern: str, /, *arguments: Any, **options: Any) -> str:
+            # The result has the pattern's type, and would be a `Traced` without its marks.
+            plain = str.__str__(pattern) if type(pattern) is Traced else pattern
             safe = ImmutableSandboxedEnvironment.wrap_str_format(
-                self, getattr(pattern, value.__name__)
+                self, getattr(plain, value.__name__)
             )
             assert safe is not None  # noqa: S101 - it is the same method as `value`
             return safe(*arguments, **options)
@@ -264,6 +269,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             growth.check(budget, name, listed[0], [subject])
         elif name in growth.GROWING:
             growth.check(budget, name, subject, [*listed, *options.values()])
+        elif (listed or options) and name in growth.SEARCHING and not isinstance(subject, int):
+            growth.check_search(budget, subject, [*listed, *options.values()])
         if isinstance(subject, str):
             return budget.made(traced.call_method(subject, name, *listed, **options))
         return budget.made(function(*listed, **options))

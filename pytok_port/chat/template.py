@@ -27,6 +27,7 @@ _USUAL_ROLES = [
     "tool",
     "user",
 ]
+_SHORTEST_PIECE = 3
 # Compiling can't be interrupted, and takes about a second for a source of this size.
 _SOURCE_TO_LIMIT = 1 / 8
 
@@ -60,27 +61,32 @@ class Template:
         tree.set_environment(environment)
         environment.extend(**{name: traced.own(text) for name, text in rewriter.literals.items()})
         self._compiled = environment.from_string(tree)
-        self._literals = "".join(rewriter.literals.values())
+        # A field of `format` may be left empty.
+        self._literals = "".join(rewriter.literals.values()).replace("{}", "")
+        # A mere word is no piece, or a template that names "code" would spell <code>.
+        named = (text.lower() for text in rewriter.named if not text.isidentifier())
+        self._pieces = [*_USUAL_ROLES, *(text for text in named if len(text) >= _SHORTEST_PIECE)]
         # Only a role that is one of these may become part of a control token, as in <|user|>.
         roles = [*_USUAL_ROLES, *filter(str.isidentifier, rewriter.compared)]
         self.roles = {role: traced.own(role) for role in roles}
 
     def spells(self, token: str) -> bool:
-        """Whether the template has a token in its text, whole or around a role."""
+        """Whether the template has a token in its text, whole or around a role or a named piece."""
         if token in self._literals:
             return True
-        places = (token.lower().partition(role) for role in _USUAL_ROLES)
+        places = (token.lower().partition(piece) for piece in self._pieces)
         return any(
-            role
+            piece
             and before
             and token[: len(before)] in self._literals
-            and token[len(before + role) :] in self._literals
-            for before, role, _ in places
+            and token[len(before + piece) :] in self._literals
+            for before, piece, _ in places
         )
 
     def render(self, variables: Mapping[str, Any], limits: Limits, chat_size: int) -> Rendering:
         """The text is `Traced`."""
-        rendering, allowance = Rendering(), budget.Budget(limits, chat_size)
+        rendering = Rendering()
+        allowance = budget.Budget(limits, chat_size, len(variables["messages"]))
         resets = budget.current.set(allowance), _rendering.set(rendering)
         pieces = []
         try:

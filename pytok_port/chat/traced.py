@@ -9,15 +9,19 @@ operation gives a plain `str`, so a mistake can only take the template's text fo
      1111111111110000000000001111111111         its marks: only two of the three tokens are real
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, MappingView
 from functools import partial
 from typing import Any, SupportsIndex
 
+from jinja2 import Environment, Undefined
+from jinja2.nodes import EvalContext
 from markupsafe import Markup
 
 OWN, FOREIGN = b"\1", b"\0"
 # These decide where lines, words and escapes fall, so a stand-in for a foreign string keeps them.
-_SHAPING = frozenset(map(chr, range(0x21))) | frozenset("\"'\\")
+_SHAPING = frozenset(map(chr, range(0x21))) | frozenset("\"'\\\x85\u2028\u2029")
+# Jinja2 passes the last two to some of its filters.
+_WITHOUT_TEXT = (type(None), int, float, range, Undefined, Environment, EvalContext)
 
 
 class Traced(str):
@@ -146,7 +150,8 @@ def carried(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
         return result
     try:
         others = [
-            function(*_changed(arguments, c), **_changed(options, c, keys=False)) for c in "01"
+            function(*_changed(arguments, c), **{k: _changed(v, c) for k, v in options.items()})
+            for c in "01"
         ]
     except (ValueError, TypeError, LookupError):
         return result
@@ -168,7 +173,31 @@ def _holds_own(value: object) -> bool:
     return isinstance(value, list | tuple) and any(map(_holds_own, value))
 
 
-def _changed(value: Any, stand_in: str, *, keys: bool = True) -> Any:
+class _Key(str):
+    """A changed key. It is found and sorted as its original is, so no two keys merge."""
+
+    __slots__ = ("_original",)
+    _original: str
+
+    def __hash__(self) -> int:
+        return hash(self._original)
+
+    def __eq__(self, other: object) -> bool:
+        return self._original == getattr(other, "_original", other)
+
+    def __lt__(self, other: str) -> bool:
+        return self._original < getattr(other, "_original", other)
+
+
+def _changed_key(key: object, stand_in: str) -> object:
+    if not isinstance(key, str):
+        return _changed(key, stand_in)
+    changed = _Key(_changed(key, stand_in))
+    changed._original = key
+    return changed
+
+
+def _changed(value: Any, stand_in: str) -> Any:
     """A copy with `stand_in` for each foreign character."""
     change = partial(_changed, stand_in=stand_in)
     if isinstance(value, str):
@@ -176,5 +205,12 @@ def _changed(value: Any, stand_in: str, *, keys: bool = True) -> Any:
         text = "".join([char if mark or char in _SHAPING else stand_in for char, mark in pairs])
         return Markup(text) if isinstance(value, Markup) else text  # noqa: S704 - it was Markup
     if isinstance(value, dict):
-        return {change(key) if keys else key: change(item) for key, item in value.items()}
-    return type(value)(map(change, value)) if type(value) in (list, tuple) else value
+        return {_changed_key(key, stand_in): change(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(change, value))
+    if isinstance(value, MappingView):
+        return list(map(change, value))  # type: ignore[call-overload]
+    if isinstance(value, _WITHOUT_TEXT):
+        return value
+    # Left as it is, any text in it would pass for the template's own.
+    raise TypeError(type(value))
