@@ -7,6 +7,7 @@ from pydoc_data.topics import topics
 import arrays
 import chart
 import chats
+import chunks
 import growth
 import speed
 import training
@@ -22,6 +23,7 @@ SECTIONS = {
         speed.counting,
         speed.loading,
         chats.chats,
+        chunks.chunks,
         growth.scaling,
         growth.word_cache,
         training.training,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, AnyStr
+from typing import Any, AnyStr, overload
 
 from pytok_port import chunking, formats, kernels, trainers
 from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, read_new_tokens
@@ -422,9 +422,35 @@ class Tokenizer:
         engine = self._engine.guarding(special_tokens)
         return engine.count(engine.checked_input(text), add_special_tokens)
 
+    @overload
     def chunk(
         self,
         text: Text,
+        max_tokens: int | None = None,
+        overlap: int = 0,
+        format: chunking.Format | None = None,
+        prefix: Text = "",
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
+    ) -> list[chunking.Chunk]: ...
+
+    @overload
+    def chunk(
+        self,
+        text: list[str] | list[bytes],
+        max_tokens: int | None = None,
+        overlap: int = 0,
+        format: chunking.Format | None = None,
+        prefix: Text = "",
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
+    ) -> list[list[chunking.Chunk]]: ...
+
+    def chunk(
+        self,
+        text: Text | list[str] | list[bytes],
         max_tokens: int | None = None,
         overlap: int = 0,
         format: chunking.Format | None = None,  # noqa: A002
@@ -432,27 +458,43 @@ class Tokenizer:
         *,
         add_special_tokens: bool = True,
         special_tokens: SpecialTokens = "match",
-    ) -> list[chunking.Chunk]:
+    ) -> list[chunking.Chunk] | list[list[chunking.Chunk]]:
         """Cut `text` at natural places into chunks whose `count` is at most `max_tokens`.
 
-        It cuts at a paragraph, else at a line or sentence, else at a word. Each chunk starts with
-        up to `overlap` tokens of the one before. Without overlap, the chunks join into the text.
-        A budget too small for the special tokens and one character raises `TokenizerError`.
+        `max_tokens` defaults to the model's `max_length`. A list of texts gives a list for each.
+        Each chunk starts with up to `overlap` tokens of the one before. Without overlap, the chunks
+        join into the text. `prefix` is text that you will put before each chunk, so it counts in
+        the budget and in the chunk's `tokens`.
+
+        By default it cuts at a paragraph, else at a line or sentence, else at a word. With the
+        `format` "markdown", "prose" or "code" it follows that structure, as docs/chunking.md
+        describes, and a chunk of Markdown has its `headings`.
+
+        A budget too small for the special tokens, the prefix and one character raises
+        `TokenizerError`. A tokenizer that truncates below `max_tokens` warns, once.
 
         >>> [chunk.text for chunk in bert.chunk("One, two. Three, four.", max_tokens=7)]
         ['One, two. ', 'Three, four.']
+        >>> guide = "# Oban\\nA port.\\n## Ferry\\nAt dawn."
+        >>> [chunk.headings for chunk in bert.chunk(guide, max_tokens=10, format="markdown")]
+        [['Oban'], ['Oban', 'Ferry']]
         """
-        if format is not None or prefix:
-            raise TokenizerError("format and prefix are not supported yet")
+        engine = self._engine
         if max_tokens is None and (max_tokens := self.config["max_length"]) is None:
-            raise TokenizerError("max_tokens is required, as the tokenizer has no max_length")
-        data = self._engine.checked(text)
-        spans = chunking.chunk(
-            self._engine, data, max_tokens, overlap, add_special_tokens, special_tokens
+            raise TokenizerError("max_tokens must be given, as this tokenizer has no max_length")
+        splitter = chunking.Splitter(
+            engine, max_tokens, overlap, add_special_tokens, special_tokens, format, engine.checked(prefix)
         )
-        size = sum(footprint.CHUNK + stop - start for start, stop, _ in spans)
-        footprint.check(self._engine.limits, size, "the chunks")
-        return [chunking.Chunk(data[a:b].decode(), a, b, tokens) for a, b, tokens in spans]
+        splitter.warn_of_truncation()
+        batch = list(map(engine.checked, text if isinstance(text, list) else [text]))
+        first_index = 0 if isinstance(text, list) else None
+        found = engine.each(lambda texts: list(splitter.spans(texts[0])), batch, first_index)
+        results, size = [], 0
+        for data, spans in zip(batch, found, strict=True):
+            size += sum(footprint.CHUNK + stop - start for start, stop, _, _ in spans)
+            footprint.check(engine.limits, size, "the chunks")
+            results.append([chunking.chunk_at(data, span) for span in spans])
+        return results if isinstance(text, list) else results[0]
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = True) -> str:
         """Turn ids into text. Those that have no token are left out.

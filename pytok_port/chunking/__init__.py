@@ -1,13 +1,26 @@
 """Cutting a text into chunks that fit a token budget."""
 
-from typing import Literal, NamedTuple
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+from weakref import WeakSet
 
-from pytok_port.chunking.budget import Chunker
+from pytok_port.chunking import code, prose
+from pytok_port.chunking.budget import Budget
+from pytok_port.chunking.chunker import Chunker
+from pytok_port.chunking.markdown import Outline
+from pytok_port.chunking.structured import StructuredChunker
+from pytok_port.components.definition import refuse
 from pytok_port.engine import Engine
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.errors import TokenizerError
 
 Format = Literal["markdown", "prose", "code"]
+# A chunk's start, stop, count of tokens and headings.
+Span = tuple[int, int, int, list[str]]
+
+_warned: WeakSet[Engine] = WeakSet()
 
 
 class Chunk(NamedTuple):
@@ -21,31 +34,87 @@ class Chunk(NamedTuple):
     @property
     def headings(self) -> list[str]:
         """The titles that a chunk of Markdown stands under, outermost first."""
-        return []
+        return list(getattr(self, "_headings", ()))
 
 
-def chunk(
-    engine: Engine,
-    text: bytes,
-    max_tokens: int,
-    overlap: int,
-    add_special_tokens: bool,
-    special_tokens: SpecialTokens,
-) -> list[tuple[int, int, int]]:
-    """The start, stop and token count of each chunk."""
-    if not isinstance(max_tokens, int) or not isinstance(overlap, int):
-        raise TokenizerError("max_tokens and overlap must be integers")
-    special = engine.count([b""], add_special_tokens)
-    if max_tokens <= special:
-        raise TokenizerError(
-            f"max_tokens is {max_tokens}, which leaves no room beside {special} special tokens"
-        )
-    if not 0 <= overlap < max_tokens:
-        raise TokenizerError(f"overlap must be from 0 to {max_tokens - 1}, below max_tokens")
-    if special_tokens == "error":
-        # Once for the whole text, so that the error's position is one in it.
-        engine.guarding("error").encoder.count(text)
-    engine = engine.guarding("text" if special_tokens == "error" else special_tokens)
-    return list(
-        Chunker(engine, text, max_tokens, max_tokens - special, add_special_tokens).run(overlap)
-    )
+class _HeadedChunk(Chunk):
+    """Has its headings beside the tuple, which callers unpack as four fields. Pickles name it."""
+
+    _headings: list[str]
+
+    def __repr__(self) -> str:
+        return f"{repr(Chunk(*self)).removesuffix(')')}, headings={self.headings})"
+
+
+def chunk_at(text: bytes, span: Span) -> Chunk:
+    start, stop, tokens, headings = span
+    chunk = Chunk(text[start:stop].decode(), start, stop, tokens)
+    if not headings:
+        return chunk
+    headed = _HeadedChunk(*chunk)
+    headed._headings = headings
+    return headed
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """An engine with the options of `Tokenizer.chunk`, which it checks."""
+
+    engine: Engine
+    max_tokens: int
+    overlap: int
+    add_special_tokens: bool
+    special_tokens: SpecialTokens
+    format: Format | None = None
+    prefix: bytes = b""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.max_tokens, int) or not isinstance(self.overlap, int):
+            raise TokenizerError("max_tokens and overlap must be integers")
+        if self.format not in (None, *get_args(Format)):
+            refuse("format", '"markdown", "prose" or "code"', self.format)
+        taken = self._counting.count([self.prefix], self.add_special_tokens)
+        if self.max_tokens <= taken:
+            what = "tokens of the prefix and special tokens" if self.prefix else "special tokens"
+            raise TokenizerError(
+                f"max_tokens is {self.max_tokens}, which leaves no room beside {taken} {what}"
+            )
+        if not 0 <= self.overlap < self.max_tokens:
+            raise TokenizerError(
+                f"overlap must be from 0 to {self.max_tokens - 1}, below max_tokens"
+            )
+
+    @property
+    def _counting(self) -> Engine:
+        mode = self.special_tokens
+        return self.engine.guarding("text" if mode == "error" else mode)
+
+    def spans(self, text: bytes) -> Iterator[Span]:
+        if self.special_tokens == "error":
+            # Once for the whole text, so that the error's position is one in it.
+            self.engine.guarding("error").encoder.count(text)
+        budget = Budget(self._counting, text, self.max_tokens, self.prefix, self.add_special_tokens)
+        outline = Outline(text) if self.format == "markdown" else None
+        chunker: Chunker
+        if outline:
+            chunker = StructuredChunker(budget, outline.cuts)
+        elif self.format:
+            source = prose if self.format == "prose" else code
+            chunker = StructuredChunker(budget, source.find_cuts(text))
+        else:
+            chunker = Chunker(budget)
+        for start, stop, tokens in chunker.run(self.overlap):
+            content = min(chunker.blanks.next_content(start), stop - 1)
+            yield start, stop, tokens, outline.headings_at(content) if outline else []
+
+    def warn_of_truncation(self) -> None:
+        """Warn the caller of `Tokenizer.chunk`, once for each tokenizer."""
+        truncation = self.engine.truncation
+        if truncation and truncation.max_length < self.max_tokens and self.engine not in _warned:
+            _warned.add(self.engine)
+            warnings.warn(
+                f"this tokenizer truncates to {truncation.max_length} tokens, so encode will drop "
+                f"part of a chunk of up to {self.max_tokens}: lower max_tokens, or use "
+                "tokenizer.replace(truncation=None)",
+                stacklevel=3,
+            )

@@ -135,9 +135,26 @@ class Operations:
         special_tokens: SpecialTokens = "match",
     ) -> list[tuple[int, int, int]]:
         engine = self._engine(key)
-        return chunking.chunk(
-            engine, engine.checked(text), max_tokens, overlap, add_special, special_tokens
+        splitter = chunking.Splitter(engine, max_tokens, overlap, add_special, special_tokens)
+        return [span[:3] for span in splitter.spans(engine.checked(text))]
+
+    def chunk_texts(
+        self,
+        key: bytes,
+        texts: list[bytes],
+        max_tokens: int,
+        overlap: int,
+        form: chunking.Format | None,
+        prefix: bytes,
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+        first_index: int | None = None,
+    ) -> list[list[chunking.Span]]:
+        engine = self._engine(key)
+        splitter = chunking.Splitter(
+            engine, max_tokens, overlap, add_special, special_tokens, form, engine.checked(prefix)
         )
+        return list(engine.each(lambda one: list(splitter.spans(one[0])), texts, first_index))
 
     def chat_render(
         self,

@@ -1,0 +1,76 @@
+"""Placing runs of whitespace so that no chunk is blank, where that can be done."""
+
+import re
+from bisect import bisect_left
+from itertools import islice
+
+from pytok_port.chunking.budget import Budget
+from pytok_port.chunking.gaps import TRIES, WORD, gaps, grapheme_stops
+from pytok_port.text.utf8 import char_width
+
+# The characters for which `str.isspace` holds, in UTF-8.
+_SPACES = re.compile(
+    rb"(?:[\t-\r\x1c- ]|\xc2[\x85\xa0]|\xe1\x9a\x80|\xe2\x80[\x80-\x8a\xa8\xa9\xaf]|\xe2\x81\x9f"
+    rb"|\xe3\x80\x80)++"
+)
+
+
+class Blanks:
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.text = budget.text
+        # No token is longer than this in practice, so a longer run is never counted whole.
+        self.most_spaces = 256 * budget.max_tokens
+        # The last run of whitespace, so that a long one is read only once.
+        self._run = range(0)
+
+    def next_content(self, position: int) -> int:
+        """The first character from `position` on that is no whitespace, or the end of the text."""
+        if position not in self._run:
+            run = _SPACES.match(self.text, position)
+            if run is None:
+                return position
+            self._run = range(position, run.end())
+        return self._run.stop
+
+    def sparing_a_blank(
+        self, start: int, done: int, stop: int, tokens: int
+    ) -> tuple[int, int] | None:
+        """The cut at `stop`, or another if the whitespace after it would be a chunk of its own."""
+        if self.next_content(stop) == stop or self.takes_its_spaces(stop):
+            return stop, tokens
+        content_end = start + len(self.text[start:stop].decode().rstrip().encode())
+        filled = self.budget.first_fitting(start, stop, [self.furthest_in_spaces(start, content_end)])
+        fullest = filled or (stop, tokens)
+        if self.takes_its_spaces(fullest[0]):
+            return fullest
+        if start < done and self.spares_a_blank(done, content_end):
+            return None
+        # The last word, or else its end, goes to the next chunk with the whitespace.
+        content = self.next_content(done)
+        last_word = islice(gaps(self.text, WORD, content + 1, content_end - 1), 1)
+        last_graphemes = grapheme_stops(self.text, content, content_end - 1)[: -2 * TRIES : -1]
+        moved = (at for at in (*last_word, *last_graphemes) if self.spares_a_blank(at, content_end))
+        return self.budget.first_fitting(start, content, moved) or fullest
+
+    def takes_its_spaces(self, start: int) -> bool:
+        """Whether a chunk that starts in whitespace can reach the character after it."""
+        content = self.next_content(start)
+        if content == len(self.text):
+            return start == content
+        if content - start > self.most_spaces:
+            return False
+        return self.budget.count(start, content + char_width(self.text[content])) <= self.budget.max_tokens
+
+    def furthest_in_spaces(self, start: int, content_end: int) -> int:
+        """The last stop that fits in the whitespace at `content_end`, or else that position."""
+        end = min(self.next_content(content_end), content_end + self.most_spaces)
+        stops = [content_end, *grapheme_stops(self.text, content_end, end)]
+        over = bisect_left(stops, True, key=lambda stop: self.budget.count(start, stop) > self.budget.max_tokens)
+        return stops[max(over - 1, 0)]
+
+    def spares_a_blank(self, start: int, content_end: int) -> bool:
+        """Whether a chunk at `start` and the next can share the whitespace at `content_end`."""
+        stop = self.furthest_in_spaces(start, content_end)
+        return self.budget.count(start, stop) <= self.budget.max_tokens and self.takes_its_spaces(stop)
+

@@ -1,0 +1,52 @@
+"""The places where a text's structure allows a cut, each with a rank. A lower rank is better."""
+
+from array import array
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+
+# A section's rank is its heading's level, from 1 to 6.
+DEEPEST_SECTION = 6
+# A block's rank is this plus its depth in lists and quotes.
+BLOCK = 10
+SENTENCE = 50
+# This cut strands a heading, so it is taken only to keep what follows in one piece.
+AFTER_HEADING = 60
+# A sentence may end here, or an abbreviation.
+DOUBTFUL = 70
+# The rank of a table's row. A line of code ranks after it, by its indentation.
+LINE = 100
+# The start of a line that belongs with the one before, such as a comment's subject.
+ATTACHED = 1000
+
+
+class Cuts:
+    """Byte positions by rank. Those of one rank must be added from left to right."""
+
+    def __init__(self) -> None:
+        self._by_rank: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
+
+    def add(self, position: int, rank: int) -> None:
+        self._by_rank[rank].append(position)
+
+    def units_around(self, position: int, end: int) -> Iterator[tuple[int, int, int]]:
+        """Ever smaller spans that hold `position`, each with the worst rank that may bound it.
+
+        They might be a section, a list, an item and a sentence. `end` is the text's length.
+        """
+        left, right = 0, end
+        for rank, positions in sorted(self._by_rank.items()):
+            index = bisect_right(positions, position)
+            if index:
+                left = max(left, positions[index - 1])
+            if index < len(positions):
+                right = min(right, positions[index])
+            yield rank, left, right
+
+    def between(self, low: int, high: int, worst: int = ATTACHED) -> list[int]:
+        """The cuts from `low` to `high` whose rank is `worst` or better, from left to right."""
+        found: list[int] = []
+        for rank, positions in self._by_rank.items():
+            if rank <= worst:
+                found += positions[bisect_right(positions, low - 1) : bisect_right(positions, high)]
+        return sorted(found)

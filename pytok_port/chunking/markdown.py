@@ -1,0 +1,180 @@
+"""The cuts and headings of Markdown, from the events of pulldown-cmark, a CommonMark parser."""
+
+import re
+from bisect import bisect_right
+from typing import Any
+
+from pytok_port.chunking import code, prose
+from pytok_port.chunking.cuts import AFTER_HEADING, ATTACHED, BLOCK, LINE, Cuts
+
+# A byte order mark and front matter are no part of CommonMark, which would find a heading there.
+_PREAMBLE = re.compile(
+    rb"(?:\xef\xbb\xbf)?(---[ \t\r]*\n(?![ \t\r]*\n).*?\n(?:---|\.\.\.)[ \t\r]*$"
+    rb"|\+\+\+[ \t\r]*\n.*?\n\+\+\+[ \t\r]*$)?",
+    re.DOTALL | re.MULTILINE,
+)
+_LONE_CR = re.compile(rb"\r(?!\n)")
+_FILLED_LINE = re.compile(rb"^[ \t>]*+[^\s>]", re.MULTILINE)
+_CONTAINERS = {"BlockQuote", "List", "Item"}
+_LEAVES = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "Table"}
+_DEEPEST = 16
+# Every chunk of a section repeats its title, and a whole paragraph can be one by accident.
+_LONGEST_TITLE = 1000
+
+Titles = tuple[tuple[int, str], ...]
+
+
+class Outline:
+    """The `cuts` of a document, and the headings that each position stands under."""
+
+    def __init__(self, text: bytes) -> None:
+        self.cuts = Cuts()
+        self._text = _LONE_CR.sub(b"\n", text)
+        # From each of these positions on, the levels and titles of the same index apply.
+        self._title_starts = [0]
+        self._titles: list[Titles] = [()]
+        # For each open list, item and quote, the titles that apply again after it.
+        self._containers: list[Titles] = []
+        self._line_start = self._block_start = self._block_stop = 0
+        self._last_cut = -1
+        # Whether the last block was a heading.
+        self._after_heading = False
+        self._read()
+
+    def headings_at(self, position: int) -> list[str]:
+        titles = self._titles[bisect_right(self._title_starts, position) - 1]
+        return [title for _, title in titles]
+
+    def _read(self) -> None:
+        import pyromark  # noqa: PLC0415 - most workers never need it
+
+        preamble = _PREAMBLE.match(self._text)
+        assert preamble is not None  # noqa: S101 - all its parts are optional
+        if preamble[1]:
+            self._add_loose_lines(preamble.end())
+        # Blank lines in its place keep the parser's positions right.
+        self._text = b"\n" * preamble.end() + self._text[preamble.end() :]
+        events: Any = pyromark.events_with_range(
+            self._text.decode(), options=pyromark.Options.ENABLE_TABLES
+        )
+        # The item of a tight list has its text without a paragraph around it.
+        bare_text: list[int] = []
+        for event, span in events:
+            edge, name, details = _unpack(event)
+            start, stop = span["start"], span["end"]
+            if name not in _CONTAINERS and name not in _LEAVES and name != "Rule":
+                bare_text = [bare_text[0] if bare_text else start, stop]
+                continue
+            if bare_text:
+                self._add_leaf("Paragraph", None, *bare_text)
+                bare_text = []
+            if name == "Heading":
+                self._add_heading(int(details["level"][1]), _title(events), start, stop)
+            elif name not in _CONTAINERS:
+                self._add_leaf(name, details, start, stop)
+                if edge == "Start":
+                    _skip_to_end(events, name)
+            elif edge == "Start":
+                self._start_block(start)
+                self._containers.append(self._titles[-1])
+            elif (outer := self._containers.pop()) is not self._titles[-1]:
+                self._set_titles(stop, outer)
+        self._add_loose_lines(len(self._text))
+
+    def _start_block(self, start: int, level: int | None = None) -> int:
+        """Add the cut at the start of a block's first line, and give its position."""
+        newline = self._text.rfind(b"\n", self._block_start, start)
+        self._block_start = start
+        if newline >= 0:
+            self._line_start = newline + 1
+            self._add_loose_lines(self._line_start)
+        self._add_block_cut(self._line_start, None if self._containers else level)
+        return self._line_start
+
+    def _add_block_cut(self, position: int, level: int | None = None) -> None:
+        # A list, its first item and that one's paragraph start together, and the outermost counts.
+        if position <= self._last_cut:
+            return
+        if self._after_heading:
+            rank = AFTER_HEADING
+        elif level is not None:
+            rank = level
+        else:
+            rank = BLOCK + min(len(self._containers), _DEEPEST)
+        self.cuts.add(position, rank)
+        self._last_cut, self._after_heading = position, False
+
+    def _add_loose_lines(self, stop: int) -> None:
+        """Add the lines that the parser has no event for, such as the definitions of links."""
+        lines = [at for at in self._lines(self._block_stop, stop) if at > self._last_cut]
+        if lines:
+            self._add_block_cut(lines[0])
+        for position in lines[1:]:
+            self.cuts.add(position, LINE)
+        self._block_stop = max(self._block_stop, stop)
+
+    def _add_heading(self, level: int, title: str, start: int, stop: int) -> None:
+        position = self._start_block(start, level)
+        outer = tuple(each for each in self._titles[-1] if each[0] < level)
+        self._set_titles(position, (*outer, (level, title)))
+        self._block_stop, self._after_heading = stop, True
+
+    def _set_titles(self, position: int, titles: Titles) -> None:
+        self._title_starts.append(max(position, self._title_starts[-1]))
+        self._titles.append(titles)
+
+    def _add_leaf(self, name: str, details: object, start: int, stop: int) -> None:
+        first_line = self._start_block(start)
+        self._block_stop = stop
+        if name == "Paragraph":
+            prose.add_sentences(self.cuts, self._text, start, stop)
+        elif name == "Table":
+            for row, position in enumerate(self._lines(first_line, stop)[1:]):
+                # The head stays with its line of dashes and the first row.
+                self.cuts.add(position, ATTACHED if row < 2 else LINE)
+        elif name == "CodeBlock" and details != "Indented":
+            # Each fence stays with the line of code beside it.
+            lines = self._lines(first_line, stop)
+            if len(lines) > 2:
+                self.cuts.add(lines[1], ATTACHED)
+                code.add_lines(self.cuts, self._text, lines[1], lines[-1])
+            if len(lines) > 1:
+                self.cuts.add(lines[-1], ATTACHED)
+        else:
+            code.add_lines(self.cuts, self._text, first_line, stop)
+
+    def _lines(self, start: int, stop: int) -> list[int]:
+        return [line.start() for line in _FILLED_LINE.finditer(self._text, start, stop)]
+
+
+def _unpack(event: Any) -> tuple[str | None, str | None, Any]:
+    """An event's edge, which is "Start" or "End" if it has one, its tag's name and details."""
+    if isinstance(event, str):
+        return None, event, None
+    ((edge, tag),) = event.items()
+    if edge not in ("Start", "End"):
+        return None, None, None
+    if isinstance(tag, str):
+        return edge, tag, None
+    ((name, details),) = tag.items()
+    return edge, name, details
+
+
+def _skip_to_end(events: Any, name: str | None) -> None:
+    closing = {"End": name}
+    for event, _ in events:
+        if event == closing:
+            return
+
+
+def _title(events: Any) -> str:
+    """The text of the heading that has just started, without its markup."""
+    parts = []
+    for event, _ in events:
+        if isinstance(event, str):
+            parts.append(" ")
+        elif _unpack(event)[1] == "Heading":
+            break
+        else:
+            parts.append(event.get("Text") or event.get("Code") or "")
+    return "".join(parts).strip()[:_LONGEST_TITLE]
