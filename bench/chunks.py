@@ -52,7 +52,9 @@ class _Judge:
             if chunk.strip()
         ]
         stranded = sum(cut in self._heading_ends for cut in cuts)
-        broken = sum(bisect_left(cuts, stop) - bisect_left(cuts, at + 1) for at, stop in self._blocks)
+        broken = sum(
+            bisect_left(cuts, stop) - bisect_left(cuts, at + 1) for at, stop in self._blocks
+        )
         return [
             f"{stranded / max(len(cuts), 1):.2%}",
             f"{broken / max(len(cuts), 1):.2%} ({broken})",

@@ -483,7 +483,13 @@ class Tokenizer:
         if max_tokens is None and (max_tokens := self.config["max_length"]) is None:
             raise TokenizerError("max_tokens must be given, as this tokenizer has no max_length")
         splitter = chunking.Splitter(
-            engine, max_tokens, overlap, add_special_tokens, special_tokens, format, engine.checked(prefix)
+            engine,
+            max_tokens,
+            overlap,
+            add_special_tokens,
+            special_tokens,
+            format,
+            engine.checked(prefix),
         )
         splitter.warn_of_truncation()
         batch = list(map(engine.checked, text if isinstance(text, list) else [text]))

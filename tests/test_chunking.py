@@ -58,7 +58,7 @@ def test_overlap_starts_at_a_word(bert):
 
 
 def test_chunks_of_prose_are_not_needlessly_small(published, prose):
-    *full, _last = published[0].chunk(prose[:40_000], max_tokens=200)
+    *full, _last = published[0].replace(truncation=None).chunk(prose[:40_000], max_tokens=200)
     assert all(90 <= chunk.tokens <= 200 for chunk in full)
 
 

@@ -17,7 +17,8 @@ defmodule Pytok do
   `:max_text_bytes`, gives `{:error, message}`. So does a result over its `:max_result_bytes`.
   """
 
-  alias Pytok.Call.{Batch, Client, Footprint, Result, Tensors, TextOptions, Truncating, Words}
+  alias Pytok.Call.{Batch, Chunks, Client, Footprint, Result}
+  alias Pytok.Call.{Tensors, TextOptions, Truncating, Words}
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
   alias Pytok.Load.{AnySource, Loader, Saving}
@@ -36,6 +37,7 @@ defmodule Pytok do
 
   @typedoc "`start` and `stop` are byte positions in the text."
   @type chunk :: %{
+          optional(:headings) => [String.t()],
           text: String.t(),
           start: non_neg_integer(),
           stop: non_neg_integer(),
@@ -224,64 +226,40 @@ defmodule Pytok do
   @doc """
   Cuts a text into chunks whose `count/3` is at most `:max_tokens`.
 
-  It cuts at a paragraph, else at a line or sentence, else at a word, and looks for the first two
-  only where the chunk is at least half full. It cuts a word or a grapheme only if that is too
-  long for a chunk of its own, and then it starts in the room that is left. No chunk is blank
-  unless its whitespace fits nowhere else.
+  A list of texts spreads over the workers, and gives a list of chunks for each.
 
-  It returns `{:error, message}` if `:max_tokens` is not a positive integer, or `:overlap` is
-  negative.
+      iex> {:ok, tokenizer} = Pytok.load("google-bert/bert-base-uncased")
+      iex> guide = "# Oban\\nA port.\\n## Ferry\\nAt dawn."
+      iex> {:ok, chunks} = Pytok.chunk(tokenizer, guide, max_tokens: 10, format: :markdown)
+      iex> Enum.map(chunks, & &1.headings)
+      [["Oban"], ["Oban", "Ferry"]]
+
+  Without a `:format` it cuts at a paragraph, else at a line or sentence, else at a word, and looks
+  for the first two only where the chunk is at least half full. It cuts a word or a grapheme only if
+  that is too long for a chunk of its own, and then it starts in the room that is left. No chunk is
+  blank unless its whitespace fits nowhere else.
+
+  It returns `{:error, message}` if `:max_tokens` is not a positive integer or leaves no room for
+  text, or if `:overlap` is negative. If the tokenizer truncates below `:max_tokens`, it logs a
+  warning, once.
 
   ## Options
 
-    * `:max_tokens` - required. Special tokens count.
+    * `:max_tokens` - defaults to the `:max_length` of `config/1`, and is required without one.
+      Special tokens count.
+    * `:format` - `:markdown`, `:prose` or `:code` follows that structure, as docs/chunking.md
+      describes. Each chunk then has `:headings`, the Markdown titles that it stands under,
+      outermost first.
     * `:overlap` - each chunk starts with up to this many tokens of the one before, from the start
-      of a word where there is one. Defaults to `0`, with which the chunks join into the text.
+      of a word, or with a format of a sentence or a line of code, where there is one. Defaults to
+      `0`, with which the chunks join into the text.
+    * `:prefix` - text such as `"passage: "` that you will put before each chunk. It counts in the
+      budget and in the chunk's `:tokens`.
   """
   @spec chunk(tokenizer(), String.t(), keyword()) :: result([chunk()])
-  def chunk(tokenizer, text, opts) do
-    options = Options.read!(opts, [max_tokens: {:any, nil}, overlap: {:any, 0}] ++ @schema)
-    tokenizer = Value.of(tokenizer)
-    config = Directory.config(tokenizer.pool)
-
-    arguments =
-      [{:bin, text}, options.max_tokens, options.overlap, options.add_special_tokens] ++
-        TextOptions.guard_arguments(options)
-
-    with :ok <- check_chunking(text, options),
-         :ok <-
-           Config.check_limit(
-             config,
-             :max_text_bytes,
-             byte_size(text),
-             "the text's size in bytes"
-           ),
-         {:ok, spans} <- Value.call(tokenizer, :chunk, arguments, options.timeout),
-         :ok <-
-           Footprint.check(config.max_result_bytes, Footprint.chunks(length(spans)), "the chunks") do
-      {:ok,
-       for [start, stop, tokens] <- spans do
-         %{text: binary_part(text, start, stop - start), start: start, stop: stop, tokens: tokens}
-       end}
-    end
-    |> Result.plain()
-  end
-
-  defp check_chunking(text, options) do
-    cond do
-      not is_binary(text) ->
-        Result.invalid("the text must be a string")
-
-      options.max_tokens not in 1..0xFFFFFFFF ->
-        Result.invalid("max_tokens must be a positive integer")
-
-      options.overlap not in 0..0xFFFFFFFF ->
-        Result.invalid("overlap must be an integer from 0 up")
-
-      true ->
-        :ok
-    end
-  end
+  @spec chunk(tokenizer(), [String.t()], keyword()) :: result([[chunk()]])
+  def chunk(tokenizer, texts, opts \\ []),
+    do: tokenizer |> Chunks.run(texts, opts) |> Result.plain()
 
   @doc """
   As much of one end of a text as has a `count/3` of at most `:max_tokens`.

@@ -1,5 +1,6 @@
 """Cutting a text into chunks that fit a token budget."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ Format = Literal["markdown", "prose", "code"]
 # A chunk's start, stop, count of tokens and headings.
 Span = tuple[int, int, int, list[str]]
 
+_LONE_CR = re.compile(rb"\r(?!\n)")
 _warned: WeakSet[Engine] = WeakSet()
 
 
@@ -94,13 +96,14 @@ class Splitter:
             # Once for the whole text, so that the error's position is one in it.
             self.engine.guarding("error").encoder.count(text)
         budget = Budget(self._counting, text, self.max_tokens, self.prefix, self.add_special_tokens)
-        outline = Outline(text) if self.format == "markdown" else None
+        lines = _LONE_CR.sub(b"\n", text) if self.format else text
+        outline = Outline(lines) if self.format == "markdown" else None
         chunker: Chunker
         if outline:
             chunker = StructuredChunker(budget, outline.cuts)
         elif self.format:
             source = prose if self.format == "prose" else code
-            chunker = StructuredChunker(budget, source.find_cuts(text))
+            chunker = StructuredChunker(budget, source.find_cuts(lines))
         else:
             chunker = Chunker(budget)
         for start, stop, tokens in chunker.run(self.overlap):

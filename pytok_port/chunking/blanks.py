@@ -40,7 +40,9 @@ class Blanks:
         if self.next_content(stop) == stop or self.takes_its_spaces(stop):
             return stop, tokens
         content_end = start + len(self.text[start:stop].decode().rstrip().encode())
-        filled = self.budget.first_fitting(start, stop, [self.furthest_in_spaces(start, content_end)])
+        filled = self.budget.first_fitting(
+            start, stop, [self.furthest_in_spaces(start, content_end)]
+        )
         fullest = filled or (stop, tokens)
         if self.takes_its_spaces(fullest[0]):
             return fullest
@@ -60,17 +62,23 @@ class Blanks:
             return start == content
         if content - start > self.most_spaces:
             return False
-        return self.budget.count(start, content + char_width(self.text[content])) <= self.budget.max_tokens
+        return (
+            self.budget.count(start, content + char_width(self.text[content]))
+            <= self.budget.max_tokens
+        )
 
     def furthest_in_spaces(self, start: int, content_end: int) -> int:
         """The last stop that fits in the whitespace at `content_end`, or else that position."""
         end = min(self.next_content(content_end), content_end + self.most_spaces)
         stops = [content_end, *grapheme_stops(self.text, content_end, end)]
-        over = bisect_left(stops, True, key=lambda stop: self.budget.count(start, stop) > self.budget.max_tokens)
+        over = bisect_left(
+            stops, True, key=lambda stop: self.budget.count(start, stop) > self.budget.max_tokens
+        )
         return stops[max(over - 1, 0)]
 
     def spares_a_blank(self, start: int, content_end: int) -> bool:
         """Whether a chunk at `start` and the next can share the whitespace at `content_end`."""
         stop = self.furthest_in_spaces(start, content_end)
-        return self.budget.count(start, stop) <= self.budget.max_tokens and self.takes_its_spaces(stop)
-
+        return self.budget.count(start, stop) <= self.budget.max_tokens and self.takes_its_spaces(
+            stop
+        )

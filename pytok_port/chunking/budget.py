@@ -51,4 +51,3 @@ class Budget:
             if stop > after and (tokens := self.count(start, stop)) <= self.max_tokens:
                 return stop, tokens
         return None
-

@@ -11,7 +11,15 @@ from itertools import accumulate, islice
 
 from pytok_port.chunking.blanks import Blanks
 from pytok_port.chunking.budget import Budget
-from pytok_port.chunking.gaps import IDEOGRAPH, PARAGRAPH, SENTENCE, TRIES, WORD, gaps, grapheme_stops
+from pytok_port.chunking.gaps import (
+    IDEOGRAPH,
+    PARAGRAPH,
+    SENTENCE,
+    TRIES,
+    WORD,
+    gaps,
+    grapheme_stops,
+)
 from pytok_port.errors import TokenizerError
 from pytok_port.text.utf8 import char_start, char_width
 
@@ -53,12 +61,18 @@ class Chunker:
             if end == len(self.text) or len(starts) > self.budget.room + _MARGIN:
                 break
             self.window *= 2
-        if len(starts) <= self.budget.room and (tokens := self.budget.count(start, end)) <= self.budget.max_tokens:
+        if (
+            len(starts) <= self.budget.room
+            and (tokens := self.budget.count(start, end)) <= self.budget.max_tokens
+        ):
             return end, tokens
         if len(starts) > self.budget.room:
             limit = start + starts[self.budget.room]
             middle = (
-                start + starts[(bisect_left(starts, done - start, 0, self.budget.room) + self.budget.room) // 2]
+                start
+                + starts[
+                    (bisect_left(starts, done - start, 0, self.budget.room) + self.budget.room) // 2
+                ]
             )
         else:
             limit, middle = end, (done + end) // 2
@@ -83,7 +97,9 @@ class Chunker:
         for stop in islice(gaps(self.text, WORD, done + 1, limit), TRIES):
             word = WORD.search(rest := self.text[stop:ahead].decode(), 1)
             end = stop + len(rest[: word.start(1)].encode()) if word else ahead
-            if (word or ahead == len(self.text)) and self.budget.count(stop, end) <= self.budget.max_tokens:
+            if (word or ahead == len(self.text)) and self.budget.count(
+                stop, end
+            ) <= self.budget.max_tokens:
                 yield stop
             else:
                 # An earlier cut would leave room that this word, which is cut anyway, could use.
@@ -111,11 +127,17 @@ class Chunker:
             return
         low = self.overlap_reach(start, stop, overlap)
         words = [
-            at for at in gaps(self.text, WORD, low, stop - 1) if not self.text[at : at + 1].isspace()
+            at
+            for at in gaps(self.text, WORD, low, stop - 1)
+            if not self.text[at : at + 1].isspace()
         ]
-        places = words[::-1] or [at for at in grapheme_stops(self.text, start, stop - 1) if at >= low]
+        places = words[::-1] or [
+            at for at in grapheme_stops(self.text, start, stop - 1) if at >= low
+        ]
         fitting = (
-            at for at in _thinning_backwards(places[::-1]) if self.budget.own_tokens(at, stop) <= overlap
+            at
+            for at in _thinning_backwards(places[::-1])
+            if self.budget.own_tokens(at, stop) <= overlap
         )
         yield from islice(fitting, 1)
 

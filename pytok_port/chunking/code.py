@@ -16,7 +16,9 @@ _CARRIES_ON = re.compile(
     rb"|(?:else|elif|elsif|except|catch|finally|rescue)\b"
 )
 # In a block comment or a long string, indentation and blank lines say nothing about the code.
-_VERBATIM = re.compile(rb"""^[ \t]*+/\*.*?(?:\*/|\Z)|(?<!['"\\`])\"\"\".*?(?:\"\"\"|\Z)""", re.M | re.S)
+_VERBATIM = re.compile(
+    rb"""^[ \t]*+/\*.*?(?:\*/|\Z)|(?<!['"\\`])\"\"\".*?(?:\"\"\"|\Z)""", re.M | re.S
+)
 _DEEPEST = 64
 # How a line stands to the one before, from the best place for a cut to the worst.
 _AFTER_BLANK, _NEXT_LINE, _OPENS_BODY = _STANDINGS = range(3)
@@ -63,4 +65,6 @@ def _continues_lead(lead_indent: int | None, indent: int, content: bytes) -> boo
     """Whether a line holds or closes the arguments of a decorator that spans several."""
     if lead_indent is None:
         return False
-    return indent > lead_indent or (indent == lead_indent and content.startswith((b")", b"]", b"})")))
+    return indent > lead_indent or (
+        indent == lead_indent and content.startswith((b")", b"]", b"})"))
+    )

@@ -3,10 +3,10 @@
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
-# A section's rank is its heading's level, from 1 to 6.
-DEEPEST_SECTION = 6
+# A section's rank is its heading's level.
+SECTIONS = range(1, 7)
 # A block's rank is this plus its depth in lists and quotes.
 BLOCK = 10
 SENTENCE = 50
@@ -18,6 +18,7 @@ DOUBTFUL = 70
 LINE = 100
 # The start of a line that belongs with the one before, such as a comment's subject.
 ATTACHED = 1000
+ANY_RANK = range(ATTACHED + 1)
 
 
 class Cuts:
@@ -25,6 +26,8 @@ class Cuts:
 
     def __init__(self) -> None:
         self._by_rank: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
+        # The units of this rank, which are never cut if they fit, exist even without sentences.
+        self._by_rank[SENTENCE] = array("q")
 
     def add(self, position: int, rank: int) -> None:
         self._by_rank[rank].append(position)
@@ -43,10 +46,10 @@ class Cuts:
                 right = min(right, positions[index])
             yield rank, left, right
 
-    def between(self, low: int, high: int, worst: int = ATTACHED) -> list[int]:
-        """The cuts from `low` to `high` whose rank is `worst` or better, from left to right."""
+    def between(self, low: int, high: int, ranks: Container[int] = ANY_RANK) -> list[int]:
+        """The cuts from `low` to `high` that have one of these ranks, from left to right."""
         found: list[int] = []
         for rank, positions in self._by_rank.items():
-            if rank <= worst:
+            if rank in ranks:
                 found += positions[bisect_right(positions, low - 1) : bisect_right(positions, high)]
         return sorted(found)

@@ -35,6 +35,7 @@ def gaps(data: bytes, pattern: re.Pattern[str], low: int, high: int) -> Iterator
         if low <= position <= high and graphemes.always_break(text[bound - 1], text[bound]):
             yield position
 
+
 def grapheme_stops(data: bytes, start: int, limit: int, most: int | None = None) -> list[int]:
     seen = data[start : char_start(data, min(limit + 4, len(data)))].decode()
     sizes = (len(cluster.encode()) for cluster in islice(graphemes.clusters(seen), most))

@@ -13,7 +13,6 @@ _PREAMBLE = re.compile(
     rb"|\+\+\+[ \t\r]*\n.*?\n\+\+\+[ \t\r]*$)?",
     re.DOTALL | re.MULTILINE,
 )
-_LONE_CR = re.compile(rb"\r(?!\n)")
 _FILLED_LINE = re.compile(rb"^[ \t>]*+[^\s>]", re.MULTILINE)
 _CONTAINERS = {"BlockQuote", "List", "Item"}
 _LEAVES = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "Table"}
@@ -29,7 +28,7 @@ class Outline:
 
     def __init__(self, text: bytes) -> None:
         self.cuts = Cuts()
-        self._text = _LONE_CR.sub(b"\n", text)
+        self._text = text
         # From each of these positions on, the levels and titles of the same index apply.
         self._title_starts = [0]
         self._titles: list[Titles] = [()]
@@ -81,27 +80,32 @@ class Outline:
                 self._set_titles(stop, outer)
         self._add_loose_lines(len(self._text))
 
-    def _start_block(self, start: int, level: int | None = None) -> int:
+    def _start_block(self, start: int, level: int | None = None, *, html: bool = False) -> int:
         """Add the cut at the start of a block's first line, and give its position."""
         newline = self._text.rfind(b"\n", self._block_start, start)
         self._block_start = start
         if newline >= 0:
             self._line_start = newline + 1
             self._add_loose_lines(self._line_start)
-        self._add_block_cut(self._line_start, None if self._containers else level)
+        self._add_block_cut(self._line_start, None if self._containers else level, html=html)
         return self._line_start
 
-    def _add_block_cut(self, position: int, level: int | None = None) -> None:
+    def _add_block_cut(
+        self, position: int, level: int | None = None, *, html: bool = False
+    ) -> None:
         # A list, its first item and that one's paragraph start together, and the outermost counts.
         if position <= self._last_cut:
             return
         if self._after_heading:
-            rank = AFTER_HEADING
+            # Unlike code or a table, HTML is not worth a stranded heading to keep it whole.
+            rank = ATTACHED if html else AFTER_HEADING
         elif level is not None:
             rank = level
         else:
             rank = BLOCK + min(len(self._containers), _DEEPEST)
-        self.cuts.add(position, rank)
+        # Before the first block there is at most a byte order mark.
+        if self._last_cut >= 0:
+            self.cuts.add(position, rank)
         self._last_cut, self._after_heading = position, False
 
     def _add_loose_lines(self, stop: int) -> None:
@@ -114,9 +118,10 @@ class Outline:
         self._block_stop = max(self._block_stop, stop)
 
     def _add_heading(self, level: int, title: str, start: int, stop: int) -> None:
+        is_first = self._last_cut < 0
         position = self._start_block(start, level)
         outer = tuple(each for each in self._titles[-1] if each[0] < level)
-        self._set_titles(position, (*outer, (level, title)))
+        self._set_titles(0 if is_first else position, (*outer, (level, title)))
         self._block_stop, self._after_heading = stop, True
 
     def _set_titles(self, position: int, titles: Titles) -> None:
@@ -124,7 +129,7 @@ class Outline:
         self._titles.append(titles)
 
     def _add_leaf(self, name: str, details: object, start: int, stop: int) -> None:
-        first_line = self._start_block(start)
+        first_line = self._start_block(start, html=name == "HtmlBlock")
         self._block_stop = stop
         if name == "Paragraph":
             prose.add_sentences(self.cuts, self._text, start, stop)

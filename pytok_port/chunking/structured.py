@@ -9,8 +9,10 @@ from collections.abc import Iterator
 
 from pytok_port.chunking.budget import Budget
 from pytok_port.chunking.chunker import Chunker
-from pytok_port.chunking.cuts import AFTER_HEADING, DEEPEST_SECTION, SENTENCE, Cuts
+from pytok_port.chunking.cuts import AFTER_HEADING, ANY_RANK, DOUBTFUL, SECTIONS, SENTENCE, Cuts
 from pytok_port.chunking.gaps import IDEOGRAPH, WORD, between_graphemes
+
+_SURE_RANKS = frozenset(ANY_RANK) - {DOUBTFUL}
 
 
 class StructuredChunker(Chunker):
@@ -65,18 +67,21 @@ class StructuredChunker(Chunker):
         if not overlap or stop == len(self.text):
             return
         # An overlap would put a section's first chunk under the headings of the section before.
-        if self.cuts.between(stop, self.blanks.next_content(stop), DEEPEST_SECTION):
+        if self.cuts.between(stop, self.blanks.next_content(stop), SECTIONS):
             return
         low = self.overlap_reach(start, stop, overlap)
         # A sentence's first token may take in the space before it, so `low` can be a little late.
-        starts = self.cuts.between(max(low - 1, start + 1), self._content_end(stop) - 1)
+        reach = (max(low - 1, start + 1), self._content_end(stop) - 1)
+        starts = self.cuts.between(*reach, _SURE_RANKS) or self.cuts.between(*reach)
         fitting = (at for at in starts if self.budget.own_tokens(at, stop) <= overlap)
         first = next((at for at in fitting if between_graphemes(self.text, at)), None)
         if first is None:
             yield from super().overlap_starts(start, stop, overlap)
             return
         yield first
+        # If the next unit doesn't fit after that, each further try has about half the overlap.
         later = [at for at in starts if at > first and between_graphemes(self.text, at)]
         while later := later[len(later) // 2 :]:
-            if self.budget.own_tokens(at := later.pop(0), stop) <= overlap:
+            at = later.pop(0)
+            if self.budget.own_tokens(at, stop) <= overlap:
                 yield at

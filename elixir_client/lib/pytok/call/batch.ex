@@ -19,6 +19,7 @@ defmodule Pytok.Call.Batch do
   For operations on texts and pairs.
 
   `build` makes results of each slice's answers as they come, so that not all answers are held.
+  The option `:leading_arguments` has those that the operation takes right after the inputs.
   """
   @spec texts(Tokenizer.t(), atom(), term(), TextOptions.t(), (list() -> list())) ::
           Result.t(list())
@@ -32,7 +33,8 @@ defmodule Pytok.Call.Batch do
 
       arguments = fn first_index ->
         place = if lone?, do: [], else: [first_index]
-        [options.add_special_tokens | TextOptions.guard_arguments(options, place)]
+        leading = Map.get(options, :leading_arguments, [])
+        leading ++ [options.add_special_tokens | TextOptions.guard_arguments(options, place)]
       end
 
       job = %{operation: operation, arguments: arguments, build: build}

@@ -77,13 +77,17 @@ defmodule Pytok.Call.Footprint do
     4 * numbers(count) + binaries(count, bytes) + offsets
   end
 
-  @doc "A batch's results: counts, packed ids, texts, or encodings before they are padded."
+  @doc "A batch's results: counts, packed ids, texts, chunks, or encodings before they are padded."
   @spec batch(list()) :: non_neg_integer()
   def batch(results), do: List.foldl(results, 0, &(&2 + result(&1)))
 
   defp result(count) when is_integer(count), do: numbers(1)
   defp result(data) when is_binary(data), do: binaries(1, byte_size(data))
+  defp result(spans) when is_list(spans), do: List.foldl(spans, @cell, &(&2 + chunk(&1)))
   defp result(%{stretches: stretches}), do: List.foldl(stretches, @encoding, &(&2 + stretch(&1)))
+
+  defp chunk([_start, _stop, _tokens, headings]),
+    do: @chunk + binaries(length(headings), IO.iodata_length(headings))
 
   # The encodings of a batch share the stretches of their special tokens.
   defp stretch(%{special: true}), do: @cell
