@@ -141,3 +141,13 @@ def test_chunk_says_where_each_chunk_is_from(pytok, tmp_path):
 def test_json_lines_without_a_field_get_a_warning(pytok, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"t": "a"}')
     assert "give --field" in pytok("count", "words.json", "a.jsonl")[1]
+
+
+def test_chunk_takes_each_files_format_from_its_extension(pytok, tmp_path, monkeypatch):
+    (tmp_path / "d").mkdir()
+    for name in ("a.MD", "b.txt", "c.ex.gz", "d.csv"):
+        (tmp_path / "d" / name).write_text("a")
+    calls = []
+    monkeypatch.setattr(Tokenizer, "chunk", lambda *given, **_: calls.append(given[2:]) or [])
+    pytok("chunk", "words.json", "d", "--max-tokens", "9", "--overlap", "2", "--prefix", "p")
+    assert calls == [(9, 2, form, "p") for form in ("markdown", "prose", "code", None)]
