@@ -6,7 +6,7 @@ markdown-it-py judges the cuts. Neither splitter uses it: both parse with pulldo
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class _Judge:
         self._tokenizer = tokenizer
         self._heading_ends = set()
         self._blocks = []
+        self._document_starts = {0, len(text)}
         lines = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
         for token in MarkdownIt().enable("table").disable("inline").parse(text):
             if token.map and token.type in ("heading_open", "fence", "code_block", "table_open"):
@@ -34,8 +35,14 @@ class _Judge:
                 block = text[start : lines[token.map[1]]].rstrip()
                 if token.type == "heading_open":
                     self._heading_ends.add(start + len(block))
+                    if token.tag == "h1" and token.level == 0:
+                        self._document_starts.add(start)
                 elif self._count(block) <= _MAX_TOKENS:
                     self._blocks.append((start, start + len(block)))
+
+    def documents(self) -> list[str]:
+        """The text, split before each top-level title. The peer slows down on one huge text."""
+        return [self._text[start:stop] for start, stop in pairwise(sorted(self._document_starts))]
 
     def _count(self, text: str) -> int:
         return self._tokenizer.count(text, add_special_tokens=False)
@@ -49,7 +56,7 @@ class _Judge:
         cuts = [
             stop - len(chunk) + len(chunk.rstrip())
             for stop, chunk in zip(stops, chunks, strict=False)
-            if chunk.strip()
+            if chunk.strip() and stop not in self._document_starts
         ]
         stranded = sum(cut in self._heading_ends for cut in cuts)
         broken = sum(
@@ -63,9 +70,9 @@ class _Judge:
         ]
 
 
-def _timed(split: Callable[[str], list[str]], text: str) -> tuple[float, list[str]]:
+def _timed(split: Callable[[str], list[str]], documents: list[str]) -> tuple[float, list[str]]:
     started = time.process_time()
-    chunks = split(text)
+    chunks = [chunk for document in documents for chunk in split(document)]
     return time.process_time() - started, chunks
 
 
@@ -87,6 +94,7 @@ def chunks(setup: Setup) -> Iterator[Row]:
         return lambda text: [chunk.text for chunk in fresh.chunk(text, _MAX_TOKENS, **options)]
 
     judge = _Judge(text, tokenizer)
+    documents = judge.documents()
     yield [
         "Splitter",
         "Cuts after a heading",
@@ -98,9 +106,9 @@ def chunks(setup: Setup) -> Iterator[Row]:
     ]
     # Each runs once, as the peer needs several seconds for each MB.
     results = {
-        "semantic-text-splitter": _timed(peer.chunks, text),
-        '`format="markdown"`': _timed(ours("markdown"), text),
-        "no format": _timed(ours(None), text),
+        "semantic-text-splitter": _timed(peer.chunks, documents),
+        '`format="markdown"`': _timed(ours("markdown"), documents),
+        "no format": _timed(ours(None), documents),
     }
     peer_seconds = results["semantic-text-splitter"][0]
     for name, (seconds, found) in results.items():
