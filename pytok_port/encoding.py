@@ -1,6 +1,6 @@
 """The result of encoding, read from its packed stretches on demand."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -65,9 +65,12 @@ def _of_stretches(stretches: list[Stretch], limits: Limits) -> "Encoding":
 
 
 def from_packed(
-    packed: list[PackedStretch], gaps: list[Gap], texts: list[bytes], limits: Limits
+    packed: list[PackedStretch],
+    gaps: list[Gap],
+    texts: Sequence[bytes | tuple[bytes, ...]],
+    limits: Limits,
 ) -> "Encoding":
-    originals = [None if text.isascii() else Original(text) for text in texts]
+    originals = list(map(Original.of, texts))
     original_at = {gap.position: originals[gap.sequence] for gap in gaps}
     whole = [
         Stretch(

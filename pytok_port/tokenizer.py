@@ -362,8 +362,8 @@ class Tokenizer:
         """As `encode`, for text that is split into words: Hugging Face's `is_pretokenized`.
 
         `word_ids` are indices into the list, and `offsets` are within each token's word, as are
-        `char_offsets`, which here count bytes too. Each word is encoded alone, so a byte-level
-        tokenizer needs `add_prefix_space` to see the spaces between them.
+        `char_offsets`. Each word is encoded alone, so a byte-level tokenizer needs
+        `add_prefix_space` to see the spaces between them.
 
         >>> encoding = bert.encode_words(["To", "Oban"])
         >>> encoding.word_ids, encoding.offsets
@@ -374,7 +374,7 @@ class Tokenizer:
         sequences = [split_text.checked(engine, each) for each in given]
         packed = split_text.encode(engine, sequences, add_special_tokens)
         gaps = engine.layouts[len(sequences), add_special_tokens].gaps
-        encoding = from_packed(packed, gaps, [b""] * len(sequences), engine.limits)
+        encoding = from_packed(packed, gaps, list(map(tuple, sequences)), engine.limits)
         if (padding := engine.padding) is None:
             return encoding
         return encoding.pad(

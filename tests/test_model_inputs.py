@@ -121,6 +121,7 @@ def test_results_over_the_limit_are_refused():
 def check_words(actual, expected, sequences):
     for name in COLUMNS:
         assert getattr(actual, name) == getattr(expected, name), name
+    assert actual.char_offsets == expected.offsets
     for span, chars, index in zip(actual.offsets, expected.offsets, expected.word_ids, strict=True):
         words = [""] if index is None else [each[index] for each in sequences if index < len(each)]
         assert span in [tuple(len(word[:at].encode()) for at in chars) for word in words]

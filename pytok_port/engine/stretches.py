@@ -23,11 +23,20 @@ _STARTS_CHAR = bytes(byte & 0xC0 != 0x80 for byte in range(256))
 class Original:
     """A caller's text, kept to turn its byte positions into those of characters."""
 
-    data: bytes
+    # For a text that came split, its words. Positions are then within each word.
+    data: bytes | tuple[bytes, ...]
+
+    @staticmethod
+    def of(data: bytes | tuple[bytes, ...]) -> "Original | None":
+        """None if bytes and characters count the same."""
+        ascii_only = data.isascii() if isinstance(data, bytes) else all(map(bytes.isascii, data))
+        return None if ascii_only else Original(data)
 
     @cached_property
-    def chars_before(self) -> "array[int]":
-        return array("I", accumulate(self.data.translate(_STARTS_CHAR), initial=0))
+    def chars_before(self) -> "list[array[int]]":
+        """A table for the text, or one for each of its words."""
+        texts = [self.data] if isinstance(self.data, bytes) else self.data
+        return [array("I", accumulate(text.translate(_STARTS_CHAR), initial=0)) for text in texts]
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,8 +112,11 @@ class Stretch:
     def char_offsets(self) -> list[Span]:
         if self.original is None:
             return self.offsets()
-        chars_before = self.original.chars_before
-        return [(chars_before[start], chars_before[stop]) for start, stop in self.offsets()]
+        tables = self.original.chars_before
+        split = isinstance(self.original.data, tuple)
+        indices = self.run.words[self.start : self.stop] if split else [0] * len(self)
+        spans = zip(indices, self.offsets(), strict=True)
+        return [(tables[index][start], tables[index][stop]) for index, (start, stop) in spans]
 
     def windows(self) -> Iterator["Stretch"]:
         """The window that is kept, then those that overflow."""
