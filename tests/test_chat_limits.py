@@ -68,6 +68,8 @@ HUGE = [
     growing("'a'", "[ns.x] | string | tojson"),
     "{% set ns = namespace(x=1) %}{% for _ in range(50) %}"
     "{% set ns.x = namespace(a=ns.x, b=ns.x) %}{% endfor %}{{ ns }}",
+    "{% set ns = namespace(a='X' * 900000) %}{{ ([ns] * 2000) | sort(attribute='a') | length }}",
+    "{% set ns = namespace(a=['X' * 900000]) %}{{ ([ns] * 2000) | groupby('a.0') | length }}",
     "{% macro m(n) %}{{ m(n - 1, varargs, varargs) if n else varargs }}{% endmacro %}{{ m(50) }}",
     "{% set a = 'a' * 999999 %}" + LOOP + "{{ a }}{% endfor %}",
     "{% set a = 'a' * 999999 %}{% set b %}" + LOOP + "{{ a[1:] }}{% endfor %}{% endset %}",
@@ -133,3 +135,8 @@ def test_the_time_grows_with_the_pairs_of_messages_and_the_error_gives_it():
     chat = Chat(tokenizer_with({}, limits=Limits(max_render_ms=1)))
     with pytest.raises(LimitError, match=r"over 210 ms \(max_render_ms\)"):
         chat.render(HI * 300, jinja=ENDLESS[0])
+
+
+def test_a_namespace_is_read_by_key_and_is_no_iterable(chat):
+    jinja = "{% set ns = namespace(a=1) %}{{ ns['a'], ns['b'] is defined, ns is iterable }}"
+    assert chat.render(HI, jinja=jinja) == "(1, False, False)"

@@ -72,6 +72,17 @@ class _Namespace(Namespace):
             raise SecurityError(f"a namespace's attribute can't start with an underscore: {name!r}")
         super().__setitem__(name, value)
 
+    def __getitem__(self, name: object) -> object:
+        # Filters such as `sort` read attributes this way, and copy one for each reference to it.
+        if not isinstance(name, str) or name.startswith("_") or not hasattr(self, name):
+            raise KeyError(name)
+        budget, value = current.get(), getattr(self, name)
+        budget.spend(budget.weight(value))
+        return value
+
+    # Python would otherwise take anything with `__getitem__` for an iterable.
+    __iter__ = None
+
     def __repr__(self) -> str:
         # What a namespace holds can change, so it is weighed only as it is printed.
         return current.get().made(super().__repr__())
