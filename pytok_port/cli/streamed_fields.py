@@ -19,7 +19,7 @@ from pytok_port.cli.output import print_json, to_json
 from pytok_port.cli.streamed_ids import ID_BYTES, marking_last
 from pytok_port.encoding import Encoding
 from pytok_port.engine import Engine
-from pytok_port.engine.streaming.encode import _last_cut
+from pytok_port.engine.streaming.encode import last_cut
 from pytok_port.limits import check_limit
 from pytok_port.tokenizer import Tokenizer
 
@@ -85,7 +85,7 @@ def _segments(engine: Engine, blocks: Iterable[bytes]) -> Iterator[_Segment]:
     for text in codecs.iterdecode(blocks, "utf-8"):
         pending += text
         check_limit(engine.limits, "max_text_bytes", len(pending), "the stream's pending text")
-        found = _last_cut(engine, pending, anchor_chars)
+        found = last_cut(engine, pending, anchor_chars)
         # Words are numbered on from the anchor's last token, so it must have one.
         if found is None or not found[2]:
             continue

@@ -59,7 +59,7 @@ def _advance(
         output = opening + ids.tobytes() + around[1]
         return Advance(output + _filler(engine, header.emitted_tokens + len(output) // 4), b"", 0)
 
-    if (found := _last_cut(engine, text, header.anchor_chars)) is None:
+    if (found := last_cut(engine, text, header.anchor_chars)) is None:
         return Advance(b"", state, back_off(state))
     cut, anchor, anchor_tokens = found
     settled = text[:cut].encode()
@@ -88,7 +88,7 @@ def _filler(engine: Engine, length: int) -> bytes:
     return (array("I", [pad_id]) * (engine.pad_target(length) - length)).tobytes()
 
 
-def _last_cut(engine: Engine, text: str, done: int) -> tuple[int, str, int] | None:
+def last_cut(engine: Engine, text: str, done: int) -> tuple[int, str, int] | None:
     """A safe cut, the anchor before it, and the number of the anchor's tokens."""
     last = len(text) - CONTEXT
     for cut in range(last, max(done, last - _MOST_TRIES), -1):
