@@ -8,6 +8,7 @@ defmodule Tokenizers.MixProject do
       version: "0.5.1",
       elixir: "~> 1.14",
       description: "Hugging Face's exact tokens, from a supervised Python port",
+      package: [licenses: ["Apache-2.0"]],
       compilers: Mix.compilers() ++ [:pytok_python],
       elixirc_paths: if(Mix.env() == :test, do: ["lib", "test/support"], else: ["lib"]),
       deps: []

@@ -4,8 +4,10 @@
 """
 
 import argparse
+import fcntl
 import hashlib
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 NAME = f"python{sys.version_info.major}.{sys.version_info.minor}"
 SOURCE_SUFFIXES = (".py", ".pxd", ".txt", ".typed")
+# The user may have set these for installs into an interpreter. Ours is into a folder.
+PIP_OVERRIDES = {"PIP_REQUIRE_VIRTUALENV": "false", "PIP_USER": "false"}
 
 
 def sources() -> list[Path]:
@@ -50,7 +54,8 @@ def pip_install(target: Path, wheels: str | None) -> None:
         command = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         command += ["--target", str(target), "pytok_port" if prebuilt else folder]
         command += ["--no-index", "--find-links", wheels] if wheels else []
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        env = os.environ | PIP_OVERRIDES
+        result = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
     if result.returncode:
         sys.exit(
             f"{result.stdout}{result.stderr}\npip could not install pytok_port. Without a package "
@@ -63,6 +68,32 @@ def remove_bundles(priv: Path) -> None:
         shutil.rmtree(bundle)
 
 
+def worker_finds_package() -> bool:
+    """A worker runs isolated, so a package in the user's site doesn't count."""
+    check = "import importlib.util as u, sys; sys.exit(not u.find_spec('pytok_port'))"
+    return subprocess.run([sys.executable, "-I", "-c", check], check=False).returncode == 0
+
+
+def build_bundle(priv: Path, wheels: str | None, stamp: str) -> None:
+    """Build beside the bundle in use, so that a failure or an interruption leaves it whole."""
+    print(f"Installing pytok_port and its dependencies for {sys.executable}", flush=True)
+    staged = priv / "staged"
+    shutil.rmtree(staged, ignore_errors=True)
+    try:
+        pip_install(staged, wheels)
+        (staged / "fingerprint").write_text(stamp)
+        remove_bundles(priv)
+        staged.rename(priv / NAME)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+    if not any((priv / NAME).glob("pytok_port/kernels/*.so")):
+        needs = "a C compiler" if has_headers() else "Python's headers (Python.h)"
+        print(
+            f"warning: without {needs}, tokenizing runs in plain Python and is far slower. "
+            "On Debian: apt install gcc python3-dev, then mix deps.clean --build tokenizers"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("priv", type=Path)
@@ -71,23 +102,16 @@ def main() -> None:
     options = parser.parse_args()
     priv: Path = options.priv
     priv.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(ROOT / "priv" / "launch.py", priv / "launch.py")
-    (priv / "interpreter").write_text(sys.executable)
+    # Builds into one folder take turns. The lock ends with this process.
+    fcntl.flock(os.open(priv, os.O_RDONLY), fcntl.LOCK_EX)
 
     stamp, wanted = priv / NAME / "fingerprint", fingerprint()
-    if options.reuse and importlib.util.find_spec("pytok_port"):
+    if options.reuse and worker_finds_package():
         remove_bundles(priv)
     elif not stamp.exists() or stamp.read_text() != wanted:
-        print(f"Installing pytok_port and its dependencies for {sys.executable}", flush=True)
-        remove_bundles(priv)
-        pip_install(priv / NAME, options.wheels)
-        if not any((priv / NAME).glob("pytok_port/kernels/*.so")):
-            needs = "a C compiler" if has_headers() else "Python's headers (Python.h)"
-            print(
-                f"warning: without {needs}, tokenizing runs in plain Python and is far slower. "
-                "On Debian: apt install gcc python3-dev, then mix deps.clean --build tokenizers"
-            )
-        stamp.write_text(wanted)
+        build_bundle(priv, options.wheels, wanted)
+    shutil.copyfile(ROOT / "priv" / "launch.py", priv / "launch.py")
+    (priv / "interpreter").write_text(sys.executable)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 It must start on any Python 3, in order to say what is wrong with that one.
 """
 
+import contextlib
 import os
 import struct
 import sys
@@ -36,10 +37,12 @@ def main() -> int:
             "Python " + version + " can't import pytok_port: " + repr(error) + ". " + hint
         )
     if sys.platform == "linux":
-        import ctypes  # noqa: PLC0415
+        # This is the only way to end with the BEAM even when this process is stopped. A Python
+        # without ctypes still ends when its pipe closes.
+        with contextlib.suppress(ImportError):
+            import ctypes  # noqa: PLC0415
 
-        # The only way to end with the BEAM even when this process is stopped.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, 9)
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, 9)
     return serve(SOURCE, SINK, sys.argv[1:])
 
 

@@ -24,7 +24,7 @@ pytest_installed() {
   mkdir "$work/source"
   cp -r pytok_port setup.py pyproject.toml README.md "$work/source"
   rm -f "$work"/source/pytok_port/kernels/*.so
-  cp -r tests docs README.md "$work"
+  cp -r tests docs README.md priv pyproject.toml setup.py "$work"
   "$1" -m venv "$work/venv"
   CC=$2 "$work/venv/bin/python" -m pip install -q "$work/source[test]"
   (

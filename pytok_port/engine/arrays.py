@@ -1,6 +1,5 @@
 """A batch as padded two-dimensional buffers. `Pytok.Call.Tensors` has the same rules."""
 
-import ctypes
 import sys
 from array import array
 from collections.abc import Iterable, Sequence
@@ -160,4 +159,6 @@ def _filled(
 
 def _empty(dtype: DType, rows: int, length: int) -> "memoryview[int]":
     """`memoryview.cast` refuses a shape with a zero in it, which ctypes allows."""
+    import ctypes  # noqa: PLC0415 - a worker must start on a Python that lacks it
+
     return memoryview((getattr(ctypes, f"c_{dtype}") * length * rows)())
