@@ -15,6 +15,8 @@ from pytok_port.standalone import decode_tokens, model_from_files, normalize, pr
 from pytok_port.streams import DecodeStream, EncodeStream
 from pytok_port.tokenizer import Tokenizer
 
+__version__ = "0.2.0"
+
 __all__ = [
     "BpeOptions",
     "Chat",

@@ -383,12 +383,27 @@ defmodule Pytok do
     Value.update(tokenizer, &%{&1 | pool: Options.check!(pool, type, "the pool")})
   end
 
-  @doc "Whether the default pool runs compiled `:kernels`, its `:python` version and `:protocol`."
-  @spec info() :: %{kernels: boolean(), python: String.t(), protocol: pos_integer()}
+  @doc """
+  Tells what the default pool runs.
+
+    * `:version` - the version of pytok_port, or `nil` from a worker of 0.1.0.
+    * `:kernels` - whether the compiled kernels are in use.
+    * `:python` - the version of Python.
+    * `:protocol` - the version of the protocol.
+
+  Raises `Pytok.Error` if no worker can start. `mix pytok.doctor` tells more.
+  """
+  @spec info() :: %{
+          version: String.t() | nil,
+          kernels: boolean(),
+          python: String.t(),
+          protocol: pos_integer()
+        }
   def info, do: pool_info(Pytok.Pool)
 
   @doc "As `info/0` for the tokenizer's pool, with whether each of its `:stages` runs compiled."
   @spec info(tokenizer()) :: %{
+          version: String.t() | nil,
           kernels: boolean(),
           python: String.t(),
           protocol: pos_integer(),
@@ -409,6 +424,6 @@ defmodule Pytok do
 
   defp pool_info(pool) do
     facts = pool |> Client.call(:info, []) |> Result.unwrap!()
-    %{kernels: facts["kernels"], python: facts["python"], protocol: facts["protocol"]}
+    Map.new([:version, :kernels, :python, :protocol], &{&1, facts["#{&1}"]})
   end
 end

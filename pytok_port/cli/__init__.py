@@ -3,9 +3,11 @@
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from pytok_port import __version__
 from pytok_port.cli import chatting, chunking, inspecting, preparing, statistics, tokenizing
 from pytok_port.cli.output import escaped
 from pytok_port.errors import TokenizerError
@@ -30,6 +32,21 @@ for _command in (
 ):
     app.command()(_command)
 app.command("chat-parity")(chatting.chat_parity_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pytok {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

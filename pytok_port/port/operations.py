@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from pytok_port import chunking, formats, kernels, trainers
+from pytok_port import __version__, chunking, formats, kernels, trainers
 from pytok_port.chat import Conversation
 from pytok_port.classic import gpt2_vocab, naive
 from pytok_port.classic.bpe_options import BpeOptions, build_engine
@@ -240,6 +240,7 @@ class Operations:
 
     def info(self) -> Definition:
         return {
+            "version": __version__,
             "protocol": PROTOCOL_VERSION,
             "python": sys.version.split()[0],
             "kernels": kernels.ENABLED,
