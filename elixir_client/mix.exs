@@ -18,7 +18,7 @@ defmodule Tokenizers.MixProject do
   def application do
     [
       mod: {Pytok.Application, []},
-      extra_applications: [:logger, :crypto, :inets, :public_key, :ssl]
+      extra_applications: [:logger, :crypto, :public_key, :ssl]
     ]
   end
 end

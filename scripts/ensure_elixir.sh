@@ -6,7 +6,7 @@ if command -v "$1" >/dev/null; then exit 0; fi
 
 case "$1" in
   dialyzer) packages="erlang-dialyzer" ;;
-  *) packages="elixir erlang-inets erlang-ssl ca-certificates procps" ;;
+  *) packages="elixir erlang-ssl ca-certificates procps" ;;
 esac
 # shellcheck disable=SC2086
 exec "$(dirname "$0")/apt_install.sh" $packages

@@ -1,6 +1,6 @@
 # Runs Dialyzer on the app. Its table of OTP and Elixir is built once, and kept in _build.
 
-apps = [:erts, :kernel, :stdlib, :crypto, :inets, :public_key, :elixir, :logger, :mix]
+apps = [:erts, :kernel, :stdlib, :crypto, :public_key, :elixir, :logger, :mix]
 table = Path.join(Mix.Project.build_path(), "otp#{System.otp_release()}-#{System.version()}.plt")
 folders = for app <- apps, do: Path.join(:code.lib_dir(app), "ebin")
 
