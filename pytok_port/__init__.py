@@ -3,6 +3,7 @@
 The names in `__all__`, and the module `pytok_port.erlport`, are public. All else is internal.
 """
 
+from pytok_port._version import __version__ as __version__
 from pytok_port.chats import Chat, Fitted
 from pytok_port.chunking import Chunk
 from pytok_port.classic.bpe_options import BpeOptions
@@ -14,8 +15,6 @@ from pytok_port.limits import Limits
 from pytok_port.standalone import decode_tokens, model_from_files, normalize, pre_tokenize
 from pytok_port.streams import DecodeStream, EncodeStream
 from pytok_port.tokenizer import Tokenizer
-
-__version__ = "0.2.0"
 
 __all__ = [
     "BpeOptions",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pytok_port import __version__
+from pytok_port._version import __version__
 from pytok_port.cli import chatting, chunking, inspecting, preparing, statistics, tokenizing
 from pytok_port.cli.output import escaped
 from pytok_port.errors import TokenizerError

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from pytok_port import __version__, chunking, formats, kernels, trainers
+from pytok_port import chunking, formats, kernels, trainers
+from pytok_port._version import __version__
 from pytok_port.chat import Conversation
 from pytok_port.classic import gpt2_vocab, naive
 from pytok_port.classic.bpe_options import BpeOptions, build_engine
