@@ -9,6 +9,7 @@ import pytest
 
 from pytok_port import Limits
 from pytok_port.port.protocol import Session
+from pytok_port.text.packed_tokens import NO_WORD, Run, narrow, widen
 
 MODEL = {"type": "WordLevel", "vocab": {"<unk>": 0, "a": 1, "b": 2}}
 PARTS = ("model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder")
@@ -137,3 +138,71 @@ def test_training_reports_progress_before_its_answer(tmp_path):
     *reports, (request_id, status, trained) = client.take()
     assert {(report[0], report[1]) for report in reports} == {(5, "progress")}
     assert (request_id, status, trained["model_info"]["type"]) == (5, "ok", "WordLevel")
+
+
+@pytest.mark.parametrize(
+    ("text", "narrowed"),
+    [
+        (b"", True),
+        (b"a b c", True),
+        (b" " * 65_533 + b"a", True),
+        (b" " * 65_534 + b"a", False),
+        (b" " * 70_000 + b"a", False),
+        # Each of these words has the five bytes of "<unk>" as its text.
+        (b"c " * 13_106 + b"a a a a", True),
+        (b"c " * 13_107, False),
+    ],
+    ids=lambda value: len(value) if isinstance(value, bytes) else None,
+)
+def test_a_compact_run_is_narrow_exactly_when_its_numbers_fit(text, narrowed):
+    client = Client()
+    key, _ = client.build()
+    _, [[[wide, *shown]]] = client.call("encode", key, [text], True)
+    _, [[[compact, *shown_compact]]] = client.call("encode_compact", key, [text], True)
+    assert (array("I", compact[:4])[0] >= 2**31) == narrowed
+    assert (widen(compact), shown_compact) == (wide, shown)
+
+
+def test_a_narrow_run_has_the_documented_layout():
+    run = Run.of([7, 70_000], [(0, 0xFF00), (0xFF, 3)], [NO_WORD, 1], ["a", "é"]).data
+    columns = array("H", [0, 0xFF00, 0xFF, 3, 0xFFFF, 1, 1, 3])
+    expected = array("I", [2**31 + 2, 7, 70_000]).tobytes() + columns.tobytes() + "aé".encode()
+    assert (narrow(run), widen(expected)) == (expected, run)
+    too_many_words = Run.of([7], [(0, 1)], [0xFFFF], ["a"]).data
+    assert narrow(too_many_words) == too_many_words
+
+
+def numbered_model(number):
+    return MODEL | {"vocab": {"<unk>": 0, "a": number}}
+
+
+def test_a_preloaded_tokenizer_is_not_evicted():
+    client = Client(cache_bytes=1)
+
+    def supplied(operation, tokenizer, *arguments):
+        key, parts = tokenizer
+        assert client.call(operation, key, *arguments)[0] == "missing"
+        for part in parts.values():
+            client.call("put", part, request_id=8)
+        return client.call(operation, key, *arguments)
+
+    kept, evicted, second = (Client().build(numbered_model(n)) for n in (1, 2, 3))
+    assert supplied("preload", kept) == client.call("preload", kept[0]) == ("ok", None)
+    assert supplied("count", evicted, [b"a"], True) == ("ok", [1])
+    status, (kind, message) = supplied("preload", second)
+    assert (status, kind, "(cache_bytes)" in message) == ("error", "limit", True)
+    assert client.call("count", evicted[0], [b"a"], True)[0] == "missing"
+    assert client.call("count", kept[0], [b"a"], True) == ("ok", [1])
+
+
+def test_only_so_many_tokenizers_are_preloaded():
+    client = Client()
+    answers = [client.call("preload", client.build(numbered_model(n))[0]) for n in range(1, 34)]
+    refusal = ("error", ["limit", "at most 32 tokenizers can be preloaded"])
+    assert answers == [("ok", None)] * 32 + [refusal]
+
+
+def test_a_tokenizer_that_refuses_most_text_can_be_preloaded():
+    client = Client()
+    key, _ = client.build(MODEL | {"vocab": {"a": 1}})
+    assert client.call("preload", key) == ("ok", None)

@@ -27,6 +27,20 @@ defmodule Tokenizers.EncodingTest do
     assert Encoding.char_to_word(encoding, 1, 1) == 0
   end
 
+  test "offsets on either side of 16 bits are read alike, and equal a cluster's" do
+    clustered = Pytok.on_pool(letters(), {:cluster, Pytok.Pool})
+
+    for stop <- [65_534, 65_535, 65_536] do
+      text = "a c" <> String.duplicate(" ", stop - 4) <> "b"
+      encoding = encode!(letters(), text)
+      assert Encoding.get_offsets(encoding) == [{0, 1}, {2, 3}, {stop - 1, stop}]
+      assert Encoding.get_word_ids(encoding) == [0, 1, 2]
+      cut = Encoding.truncate(encoding, 2, direction: :left)
+      assert {Encoding.get_ids(cut), Encoding.get_tokens(cut)} == {[0, 2], ["<unk>", "b"]}
+      assert encode!(clustered, text) == encoding
+    end
+  end
+
   test "transformations apply in turn, to the overflow too" do
     steps = [
       Transformation.truncate(3, stride: 1),

@@ -13,7 +13,7 @@ from pytok_port.components.added_tokens import AddedTokens, read_added_tokens
 from pytok_port.components.models import Model, pack_model, unpack_model
 from pytok_port.engine import Engine
 from pytok_port.engine.pipeline import Pipeline
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import LimitError, TokenizerError
 from pytok_port.formats.tokenizer_json import field_definition, read_component
 from pytok_port.limits import Limits
 
@@ -22,6 +22,8 @@ ROLES = ("model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor
 _PIPELINE_ROLES = tuple(role for role in ROLES if role != "post_processor")
 
 _MOST_ENTRIES = 512
+# Each takes up to eight entries, so they leave at least half of those to other tokenizers.
+_MOST_PRELOADED = 32
 _MOST_PINS = 65_536
 # A request whose caller has gone is never repeated, so its pin has to lapse.
 _PIN_SECONDS = 300
@@ -69,6 +71,8 @@ class Cache:
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         # The parts that each request which was told of missing ones will need, by its id.
         self.pins: dict[int, _Pin] = {}
+        # The keys of the engines that are never evicted.
+        self._preloaded: set[bytes] = set()
 
     def engine(self, key: bytes) -> Engine:
         entry = self._entries.get(key) or self._build_engine(key)
@@ -102,15 +106,34 @@ class Cache:
             del self.pins[next(iter(self.pins))]
         self.pins[request_id] = _Pin(digests, time.monotonic() + _PIN_SECONDS)
 
+    def preload(self, key: bytes) -> None:
+        """Keep an engine for good. The first always fits, as any tokenizer in use does."""
+        self.engine(key)
+        keys = self._preloaded | {key}
+        if len(keys) > _MOST_PRELOADED:
+            raise LimitError(f"at most {_MOST_PRELOADED} tokenizers can be preloaded")
+        # Word caches are left out, so that a worker that starts later takes the same tokenizers.
+        size = sum(self._entries[need].size for need in self._with_needs(keys))
+        if len(keys) > 1 and size > self._budget:
+            raise LimitError(
+                f"the preloaded tokenizers would take {size} bytes, "
+                f"over the limit of {self._budget} (cache_bytes)"
+            )
+        self._preloaded = keys
+
+    def _with_needs(self, keys: set[bytes]) -> set[Hashable]:
+        return {need for key in keys for need in (key, *self._entries[key].needs)}
+
     def crowded(self) -> bool:
         return len(self._entries) > _MOST_ENTRIES
 
     def trim(self) -> None:
-        """Keep what is pinned, the last entry used, and then the most recent that fit."""
+        """Keep what is preloaded or pinned, the last entry used, and the most recent that fit."""
         now = time.monotonic()
         self.pins = {request_id: pin for request_id, pin in self.pins.items() if pin.expires > now}
-        kept: set[Hashable] = {digest for pin in self.pins.values() for digest in pin.digests}
-        size = 0
+        kept = self._with_needs(self._preloaded)
+        size = sum(map(self._size, kept))
+        kept.update(digest for pin in self.pins.values() for digest in pin.digests)
         for index, key in enumerate(reversed(self._entries)):
             wanted = [need for need in (key, *self._entries[key].needs) if need not in kept]
             size += sum(map(self._size, wanted))

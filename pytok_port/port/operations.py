@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -20,13 +21,17 @@ from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.layout import PackedStretch
 from pytok_port.engine.rows import Rows
 from pytok_port.engine.streaming import Advance, decode, decode_step, encode
+from pytok_port.errors import TokenizerError
 from pytok_port.formats import loading, model_files, saving, tiktoken, tokenizer_json
 from pytok_port.port import sent_folder
 from pytok_port.port.cache import Cache
 from pytok_port.sources.file import Source
+from pytok_port.text.packed_tokens import narrow
 from pytok_port.text.utf8 import checked_str
 
 PROTOCOL_VERSION = 1
+
+_SAMPLE = "A café, 12 cups: 茶.\n".encode()
 
 # A file's name, if it has one, and its bytes.
 File = list[Any]
@@ -58,6 +63,21 @@ class Operations:
         return list(
             engine.each(lambda texts: engine.encode(texts, add_special), inputs, first_index)
         )
+
+    def encode_compact(
+        self,
+        key: bytes,
+        inputs: list[Input],
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+        first_index: int | None = None,
+    ) -> list[list[PackedStretch]]:
+        encodings = self.encode(key, inputs, add_special, special_tokens, first_index)
+        for stretches in encodings:
+            for position, (run, label, window) in enumerate(stretches):
+                if not label.special:
+                    stretches[position] = (narrow(run), label, window)
+        return encodings
 
     def ids(
         self,
@@ -250,6 +270,15 @@ class Operations:
 
     def put(self, part: bytes) -> bytes:
         return self._cache.put(part)
+
+    def preload(self, key: bytes) -> None:
+        engine = self._engine(key).whole
+        # The first use builds the tables, even if a model with no unknown token refuses the text.
+        with suppress(TokenizerError):
+            engine.encode([_SAMPLE], add_special_tokens=True)
+            engine.ids([_SAMPLE], add_special_tokens=True)
+        engine.pipeline.detokenizer.decode(bytes(4), skip_special=True)
+        self._cache.preload(key)
 
     def load(
         self,

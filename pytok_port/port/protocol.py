@@ -31,6 +31,7 @@ _LONGEST_OPENING = 14
 # The operations that make no garbage to speak of, and hold nothing new but an engine.
 _LIGHT = {
     "encode",
+    "encode_compact",
     "ids",
     "rows",
     "encode_words",

@@ -18,12 +18,14 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
     )
     parser.add_argument("--cache-bytes", type=int, default=512 * _MIB)
     parser.add_argument("--max-worker-bytes", type=int, help="fail a request that needs more")
+    parser.add_argument("--table-dir", help="a folder for tables that workers share")
     for limit in fields(Limits):
         flag = "--" + limit.name.replace("_", "-")
         parser.add_argument(flag, type=int, default=getattr(DEFAULT_LIMITS, limit.name))
     options = vars(parser.parse_args(arguments))
     cache_bytes = options.pop("cache_bytes")
     max_worker_bytes = options.pop("max_worker_bytes")
+    options.pop("table_dir")
     limits = Limits(**options)
 
     channel = Channel(

@@ -1,11 +1,17 @@
 """The tokens of one sequence, packed as they cross the pipe."""
 
+import sys
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 
 NO_WORD = 2**32 - 1
+# The bit that a narrow run sets in its count, and the word id that stands for none there.
+NARROW = 2**31
+NARROW_NO_WORD = 2**16 - 1
+# Which of a 32-bit number's two 16-bit halves is the low one.
+_LOW_HALF = 0 if sys.byteorder == "little" else 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +72,44 @@ class Run:
     def with_offsets(self, offsets: bytes) -> "Run":
         start = 4 + 4 * len(self)
         return Run(self.data[:start] + offsets + self.data[start + len(offsets) :])
+
+
+def narrow(run: bytes) -> bytes:
+    """A run's narrow form, or the run itself if an offset, word id or text end is 0xFFFF or more.
+
+    wide:    n            | n ids | 2n offsets | n word ids | n text ends | texts
+             32 bits        32      32           32           32
+    narrow:  n | NARROW   | n ids | 2n offsets | n word ids | n text ends | texts
+             32 bits        32      16           16           16
+    """
+    count = len(Run(run))
+    ids_end, texts_start = 4 + 4 * count, 4 + 20 * count
+    if len(run) - texts_start >= NARROW_NO_WORD:
+        return run
+    halves = array("H", run[ids_end:texts_start])
+    low = halves[_LOW_HALF::2].tobytes()
+    high = halves[1 - _LOW_HALF :: 2].tobytes()
+    # Looking at the bytes settles nearly every run, and is far quicker than reading each number.
+    surely_fits = high == bytes(len(high)) and b"\xff\xff" not in low
+    if not surely_fits and _largest_position(Run(run)) >= NARROW_NO_WORD:
+        return run
+    head = array("I", [count | NARROW]).tobytes()
+    return b"".join((head, run[4:ids_end], low, run[texts_start:]))
+
+
+def _largest_position(run: Run) -> int:
+    words = (word for word in run.words if word != NO_WORD)
+    return max(chain(run.offsets, words))
+
+
+def widen(run: bytes) -> bytes:
+    """The wide form of a run of either form, which `Run` reads."""
+    head = array("I", run[:4])[0]
+    if head < NARROW:
+        return run
+    count = head - NARROW
+    ids_end, texts_start = 4 + 4 * count, 4 + 12 * count
+    numbers = array("H", run[ids_end:texts_start])
+    words = (NO_WORD if word == NARROW_NO_WORD else word for word in numbers[2 * count : 3 * count])
+    columns = array("I", chain(numbers[: 2 * count], words, numbers[3 * count :]))
+    return b"".join((array("I", [count]), run[4:ids_end], columns, run[texts_start:]))

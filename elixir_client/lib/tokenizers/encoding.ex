@@ -27,7 +27,7 @@ defmodule Tokenizers.Encoding do
   of its text, those that truncation cut off included.
   """
 
-  alias Pytok.Call.{Batch, Footprint}
+  alias Pytok.Call.Footprint
   alias Pytok.Encoding.{Assembly, Overflow, Stretch}
   alias Pytok.Support.{Binaries, Options}
 
@@ -75,8 +75,7 @@ defmodule Tokenizers.Encoding do
     @doc "#{meaning}."
     @spec unquote(:"get_#{column}")(t()) :: [non_neg_integer()]
     def unquote(:"get_#{column}")(%__MODULE__{} = encoding) do
-      check!(encoding, Footprint.numbers(encoding.length))
-      encoding |> packed(unquote(column)) |> Batch.unpack_ids()
+      listed(encoding, unquote(column), Footprint.numbers(encoding.length))
     end
 
     @doc "#{meaning}, packed."
@@ -93,10 +92,13 @@ defmodule Tokenizers.Encoding do
   defp packed(%__MODULE__{stretches: stretches}, column),
     do: stretches |> Enum.map(&Stretch.packed(&1, column)) |> IO.iodata_to_binary()
 
-  defp listed(encoding, read, bytes) do
+  defp listed(encoding, column, bytes) do
     check!(encoding, bytes)
-    encoding.stretches |> Enum.map(read) |> :lists.append()
+    list(encoding.stretches, column)
   end
+
+  defp list([], _column), do: []
+  defp list([stretch | rest], column), do: Stretch.listed(stretch, column, list(rest, column))
 
   @doc """
   Each token as the vocabulary spells it, with marks such as `##` or `Ġ`.
@@ -106,14 +108,14 @@ defmodule Tokenizers.Encoding do
     do:
       listed(
         encoding,
-        &Stretch.tokens/1,
+        :tokens,
         Footprint.binaries(encoding.length, Assembly.text_size(encoding))
       )
 
   @doc "The word that each token is part of, or `nil` for a special token."
   @spec get_word_ids(t()) :: [non_neg_integer() | nil]
   def get_word_ids(%__MODULE__{} = encoding),
-    do: listed(encoding, &Stretch.word_ids/1, Footprint.numbers(encoding.length))
+    do: listed(encoding, :word_ids, Footprint.numbers(encoding.length))
 
   @doc """
   The `{start, stop}` bytes of its input that each token covers, `stop` excluded.
@@ -122,7 +124,7 @@ defmodule Tokenizers.Encoding do
   """
   @spec get_offsets(t()) :: [span()]
   def get_offsets(%__MODULE__{} = encoding),
-    do: listed(encoding, &Stretch.offsets/1, Footprint.spans(encoding.length))
+    do: listed(encoding, :offsets, Footprint.spans(encoding.length))
 
   @doc "The input that each token came from, or `nil` for a special token."
   @spec get_sequence_ids(t()) :: [non_neg_integer() | nil]
@@ -157,9 +159,7 @@ defmodule Tokenizers.Encoding do
   @spec word_to_chars(t(), non_neg_integer(), non_neg_integer()) :: span() | nil
   def word_to_chars(encoding, word, sequence_id) do
     with {first, stop} <- word_to_tokens(encoding, word, sequence_id),
-         do:
-           {elem(at(encoding, first, &Stretch.offsets/1), 0),
-            elem(at(encoding, stop - 1, &Stretch.offsets/1), 1)}
+         do: {elem(at(encoding, first, :offsets), 0), elem(at(encoding, stop - 1, :offsets), 1)}
   end
 
   @doc "The input that a token came from."
@@ -175,11 +175,11 @@ defmodule Tokenizers.Encoding do
 
   @doc "A token's sequence, and the bytes that it covers there."
   @spec token_to_chars(t(), non_neg_integer()) :: {non_neg_integer(), span()} | nil
-  def token_to_chars(encoding, token), do: with_sequence(encoding, token, &Stretch.offsets/1)
+  def token_to_chars(encoding, token), do: with_sequence(encoding, token, :offsets)
 
   @doc "A token's sequence, and its word there."
   @spec token_to_word(t(), non_neg_integer()) :: {non_neg_integer(), non_neg_integer()} | nil
-  def token_to_word(encoding, token), do: with_sequence(encoding, token, &Stretch.word_ids/1)
+  def token_to_word(encoding, token), do: with_sequence(encoding, token, :word_ids)
 
   @doc "The token that covers a byte position."
   @spec char_to_token(t(), non_neg_integer(), non_neg_integer()) :: non_neg_integer() | nil
@@ -205,17 +205,17 @@ defmodule Tokenizers.Encoding do
     encoding |> column.() |> Enum.slice(start, stop - start) |> Enum.with_index(start)
   end
 
-  defp with_sequence(encoding, token, read) do
+  defp with_sequence(encoding, token, column) do
     sequence = token_to_sequence(encoding, token)
-    value = sequence && at(encoding, token, read)
+    value = sequence && at(encoding, token, column)
     value && {sequence, value}
   end
 
-  defp at(encoding, token, read),
+  defp at(encoding, token, column),
     do:
       encoding.stretches
       |> Stretch.slice({token, token + 1})
-      |> Enum.flat_map(read)
+      |> list(column)
       |> List.first()
 
   @doc """

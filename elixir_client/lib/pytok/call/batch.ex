@@ -137,7 +137,7 @@ defmodule Pytok.Call.Batch do
     do: Result.invalid("expected a list of token ids, each from 0 to 4294967295")
 
   @spec unpack_ids(binary()) :: [non_neg_integer()]
-  def unpack_ids(packed), do: for(<<id::native-32 <- packed>>, do: id)
+  def unpack_ids(packed), do: Pytok.Encoding.Run.unpack_ids(packed, [])
 
   @doc "As `unpack_ids/1`, unless the list would be over the pool's `max_result_bytes`."
   @spec unpack_ids(binary(), Pytok.pool()) :: Result.t([non_neg_integer()])

@@ -51,7 +51,7 @@ defmodule Pytok.Call.Client do
   defdelegate time_left(deadline), to: Exchange
 
   defp run(pool, config, operation, arguments, options) do
-    body = [Msgpack.encode(operation), Msgpack.encode(arguments)]
+    body = [Msgpack.encode(wire_name(operation, pool)), Msgpack.encode(arguments)]
     size = :erlang.iolist_size(body)
     weight = div(size, @bytes_per_weight) + if(operation in @heavy, do: 256, else: 1)
     timeout = options[:timeout] || config.timeout
@@ -63,6 +63,10 @@ defmodule Pytok.Call.Client do
            do: pool |> ask(retry, options[:progress]) |> read(config)
     end)
   end
+
+  # A cluster may have nodes of a release that lacks `encode_compact`.
+  defp wire_name(:encode, pool) when is_atom(pool), do: :encode_compact
+  defp wire_name(operation, _pool), do: operation
 
   defp ask({:cluster, name}, retry, _progress), do: Cluster.ask(name, retry)
 

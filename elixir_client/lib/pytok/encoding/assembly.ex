@@ -3,7 +3,7 @@ defmodule Pytok.Encoding.Assembly do
   # Putting encodings together from stretches: from an answer, padded or truncated.
 
   alias Pytok.Call.{Batch, Footprint, Result}
-  alias Pytok.Encoding.Stretch
+  alias Pytok.Encoding.{Run, Stretch}
   alias Pytok.Pool.{Config, Directory}
   alias Tokenizers.{Encoding, Tokenizer}
 
@@ -13,7 +13,7 @@ defmodule Pytok.Encoding.Assembly do
     steps = options.encoding_transformations
     config = Directory.config(tokenizer.pool)
     limit = config.max_result_bytes
-    build = &from_answers(&1, limit, {[], nil})
+    build = &from_answers(compact(&1, tokenizer.pool), limit, {[], nil})
 
     with :ok <- check_length(config, longest_pad(steps)),
          {:ok, encodings} <- Batch.texts(tokenizer, :encode, inputs, options, build),
@@ -25,6 +25,16 @@ defmodule Pytok.Encoding.Assembly do
       end
     end
   end
+
+  # A cluster's runs come wide. Narrowed, its encodings are equal to those of a local pool.
+  defp compact(answers, {:cluster, _name}) do
+    for answer <- answers do
+      for [run, [_type_id, special, _sequence_ids] = label, window] <- answer,
+          do: [if(special, do: run, else: Run.narrow(run)), label, window]
+    end
+  end
+
+  defp compact(answers, _local_pool), do: answers
 
   @doc "One encoding, from its stretches as they crossed the pipe."
   @spec from_answer(list(), pos_integer()) :: Encoding.t()

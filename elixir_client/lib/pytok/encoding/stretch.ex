@@ -3,17 +3,17 @@ defmodule Pytok.Encoding.Stretch do
   # Tokens `start` to `stop` of a packed run, or that many of one padding token.
   # docs/protocol.md describes runs, labels and windows.
 
-  alias Pytok.Support.Binaries
-
-  @no_word 0xFFFFFFFF
+  alias Pytok.Encoding.Run
 
   defstruct [:source, :start, :stop, :type_id, :special, :sequence_ids, :window, :first_offsets]
 
   @type t :: %__MODULE__{}
+  @type column :: :ids | :type_ids | :attention_mask | :special_tokens_mask
 
   @doc "The stretch that truncation keeps of one in an answer."
   @spec from_wire(list()) :: t()
-  def from_wire([<<count::native-32, _::binary>> = run, label, window]) do
+  def from_wire([run, label, window]) do
+    count = Run.count(run)
     whole = relabel(%__MODULE__{source: run, start: 0, stop: count, window: window}, label)
 
     case window do
@@ -38,8 +38,7 @@ defmodule Pytok.Encoding.Stretch do
   @spec text_size(t()) :: non_neg_integer()
   def text_size(%{source: {_id, token}} = stretch), do: size(stretch) * byte_size(token)
 
-  def text_size(stretch),
-    do: text_before(stretch, stretch.stop) - text_before(stretch, stretch.start)
+  def text_size(%{source: run, start: start, stop: stop}), do: Run.text_size(run, start, stop)
 
   @doc "The bytes of the reply that it holds, which cover the tokens that truncation cut off too."
   @spec held_size(t()) :: non_neg_integer()
@@ -52,21 +51,21 @@ defmodule Pytok.Encoding.Stretch do
   @spec window_count(t()) :: pos_integer()
   def window_count(%{window: nil}), do: 1
 
-  def window_count(%{source: <<count::native-32, _::binary>>, window: [length, stride | _]}),
-    do: span_count(count, length, stride)
+  def window_count(%{source: run, window: [length, stride | _]}),
+    do: span_count(Run.count(run), length, stride)
 
   @spec longest_window(t()) :: non_neg_integer()
-  def longest_window(%{source: <<count::native-32, _::binary>>, window: [0 | _]}), do: count
+  def longest_window(%{source: run, window: [0 | _]}), do: Run.count(run)
   def longest_window(stretch), do: size(stretch)
 
   @doc "The windows of what truncation cut off."
   @spec overflow(t()) :: [t()]
   def overflow(%{window: nil}), do: []
 
-  def overflow(%{source: <<count::native-32, _::binary>>} = stretch) do
+  def overflow(%{source: run} = stretch) do
     [length, stride, from_left, label, _leading_offsets] = stretch.window
 
-    for span <- tl(spans(count, length, stride, from_left)),
+    for span <- tl(spans(Run.count(run), length, stride, from_left)),
         do: %{relabel(window(stretch, span), label) | window: nil}
   end
 
@@ -113,61 +112,42 @@ defmodule Pytok.Encoding.Stretch do
   end
 
   @doc "A column as native unsigned 32-bit numbers."
-  @spec packed(t(), :ids | :type_ids | :attention_mask | :special_tokens_mask) :: binary()
-  def packed(%{source: {id, _token}} = stretch, :ids), do: repeat(stretch, id)
-  def packed(stretch, :ids), do: column(stretch, 0, 1)
-  def packed(stretch, :type_ids), do: repeat(stretch, stretch.type_id)
+  @spec packed(t(), column()) :: binary()
+  def packed(%{source: run, start: start, stop: stop}, :ids) when is_binary(run),
+    do: Run.packed_ids(run, start, stop)
 
-  def packed(stretch, :attention_mask),
-    do: repeat(stretch, if(is_binary(stretch.source), do: 1, else: 0))
+  def packed(stretch, column),
+    do: :binary.copy(<<shared(stretch, column)::native-32>>, size(stretch))
 
-  def packed(stretch, :special_tokens_mask),
-    do: repeat(stretch, if(stretch.special, do: 1, else: 0))
+  @doc "A column as a list, in front of `tail`."
+  @spec listed(t(), column() | :offsets | :word_ids | :tokens, list()) :: list()
+  def listed(%{source: run, start: start, stop: stop} = stretch, column, tail)
+      when is_binary(run) and column in [:ids, :offsets, :word_ids, :tokens] do
+    case {column, stretch.first_offsets} do
+      {:offsets, <<first::native-32, last::native-32>>} ->
+        [{first, last} | Run.listed(run, :offsets, start + 1, stop, tail)]
 
-  defp repeat(stretch, value), do: :binary.copy(<<value::native-32>>, size(stretch))
-
-  @spec offsets(t()) :: [Tokenizers.Encoding.span()]
-  def offsets(%{source: {_id, _token}} = stretch), do: List.duplicate({0, 0}, size(stretch))
-  def offsets(%{first_offsets: nil} = stretch), do: pairs(column(stretch, 1, 2))
-  def offsets(stretch), do: pairs(stretch.first_offsets) ++ tl(pairs(column(stretch, 1, 2)))
-
-  defp pairs(packed), do: for(<<start::native-32, stop::native-32 <- packed>>, do: {start, stop})
-
-  @spec word_ids(t()) :: [non_neg_integer() | nil]
-  def word_ids(%{source: {_id, _token}} = stretch), do: List.duplicate(nil, size(stretch))
-
-  def word_ids(stretch),
-    do: for(<<word::native-32 <- column(stretch, 3, 1)>>, do: if(word != @no_word, do: word))
-
-  @spec tokens(t()) :: [String.t()]
-  def tokens(%{source: {_id, token}} = stretch), do: List.duplicate(token, size(stretch))
-
-  def tokens(%{source: <<count::native-32, _::binary>> = run} = stretch),
-    do: texts(column(stretch, 4, 1), run, 4 + 20 * count, text_before(stretch, stretch.start))
-
-  defp text_before(_stretch, 0), do: 0
-
-  defp text_before(%{source: <<count::native-32, _::binary>> = run}, token) do
-    <<bytes::native-32>> = binary_part(run, 4 + 16 * count + 4 * (token - 1), 4)
-    bytes
+      _ ->
+        Run.listed(run, column, start, stop, tail)
+    end
   end
 
-  # The BEAM itself copies a slice of up to 64 bytes.
-  defp texts(<<stop::native-32, ends::binary>>, run, base, done) when stop - done <= 64,
-    do: [binary_part(run, base + done, stop - done) | texts(ends, run, base, stop)]
+  def listed(stretch, column, tail), do: repeat(shared(stretch, column), size(stretch), tail)
 
-  defp texts(<<stop::native-32, ends::binary>>, run, base, done),
-    do: [
-      Binaries.detach(binary_part(run, base + done, stop - done)) | texts(ends, run, base, stop)
-    ]
+  # The value that all its tokens have in a column.
+  defp shared(stretch, :type_ids), do: stretch.type_id
+  defp shared(stretch, :attention_mask), do: if(is_binary(stretch.source), do: 1, else: 0)
+  defp shared(stretch, :special_tokens_mask), do: if(stretch.special, do: 1, else: 0)
+  defp shared(%{source: {token_id, _token}}, :ids), do: token_id
+  defp shared(%{source: {_token_id, token}}, :tokens), do: token
+  defp shared(_padding, :offsets), do: {0, 0}
+  defp shared(_padding, :word_ids), do: nil
 
-  defp texts(<<>>, _run, _base, _done), do: []
+  @doc "So many of one value, in front of `tail`."
+  @spec repeat(term(), non_neg_integer(), list()) :: list()
+  def repeat(x, count, tail) when count >= 8,
+    do: repeat(x, count - 8, [x, x, x, x, x, x, x, x | tail])
 
-  defp column(%{source: <<count::native-32, _::binary>> = run} = stretch, before, width),
-    do:
-      binary_part(
-        run,
-        4 + 4 * (before * count + width * stretch.start),
-        4 * width * size(stretch)
-      )
+  def repeat(_x, 0, tail), do: tail
+  def repeat(x, count, tail), do: repeat(x, count - 1, [x | tail])
 end
