@@ -16,6 +16,7 @@ from pytok_port.encoding import Encoding, from_packed, pad_all
 from pytok_port.engine import Engine, arrays, footprint, token_bytes, truncating
 from pytok_port.engine import words as split_text
 from pytok_port.engine.config import Config, Side
+from pytok_port.engine.fields import COMPONENT_READERS, field_definition, read_component
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
@@ -27,7 +28,7 @@ from pytok_port.text.utf8 import Text, checked_str, pack_ids, to_utf8
 from pytok_port.trainers.progress import Progress
 
 Input = Text | tuple[Text, Text]
-_FIELDS = ("model", "added_tokens", *tokenizer_json.COMPONENT_READERS)
+_FIELDS = ("model", "added_tokens", *COMPONENT_READERS)
 
 
 class Tokenizer:
@@ -191,7 +192,7 @@ class Tokenizer:
     def __getstate__(self) -> Definition:
         """The kernels can't be pickled, but the definition that they come from can."""
         engine = self._engine
-        fields = {name: tokenizer_json.field_definition(engine, name) for name in _FIELDS}
+        fields = {name: field_definition(engine, name) for name in _FIELDS}
         config = engine.config and engine.config.definition
         return {"fields": fields, "limits": engine.limits, "config": config}
 
@@ -572,7 +573,7 @@ class Tokenizer:
         {'type': 'BertPreTokenizer'}
         """
         _check_names([name])
-        return deepcopy(tokenizer_json.field_definition(self._engine, name))
+        return deepcopy(field_definition(self._engine, name))
 
     def replace(self, **fields: Any) -> "Tokenizer":
         """A copy with other top-level fields of tokenizer.json. None removes a component.
@@ -595,7 +596,7 @@ class Tokenizer:
                 given = AddedTokens(read_added_tokens(definition))
                 component = given.apart_from(vocabulary, aliases=False).check(limits)
             else:
-                component = tokenizer_json.read_component(name, definition, limits)
+                component = read_component(name, definition, limits)
             (outer if hasattr(engine, name) else inner)[name] = component
         pipeline = replace(engine.pipeline, **inner) if inner else engine.pipeline
         engine = replace(engine, pipeline=pipeline, **outer)

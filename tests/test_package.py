@@ -46,3 +46,16 @@ def test_all_that_is_public_has_docs(module):
             if name[0] != "_" and (inspect.isfunction(member) or isinstance(member, documentable)):
                 members[f"{owner}.{name}"] = member
     assert [name for name, member in members.items() if not member.__doc__] == []
+
+
+def test_names_and_submodules_are_imported_at_first_use():
+    script = """
+import sys, pytok_port
+assert [name for name in sys.modules if name.startswith("pytok_port.")] == ["pytok_port._version"]
+assert set(pytok_port.__all__) <= set(dir(pytok_port))
+assert pytok_port.streams.DecodeStream is pytok_port.DecodeStream
+assert not any(hasattr(pytok_port, name) for name in ("Tokeniser", "__main__", "no.such", ""))
+from pytok_port import *
+assert set(pytok_port.__all__) <= set(globals())
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -124,7 +124,7 @@ def test_a_traceback_leaves_out_the_users_text(start):
     status, (kind, message) = start().call("check", "my secret", {})
     assert (status, kind) == ("error", "internal")
     assert "KeyError in check" in message
-    assert "tokenizer_json.py" in message
+    assert "fields.py" in message
     assert "secret" not in message
 
 

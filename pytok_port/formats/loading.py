@@ -7,12 +7,13 @@ from typing import Literal
 
 from pytok_port import formats
 from pytok_port.engine import Engine
+from pytok_port.engine.fields import read_component
 from pytok_port.errors import IncompleteError, LimitError, TokenizerError
 from pytok_port.formats import folder as folder_format
-from pytok_port.formats import tiktoken, tokenizer_json
+from pytok_port.formats import tiktoken
 from pytok_port.formats.tiktoken_encodings import infer_encoding
 from pytok_port.limits import DEFAULT_LIMITS, Limits
-from pytok_port.sources import hub, names, openai
+from pytok_port.sources import names
 from pytok_port.sources.disk import DiskFolder
 from pytok_port.sources.file import PathLike, Source
 from pytok_port.sources.folder import LazyFolder
@@ -101,7 +102,7 @@ def _read_folder(folder: LazyFolder, options: Options) -> Engine:
     if options.keeps_settings and (source := folder.files.get("tokenizer.json")):
         document = source.json()
         settings = {
-            name: tokenizer_json.read_component(name, document.get(name), options.limits)
+            name: read_component(name, document.get(name), options.limits)
             for name in ("truncation", "padding")
         }
         return replace(engine, **settings)
@@ -115,6 +116,8 @@ def _from_disk(path: PathLike, options: Options) -> Engine:
 
 
 def _from_openai(name: str, options: Options) -> Engine:
+    from pytok_port.sources import openai  # noqa: PLC0415 - a worker never needs the network
+
     encoding = str(infer_encoding(name))
     ranks = options.ranks._replace(encoding=options.ranks.encoding or encoding)
     checked = replace(options, form="tiktoken", ranks=ranks)
@@ -124,6 +127,8 @@ def _from_openai(name: str, options: Options) -> Engine:
 
 
 def _from_hub(repo: str, options: Options) -> Engine:
+    from pytok_port.sources import hub  # noqa: PLC0415 - a worker never needs the network
+
     limits, subfolder = options.limits, (options.subfolder or "").strip("/")
     only = options.filename or ("tekken.json" if options.form == "tekken" else None)
     if only is None and options.form in ("tiktoken", "sentencepiece_model"):

@@ -11,7 +11,7 @@ from typing import Any
 from pytok_port.components.added_tokens import AddedToken
 from pytok_port.components.definition import Definition
 from pytok_port.engine import Engine
-from pytok_port.formats.tokenizer_json import COMPONENT_READERS, field_definition
+from pytok_port.engine.fields import COMPONENT_READERS, field_definition
 
 # The caller's line: past the function here, and the method of `Tokenizer` that calls it.
 _CALLER = 3

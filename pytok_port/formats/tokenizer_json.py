@@ -1,33 +1,24 @@
 """tokenizer.json."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from pytok_port.components.added_tokens import AddedTokens, read_added_tokens
 from pytok_port.components.definition import Definition, refuse
-from pytok_port.components.models import Model, read_model, write_model
-from pytok_port.components.normalizers import read_normalizer
-from pytok_port.components.padding import Padding
-from pytok_port.components.piece_decoder import read_any_decoder
-from pytok_port.components.post_processors import read_post_processor
-from pytok_port.components.pre_tokenizers import read_pre_tokenizer
-from pytok_port.components.truncation import Truncation
+from pytok_port.components.models import Model, read_model
 from pytok_port.engine import Engine
+from pytok_port.engine.fields import (
+    COMPONENT_READERS,
+    check_depth,
+    field_definition,
+    read_component,
+)
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import floats
-from pytok_port.limits import Limits, check_limit
+from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 
-COMPONENT_READERS: dict[str, Callable[[Any], Any]] = {
-    "truncation": Truncation,
-    "padding": Padding,
-    "normalizer": read_normalizer,
-    "pre_tokenizer": read_pre_tokenizer,
-    "post_processor": read_post_processor,
-    "decoder": read_any_decoder,
-}
 _CONFIG_FIELDS = {"tokenizer_class", "model_max_length", "added_tokens_decoder", "do_lower_case"}
 
 
@@ -46,23 +37,6 @@ def _what_it_is(document: object) -> str:
     return "model: missing, so this is not a tokenizer.json"
 
 
-def read_component(name: str, definition: object, limits: Limits) -> Any:
-    """Build the component that a top-level field of tokenizer.json defines, if it is not null."""
-    if definition is None:
-        return None
-    check_depth(definition, name, limits)
-    return COMPONENT_READERS[name](definition)
-
-
-def check_depth(value: object, name: str, limits: Limits) -> None:
-    depth, level = 1, [value]
-    while containers := [item for item in level if isinstance(item, dict | list)]:
-        check_limit(limits, "max_json_depth", depth := depth + 1, f"the nesting of {name}")
-        level = [
-            x for item in containers for x in (item.values() if isinstance(item, dict) else item)
-        ]
-
-
 def build(document: Definition, limits: Limits, *, keep_ids: bool = False) -> Engine:
     """Build a tokenizer. Added tokens get their ids anew, unless told to `keep_ids`."""
     if document.get("version", "1.0") != "1.0":
@@ -77,14 +51,6 @@ def build(document: Definition, limits: Limits, *, keep_ids: bool = False) -> En
         model, added.check(limits), built["normalizer"], built["pre_tokenizer"], built["decoder"]
     )
     return Engine(pipeline, built["post_processor"], built["truncation"], built["padding"], limits)
-
-
-def field_definition(engine: Engine, name: str) -> Any:
-    """The value of a top-level field of tokenizer.json."""
-    if name == "model":
-        return write_model(engine.pipeline.model)
-    component = getattr(engine if hasattr(engine, name) else engine.pipeline, name)
-    return component and component.definition
 
 
 def write(engine: Engine, *, pretty: bool) -> tuple[str, list[str]]:

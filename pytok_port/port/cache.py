@@ -12,9 +12,9 @@ import msgpack
 from pytok_port.components.added_tokens import AddedTokens, read_added_tokens
 from pytok_port.components.models import Model, pack_model, unpack_model
 from pytok_port.engine import Engine
+from pytok_port.engine.fields import field_definition, read_component
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import LimitError, TokenizerError
-from pytok_port.formats.tokenizer_json import field_definition, read_component
 from pytok_port.limits import Limits
 
 # The parts of a tokenizer, in the order of their digests in its key.

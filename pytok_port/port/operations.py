@@ -1,33 +1,43 @@
-"""What a client can ask for. Each public method is an operation, and takes its arguments."""
+"""What a client can ask for. Each public method is an operation, and takes its arguments.
+
+A worker's start waits for the imports at the top, so they are only those that encoding and
+decoding need. Any other operation imports its own modules when it is first called.
+"""
+
+from __future__ import annotations
 
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytok_port import chunking, formats, kernels, trainers
+from pytok_port import kernels
 from pytok_port._version import __version__
-from pytok_port.chat import Conversation
-from pytok_port.classic import gpt2_vocab, naive
-from pytok_port.classic.bpe_options import BpeOptions, build_engine
 from pytok_port.components.added_tokens import read_new_tokens
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import Model, read_model, write_model
 from pytok_port.components.models.unigram import Unigram
-from pytok_port.engine import Engine, token_bytes, truncating, words
+from pytok_port.engine import Engine
 from pytok_port.engine.config import Config
+from pytok_port.engine.fields import read_component
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.layout import PackedStretch
 from pytok_port.engine.rows import Rows
-from pytok_port.engine.streaming import Advance, decode, decode_step, encode
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import loading, model_files, saving, tiktoken, tokenizer_json
-from pytok_port.port import sent_folder
 from pytok_port.port.cache import Cache
-from pytok_port.sources.file import Source
 from pytok_port.text.packed_tokens import narrow
 from pytok_port.text.utf8 import checked_str
+
+if TYPE_CHECKING:
+    from pytok_port.chat import Conversation
+    from pytok_port.chunking import Format, Span
+    from pytok_port.classic.naive import NaiveTokenizer
+    from pytok_port.engine.streaming import Advance
+    from pytok_port.engine.truncating import Keep
+    from pytok_port.formats.saving import Plan
+    from pytok_port.port.sent_folder import Files, Lists
+    from pytok_port.sources.file import Source
 
 PROTOCOL_VERSION = 1
 
@@ -110,6 +120,8 @@ class Operations:
         add_special: bool,
         special_tokens: SpecialTokens = "match",
     ) -> list[list[PackedStretch]]:
+        from pytok_port.engine import words
+
         return words.encode_batch(self._engine(key).guarding(special_tokens), inputs, add_special)
 
     def truncate(
@@ -118,15 +130,19 @@ class Operations:
         sample: bytes,
         left_out: int,
         max_tokens: int,
-        keep: truncating.Keep,
+        keep: Keep,
         add_special: bool,
         special_tokens: SpecialTokens = "match",
     ) -> bytes | None:
+        from pytok_port.engine import truncating
+
         return truncating.fit(
             self._engine(key), sample, left_out, max_tokens, keep, add_special, special_tokens
         )
 
     def token_bytes(self, key: bytes, ids: bytes) -> list[bytes | None]:
+        from pytok_port.engine import token_bytes
+
         return token_bytes.of_ids(self._engine(key), ids)
 
     def count(
@@ -155,6 +171,8 @@ class Operations:
         add_special: bool,
         special_tokens: SpecialTokens = "match",
     ) -> list[tuple[int, int, int]]:
+        from pytok_port import chunking
+
         engine = self._engine(key)
         splitter = chunking.Splitter(engine, max_tokens, overlap, add_special, special_tokens)
         return [span[:3] for span in splitter.spans(engine.checked(text))]
@@ -165,12 +183,14 @@ class Operations:
         texts: list[bytes],
         max_tokens: int,
         overlap: int,
-        form: chunking.Format | None,
+        form: Format | None,
         prefix: bytes,
         add_special: bool,
         special_tokens: SpecialTokens = "match",
         first_index: int | None = None,
-    ) -> list[list[chunking.Span]]:
+    ) -> list[list[Span]]:
+        from pytok_port import chunking
+
         engine = self._engine(key)
         splitter = chunking.Splitter(
             engine, max_tokens, overlap, add_special, special_tokens, form, engine.checked(prefix)
@@ -228,16 +248,22 @@ class Operations:
         final: bool,
         special_tokens: SpecialTokens = "match",
     ) -> Advance[bytes]:
+        from pytok_port.engine.streaming import encode
+
         return encode.advance(self._engine(key).guarding(special_tokens), state, add_special, final)
 
     def decode_stream(
         self, key: bytes, state: bytes, skip_special: bool, final: bool
     ) -> Advance[str]:
+        from pytok_port.engine.streaming import decode
+
         return decode.advance(self._engine(key).pipeline.detokenizer, state, skip_special, final)
 
     def decode_step(
         self, key: bytes, state: bytes, token_id: int, skip_special: bool
     ) -> tuple[str, bytes]:
+        from pytok_port.engine.streaming import decode_step
+
         detokenizer = self._engine(key).pipeline.detokenizer
         return decode_step.step(detokenizer, state, token_id, skip_special)
 
@@ -288,18 +314,24 @@ class Operations:
         tiktoken_pattern: str | None = None,
         tiktoken_special_tokens: dict[str, int] | None = None,
     ) -> Definition:
+        from pytok_port import formats
+        from pytok_port.formats import tiktoken
+
         options = tiktoken.Options(tiktoken_encoding, tiktoken_pattern, tiktoken_special_tokens)
         return self._export(formats.load(self._source(file), form, options, self._limits))
 
     def load_folder(
         self,
         name: str,
-        files: sent_folder.Files,
-        lists: sent_folder.Lists,
+        files: Files,
+        lists: Lists,
         only: str | None,
         form: str | None,
         tiktoken_options: list[Any],
     ) -> Definition:
+        from pytok_port.formats import loading, tiktoken
+        from pytok_port.port import sent_folder
+
         folder = sent_folder.SentFolder(name, files, lists, self._limits)
         ranks = tiktoken.Options(*tiktoken_options)
         options = loading.Options(form=form, ranks=ranks, limits=self._limits)
@@ -309,15 +341,23 @@ class Operations:
             return {"needs": error.needs}
 
     def repo_listing(self, answer: bytes) -> tuple[str | None, list[str] | None]:
+        from pytok_port.port import sent_folder
+
         return sent_folder.read_listing(answer)
 
-    def save_folder(self, key: bytes, config: Definition) -> saving.Plan:
+    def save_folder(self, key: bytes, config: Definition) -> Plan:
+        from pytok_port.formats import saving
+
         return saving.plan(replace(self._engine(key), config=Config(**config)))
 
     def build(self, document: Definition) -> Definition:
+        from pytok_port.formats import tokenizer_json
+
         return self._export(tokenizer_json.build(document, self._limits))
 
     def save(self, key: bytes, pretty: bool) -> tuple[str, list[str]]:
+        from pytok_port.formats import tokenizer_json
+
         return tokenizer_json.write(self._engine(key), pretty=pretty)
 
     def add_tokens(self, key: bytes, tokens: list[Any], special: bool) -> object:
@@ -331,30 +371,36 @@ class Operations:
         return {"model": self._cache.export("model", model), "model_info": _model_info(model)}
 
     def read_model(self, options: Definition, files: list[File]) -> Definition:
+        from pytok_port.formats import model_files
+
         return model_files.read(options, list(map(self._source, files)), self._limits)
 
     def model_definition(self, key: bytes) -> Definition:
         return write_model(self._engine(key).pipeline.model)
 
     def model_files(self, key: bytes) -> list[tuple[str, str]]:
+        from pytok_port.formats import model_files
+
         return list(model_files.write(self._engine(key).pipeline.model).items())
 
     def check(self, role: str, definition: Definition) -> None:
-        tokenizer_json.read_component(role, definition, self._limits)
+        read_component(role, definition, self._limits)
 
     def normalize(self, normalizer: Definition, text: bytes) -> str:
-        stage = tokenizer_json.read_component("normalizer", normalizer, self._limits)
+        stage = read_component("normalizer", normalizer, self._limits)
         return str(stage.normalize(checked_str(text)))
 
     def pre_tokenize(self, pre_tokenizer: Definition, text: bytes) -> object:
-        stage = tokenizer_json.read_component("pre_tokenizer", pre_tokenizer, self._limits)
+        stage = read_component("pre_tokenizer", pre_tokenizer, self._limits)
         return stage.pre_tokenize(checked_str(text))
 
     def decode_tokens(self, decoder: Definition, tokens: list[bytes]) -> str:
-        stage = tokenizer_json.read_component("decoder", decoder, self._limits)
+        stage = read_component("decoder", decoder, self._limits)
         return str(stage.decode(list(map(checked_str, tokens))))
 
     def train(self, key: bytes, paths: list[str], options: Definition) -> Definition:
+        from pytok_port import trainers
+
         def report(phase: str, done: int, total: int | None) -> None:
             self._report_progress([phase, done, total])
 
@@ -362,20 +408,32 @@ class Operations:
         return self._export(trainers.train(self._engine(key), files, options, report))
 
     def bpe_options(self, options: Definition, files: dict[str, File]) -> Definition:
+        from pytok_port.classic import bpe_options
+
         sources: Definition = {name: self._source(file) for name, file in files.items()}
-        return self._export(build_engine(BpeOptions(**options, **sources), self._limits))
+        return self._export(
+            bpe_options.build_engine(bpe_options.BpeOptions(**options, **sources), self._limits)
+        )
 
     def gpt2_vocab(self, file: File) -> dict[str, int]:
+        from pytok_port.classic import gpt2_vocab
+
         return gpt2_vocab.read_values(self._source(file), self._limits)
 
     def naive_train(self, fields: Definition, path: str, corpus_name: str) -> object:
+        from pytok_port.classic import naive
+
         trained, metrics = naive.NaiveTokenizer(**fields).train(path, corpus_name)
         return self._export_naive(trained), metrics
 
     def naive_load(self, file: File) -> Definition:
+        from pytok_port.classic import naive
+
         return self._export_naive(naive.read(self._source(file), self._limits))
 
     def naive_save(self, fields: Definition) -> str:
+        from pytok_port.classic import naive
+
         return naive.write(naive.NaiveTokenizer(**fields))
 
     def _conversation(
@@ -386,11 +444,15 @@ class Operations:
         messages: object,
         options: Definition,
     ) -> Conversation:
+        from pytok_port import chat
+
         sources = {name: checked_str(source) for name, source in templates.items()}
         config = Config(tokens=tokens, chat_templates=sources)
-        return Conversation(self._engine(key), config, messages, options)
+        return chat.Conversation(self._engine(key), config, messages, options)
 
     def _source(self, file: File) -> Source:
+        from pytok_port.sources.file import Source
+
         name, data = file
         return Source.of(data, name, self._limits)
 
@@ -403,7 +465,9 @@ class Operations:
             exported["config"] = config.definition | {"ids": known}
         return exported
 
-    def _export_naive(self, tokenizer: naive.NaiveTokenizer) -> Definition:
+    def _export_naive(self, tokenizer: NaiveTokenizer) -> Definition:
+        from pytok_port.classic import naive
+
         trained = tokenizer.unknown_token_id is not None
         engine = self._export(naive.engine_of(tokenizer, self._limits)) if trained else None
         names = ("string_to_id", "unknown_token_id", "corpus")

@@ -1,14 +1,17 @@
 """The tables in tables.txt, which scripts/generate_unicode_tables.py writes."""
 
+import os
 from functools import cache
-from pathlib import Path
 
 from pytok_port.unicode.charset import CharSet
 
 
 @cache
 def _rows() -> dict[str, str]:
-    lines = Path(__file__).with_name("tables.txt").read_text("ascii").splitlines()
+    # Importing pathlib for this alone would add some milliseconds to a worker's start.
+    path = os.path.join(os.path.dirname(__file__), "tables.txt")  # noqa: PTH118, PTH120
+    with open(path, "rb") as file:  # noqa: PTH123
+        lines = file.read().decode().splitlines()
     return {name: table for name, _, table in (line.partition("\t") for line in lines)}
 
 
