@@ -11,6 +11,11 @@ from pathlib import Path
 
 SOURCE, SINK = 3, 4
 PR_SET_PDEATHSIG = 1
+# The folder of the bundle that this interpreter can use.
+BUNDLE = "python" + ".".join(map(str, sys.version_info[:2])) + sys.abiflags
+PRINT_BUNDLE = "import runpy, sys; print(runpy.run_path(sys.argv[1])['BUNDLE'])"
+# The client passes this if the user named no interpreter.
+ANY_PYTHON = "--any-python"
 
 
 def give_up(problem: str) -> int:
@@ -21,21 +26,44 @@ def give_up(problem: str) -> int:
     return 1
 
 
+def fitting_python(priv: Path) -> str:
+    """This interpreter, unless the bundle is for another version and that is on the PATH."""
+    bundles = [folder.name for folder in priv.glob("python3.*")]
+    if not bundles or BUNDLE in bundles:
+        return sys.executable
+    import subprocess  # noqa: PLC0415 - a worker that starts as usual never needs it
+
+    for command in bundles[0], "python3":
+        for folder in os.get_exec_path():
+            python = str(Path(folder, command))
+            # A name proves nothing: it may be a version manager's shim for another version.
+            question = [python, "-I", "-c", PRINT_BUNDLE, __file__]
+            with contextlib.suppress(OSError, subprocess.SubprocessError):
+                answer = subprocess.check_output(question, stderr=subprocess.DEVNULL, timeout=5)
+                if answer.strip() == bundles[0].encode():
+                    return python
+    return sys.executable
+
+
 def main() -> int:
     # Standard input and output are still the BEAM's own.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    version = ".".join(map(str, sys.version_info[:2]))
     here = Path(__file__).resolve().parent
-    sys.path.insert(0, str(here / ("python" + version)))
+    flags = [flag for flag in sys.argv[1:] if flag != ANY_PYTHON]
+    if ANY_PYTHON in sys.argv:
+        python = fitting_python(here)
+        if python != sys.executable:
+            os.execv(python, [python, "-I", __file__, *flags])  # noqa: S606
+    sys.path.insert(0, str(here / BUNDLE))
     try:
         from pytok_port.port.server import serve  # noqa: PLC0415
     except Exception as error:  # noqa: BLE001
-        bundled = [folder.name for folder in here.glob("python3.*")]
-        hint = "This build is for " + bundled[0] + ". " if bundled else ""
-        return give_up(
-            "Python " + version + " can't import pytok_port: " + repr(error) + ". " + hint
-        )
+        problem = sys.executable + " can't import pytok_port: " + repr(error) + "."
+        for folder in here.glob("python3.*"):
+            if folder.name != BUNDLE:
+                problem += " It is " + BUNDLE + ", and this build is for " + folder.name + "."
+        return give_up(problem)
     if sys.platform == "linux":
         # This is the only way to end with the BEAM even when this process is stopped. A Python
         # without ctypes still ends when its pipe closes.
@@ -43,7 +71,7 @@ def main() -> int:
             import ctypes  # noqa: PLC0415
 
             ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, 9)
-    return serve(SOURCE, SINK, sys.argv[1:])
+    return serve(SOURCE, SINK, flags)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ defmodule Mix.Tasks.Compile.PytokPython do
 
   @impl true
   def run(_args) do
-    installer = Path.expand("../priv/install.py", Path.dirname(Mix.Project.project_file()))
+    installer = script("install.py")
     named = Pytok.Pool.Python.configured()
     wheels = Application.get_env(:tokenizers, :wheels) || System.get_env("PYTOK_WHEELS")
 
@@ -20,7 +20,7 @@ defmodule Mix.Tasks.Compile.PytokPython do
     end
 
     args =
-      ["-E", installer, priv()] ++
+      ["-E", "-B", installer, priv()] ++
         if(named, do: ["--reuse"], else: []) ++ if(wheels, do: ["--wheels", wheels], else: [])
 
     case System.cmd(interpreter(named), args, into: IO.stream(), stderr_to_stdout: true) do
@@ -31,6 +31,18 @@ defmodule Mix.Tasks.Compile.PytokPython do
 
   @impl true
   def clean, do: File.rm_rf!(priv())
+
+  @doc "A script of the Python side: in a Mix package's `python`, or above the client in a clone."
+  @spec script(String.t()) :: Path.t()
+  def script(name) do
+    client =
+      if Mix.Project.config()[:app] == :tokenizers,
+        do: Path.dirname(Mix.Project.project_file()),
+        else: Map.fetch!(Mix.Project.deps_paths(), :tokenizers)
+
+    packaged = Path.join([client, "python/priv", name])
+    if File.exists?(packaged), do: packaged, else: Path.expand("../priv/#{name}", client)
+  end
 
   defp priv, do: Path.join(Mix.Project.app_path(), "priv")
 

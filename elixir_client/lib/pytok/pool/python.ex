@@ -4,8 +4,9 @@ defmodule Pytok.Pool.Python do
 
   alias Pytok.Pool.Config
 
-  @remedy "Install Python 3.11 or later, of the minor version that ran `mix compile`, or name " <>
-            "an interpreter that has pytok_port: config :tokenizers, python: PATH"
+  @remedy "Install the version of Python that built the app, or name an interpreter " <>
+            "(config :tokenizers, python: PATH). After you upgrade Python or name another, " <>
+            "run: mix deps.compile tokenizers --force"
 
   # SIGILL, SIGABRT, SIGFPE and SIGSEGV.
   @crash_signals [4, 6, 8, 11]
@@ -19,15 +20,31 @@ defmodule Pytok.Pool.Python do
 
   @spec open(Config.t()) :: {:ok, port()} | {:error, String.t()}
   def open(config) do
-    priv = Application.app_dir(:tokenizers, "priv")
-    named = config.python || configured()
-    candidates = if named, do: [named], else: built_with(priv) ++ ["python3"]
+    with {:ok, python, flags} <- find(config.python),
+         do: spawn_port(python, [Path.join(priv(), "launch.py") | flags ++ Config.flags(config)])
+  end
+
+  @doc """
+  The interpreter for a pool with this `:python` option, and the launcher's flags for it.
+
+  Unless the user named it, the launcher may change to another that fits the build.
+  """
+  @spec find(String.t() | nil) :: {:ok, String.t(), [String.t()]} | {:error, String.t()}
+  def find(option) do
+    {candidates, flags} =
+      case option || configured() do
+        nil -> {built_with(priv()) ++ ["python3"], ["--any-python"]}
+        named -> {[named], []}
+      end
 
     case Enum.find_value(candidates, &System.find_executable/1) do
       nil -> {:error, "#{Enum.join(candidates, " or ")} was not found."}
-      python -> spawn_port(python, [Path.join(priv, "launch.py") | Config.flags(config)])
+      python -> {:ok, python, flags}
     end
   end
+
+  @spec priv() :: Path.t()
+  def priv, do: Application.app_dir(:tokenizers, "priv")
 
   # A release may run where the same version of Python is in another place.
   defp built_with(priv) do
