@@ -5,7 +5,7 @@ PY := $(VENV)/bin/python
 MIX := cd elixir_client && PYTOK_PYTHON=$(PY) mix
 KERNELS := $(wildcard pytok_port/kernels/*.py pytok_port/kernels/*.pxd)
 
-.PHONY: demo test test-python test-elixir test-matrix lint format bench soak sanitize setup elixir
+.PHONY: demo test test-python test-elixir test-matrix lint format bench soak sanitize lock package docs setup elixir
 
 demo: setup elixir
 	@$(MIX) run scripts/demo.exs
@@ -18,7 +18,7 @@ test-python: setup
 test-elixir: setup elixir
 	$(MIX) test
 
-# The newest Elixir and Python that conda-forge has, and a Python without a C compiler.
+# The newest Elixir and Python that conda-forge has, no C compiler, and our lowest dependencies.
 test-matrix: setup
 	scripts/test_matrix.sh $(PY)
 
@@ -47,6 +47,20 @@ soak: setup elixir
 
 sanitize: setup
 	scripts/sanitize.sh $(PY)
+
+# Pins the newest versions of what a worker imports, and of what compiles the kernels.
+lock: setup
+	PYTHONPATH=priv $(PY) scripts/lock.py
+
+# The sdist, the wheel and the Mix package, in dist.
+package: setup
+	PYTHONPATH=priv $(PY) scripts/package.py dist
+
+# The Elixir reference and the guides, in dist/docs. This fetches ExDoc, and so needs Hex.
+docs: setup elixir
+	PYTHONPATH=priv $(PY) scripts/package.py --mix-only dist/for-docs
+	cd dist/for-docs/pytok-* && MIX_ENV=docs PYTOK_PYTHON=$(PY) \
+		mix do deps.get + docs --output $(CURDIR)/dist/docs
 
 setup: $(VENV)/kernels
 

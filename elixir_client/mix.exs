@@ -1,17 +1,23 @@
 defmodule Tokenizers.MixProject do
   use Mix.Project
 
+  # `make package` puts the Python side and the guides beside this file. A clone has them above it.
+  @packaged File.dir?(Path.join(__DIR__, "python"))
+
   def project do
     [
       app: :tokenizers,
-      # The version of the hex package whose interface this is, so that requirements on it hold.
-      version: "0.5.1",
+      name: "Pytok",
+      # From git this has the version of the hex package whose interface it is, so that
+      # requirements on that hold. The package needs a version for each of our releases.
+      version: if(@packaged, do: own_version(), else: "0.5.1"),
       elixir: "~> 1.14",
       description: "Hugging Face's exact tokens, from a supervised Python port",
-      package: [licenses: ["Apache-2.0"]],
+      package: package(),
+      docs: &docs/0,
       compilers: Mix.compilers() ++ [:pytok_python],
       elixirc_paths: if(Mix.env() == :test, do: ["lib", "test/support"], else: ["lib"]),
-      deps: []
+      deps: deps(Mix.env())
     ]
   end
 
@@ -19,6 +25,49 @@ defmodule Tokenizers.MixProject do
     [
       mod: {Pytok.Application, []},
       extra_applications: [:logger, :crypto, :public_key, :ssl]
+    ]
+  end
+
+  # With `only: :docs`, a `mix deps.get` in any environment would ask for Hex.
+  defp deps(:docs), do: [{:ex_doc, "~> 0.38", only: :docs, runtime: false}]
+  defp deps(_env), do: []
+
+  defp package do
+    [
+      name: "pytok",
+      licenses: ["Apache-2.0"],
+      links: %{},
+      files: ~w(lib python docs mix.exs README.md LICENSE)
+    ]
+  end
+
+  defp own_version do
+    source = File.read!(Path.join(__DIR__, "python/pytok_port/_version.py"))
+    [_, version] = Regex.run(~r/__version__ = "(.+)"/, source)
+    version
+  end
+
+  defp docs do
+    root = if @packaged, do: __DIR__, else: Path.dirname(__DIR__)
+    in_root = &Path.join(root, &1)
+
+    [
+      main: "readme",
+      formatters: ["html"],
+      extras:
+        Enum.flat_map(~w(README.md docs/*.{md,livemd} LICENSE), &Path.wildcard(in_root.(&1))),
+      groups_for_extras: [
+        Running: ~r"docs/(deployment|operations|limits|hub|performance)\.md",
+        Reference: ~r"docs/(compatibility|formats|folders|cli|protocol|architecture)\.md",
+        Guides: ~r"docs/[^/]+$"
+      ],
+      assets: %{in_root.("docs") => "."},
+      groups_for_modules: [
+        Pytok: [Pytok, Pytok.Chat, Pytok.Pool, Pytok.Error],
+        "The tokenizers interface": ~r/^Tokenizers\b/,
+        "The iree_tokenizers interface": ~r/^IREE\./,
+        "Classic tokenizers": [Pytok.BpeOptions, Pytok.Gpt2Vocab, Pytok.NaiveTokenizer]
+      ]
     ]
   end
 end

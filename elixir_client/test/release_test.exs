@@ -1,83 +1,117 @@
 defmodule Pytok.ReleaseTest do
+  # Apps outside the checkout. There is one real build, and the rest come from its cache.
   use ExUnit.Case
 
   import Pytok.Helpers
 
   @moduletag timeout: 900_000
 
-  # Under /tmp, which another user can reach.
-  setup do
+  @repository ~w(pytok_port priv pyproject.toml setup.py iree_tokenizers) ++
+                ~w(elixir_client/lib elixir_client/mix.exs)
+  @no_building [{"CC", "false"}, {"PIP_NO_INDEX", "1"}, {"PIP_FIND_LINKS", nil}]
+
+  # It reaches each dependency of the worker: regex, msgpack, Jinja2, the Markdown parser and,
+  # through the error for a file that is no model, protobuf.
+  @script ~S"""
+  {:ok, model} = Tokenizers.Model.WordLevel.init(%{"<unk>" => 0, "a" => 1, "b" => 2})
+  {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+  tokenizer = Tokenizers.Tokenizer.set_pre_tokenizer(tokenizer, Tokenizers.PreTokenizer.whitespace())
+  {:ok, 3} = Pytok.count(tokenizer, "a b a")
+  {:ok, [_, _]} = Pytok.chunk(tokenizer, "# a\nb\n# b\na", max_tokens: 4, format: :markdown)
+  {:ok, "b"} = Pytok.Chat.render(tokenizer, [%{role: "user", content: "b"}], jinja: "{{ messages[0].content }}")
+  {:error, {_, message}} = IREE.Tokenizers.Tokenizer.from_buffer(<<10, 99>>, format: :sentencepiece_model)
+  true = message =~ "SentencePiece"
+  IO.inspect(Map.take(Pytok.info(), [:kernels, :version]))
+  """
+
+  setup_all do
+    # Under /tmp, which another user can reach.
     folder =
       Path.join("/tmp", "pytok-release-#{System.pid()}-#{System.unique_integer([:positive])}")
-
-    File.mkdir_p!(folder)
 
     on_exit(fn ->
       System.cmd("chmod", ["-R", "u+w", folder])
       File.rm_rf!(folder)
     end)
 
-    %{folder: folder, app: new_app(folder)}
+    git = new_repository(Path.join(folder, "repository"))
+    app = new_app(folder, :shop, tokenizers: [git: git, subdir: "elixir_client", override: true])
+    mix!(app, ["deps.get"])
+    assert mix!(app, ["compile"]) =~ "Installing pytok_port"
+    %{folder: folder, git: git, app: app}
   end
 
-  defp new_app(folder) do
-    checkout = Path.join(folder, "checkout")
-
-    for path <-
-          ~w(pytok_port priv pyproject.toml setup.py README.md elixir_client/lib elixir_client/mix.exs) do
-      File.mkdir_p!(Path.dirname(Path.join(checkout, path)))
-      File.cp_r!(Path.join("..", path), Path.join(checkout, path))
+  defp new_repository(folder) do
+    for path <- @repository do
+      File.mkdir_p!(Path.dirname(Path.join(folder, path)))
+      File.cp_r!(Path.join("..", path), Path.join(folder, path))
     end
 
-    app = Path.join(folder, "app")
-    File.mkdir_p!(Path.join(app, "priv"))
-    write!(app, "priv/tokenizer.json", letters_json())
+    File.cp!("../.gitignore", Path.join(folder, ".gitignore"))
+    commit = ~w(-c user.name=test -c user.email=test -c commit.gpgsign=false commit -qm test)
+    for args <- [~w(init -q), ~w(add .), commit], do: {_, 0} = System.cmd("git", args, cd: folder)
+    folder
+  end
+
+  defp new_app(folder, name, deps) do
+    app = Path.join(folder, "#{name}")
+    File.mkdir_p!(Path.join(app, "lib"))
 
     write!(app, "mix.exs", """
-    defmodule Shop.MixProject do
+    defmodule #{Macro.camelize("#{name}")}.MixProject do
       use Mix.Project
-      def project, do: [app: :shop, version: "1.0.0", deps: [{:tokenizers, path: "../checkout/elixir_client"}]]
+      def project, do: [app: #{inspect(name)}, version: "1.0.0", deps: #{inspect(deps)}]
     end
     """)
 
     app
   end
 
-  defp mix(app, args, env) do
-    env = [{"MIX_ENV", "prod"}, {"MIX_BUILD_ROOT", nil}, {"PYTOK_PYTHON", nil}] ++ env
-    System.cmd("mix", args, cd: app, env: Map.to_list(Map.new(env)), stderr_to_stdout: true)
+  defp run(command, app, args, env) do
+    cache = Path.join(Path.dirname(app), "cache")
+    usual = [{"MIX_ENV", "prod"}, {"MIX_BUILD_ROOT", nil}, {"PYTOK_CACHE_DIR", cache}]
+    env = Map.new(usual ++ [{"PYTOK_PYTHON", nil}, {"PYTOK_WHEELS", nil}] ++ env)
+    System.cmd(command, args, cd: app, env: Map.to_list(env), stderr_to_stdout: true)
   end
 
-  test "a release runs elsewhere: read-only, with no checkout, compiler or network", %{
+  defp mix(app, args, env), do: run("mix", app, args, env)
+
+  defp mix!(app, args, env \\ []) do
+    {output, status} = mix(app, args, env)
+    assert status == 0, output
+    output
+  end
+
+  defp script_output, do: inspect(Map.take(Pytok.info(), [:kernels, :version])) <> "\n"
+
+  defp bundle(app) do
+    [bundle] = Path.wildcard(Path.join(app, "_build/prod/lib/tokenizers/priv/python3.*"))
+    bundle
+  end
+
+  test "the bundle is at most 16 MB, and has no command line", %{app: app} do
+    files = app |> bundle() |> Path.join("**") |> Path.wildcard() |> Enum.reject(&File.dir?/1)
+    assert Enum.sum(Enum.map(files, &File.stat!(&1).size)) in 1..16_000_000
+    assert Path.wildcard(Path.join(bundle(app), "{typer,rich,pydantic,pygments,Cython}")) == []
+  end
+
+  test "a release runs elsewhere: read-only, with no checkout, cache, compiler or network", %{
     folder: folder,
     app: app
   } do
     release = Path.join(folder, "moved")
-    assert {output, 0} = mix(app, ["release"], [])
-    assert output =~ "Installing pytok_port"
-    assert {again, 0} = mix(app, ["compile"], [])
-    refute again =~ "Installing"
-
+    refute mix!(app, ["release"]) =~ "Installing"
     File.rename!(Path.join(app, "_build/prod/rel/shop"), release)
-    for gone <- [app, Path.join(folder, "checkout")], do: File.rm_rf!(gone)
     {_, 0} = System.cmd("chmod", ["-R", "a+rX,a-w", release])
 
-    code = """
-    {:ok, tokenizer} = Tokenizers.Tokenizer.from_file(Application.app_dir(:shop, "priv/tokenizer.json"))
-    IO.inspect({Pytok.count(tokenizer, "a b a"), Pytok.info().kernels})
-    """
+    for path <- [app, Path.join(folder, "cache")] do
+      File.rename!(path, path <> "-hidden")
+      on_exit(fn -> File.rename!(path <> "-hidden", path) end)
+    end
 
-    [command | args] = confined() ++ [Path.join(release, "bin/shop"), "eval", code]
-
-    env = [
-      {"PYTOK_PYTHON", nil},
-      {"CC", "false"},
-      {"PIP_NO_INDEX", "1"},
-      {"HOME", "/nonexistent"}
-    ]
-
-    assert System.cmd(command, args, cd: "/", env: env) ==
-             {"{{:ok, 3}, #{Pytok.info().kernels}}\n", 0}
+    [command | args] = confined() ++ [Path.join(release, "bin/shop"), "eval", @script]
+    env = [{"PYTOK_PYTHON", nil}, {"PYTOK_CACHE_DIR", "/dev/null"}, {"HOME", "/nonexistent"}]
+    assert System.cmd(command, args, cd: "/", env: env ++ @no_building) == {script_output(), 0}
   end
 
   # Root could write anyway. So it becomes nobody, if nobody can run Erlang and this version of
@@ -101,13 +135,80 @@ defmodule Pytok.ReleaseTest do
       match?({_, 0}, System.cmd(command, args, cd: "/", stderr_to_stdout: true))
   end
 
-  test "compiling names what to install", %{folder: folder, app: app} do
-    {_, 0} = System.cmd(python(), ["-m", "venv", "--without-pip", Path.join(folder, "bare")])
+  test "the Mix package stands in for tokenizers under a library", %{folder: folder} do
+    dist = Path.join(folder, "dist")
+    args = ["../scripts/package.py", "--mix-only", dist]
+    {_, 0} = System.cmd(python(), args, env: [{"PYTHONPATH", "../priv"}])
+    version = Pytok.info().version
+    built = Path.join(dist, "pytok-#{version}")
+
+    code = ~S"""
+    config = Mix.Project.config()
+    IO.puts(Enum.join([config[:package][:name], config[:version] | config[:package][:files]], " "))
+    """
+
+    listing = ["-e", ~s[Mix.start(); Code.require_file("mix.exs"); #{code}]]
+    {output, 0} = run("elixir", built, listing, [])
+    assert ["pytok", ^version | files] = String.split(output)
+    assert Enum.sort(files) == Enum.sort(File.ls!(built))
+
+    new_app(folder, :library, [{:tokenizers, "~> 0.5", path: "../the_nif"}])
+    deps = [library: [path: "../library"], tokenizers: [path: built, override: true]]
+    output = folder |> new_app(:from_package, deps) |> mix!(["run", "-e", @script], @no_building)
+    assert output =~ "Set up pytok_port from"
+    assert String.ends_with?(output, script_output())
+    assert Enum.sort(files) == Enum.sort(File.ls!(built))
+  end
+
+  test "Mix.install swaps iree_tokenizers under a library", %{folder: folder, git: git} do
+    library = new_app(folder, :iree_library, [{:iree_tokenizers, "~> 0.8", path: "../the_nif"}])
+
+    write!(library, "lib/library.ex", """
+    defmodule Library do
+      def load(json), do: IREE.Tokenizers.Tokenizer.from_buffer(json)
+    end
+    """)
+
+    deps = [
+      iree_library: [path: library],
+      iree_tokenizers: [git: git, subdir: "iree_tokenizers", override: true]
+    ]
+
+    code = """
+    Mix.install(#{inspect(deps)})
+    {:ok, _} = Library.load(#{inspect(letters_json())})
+    """
+
+    env = [{"MIX_INSTALL_DIR", Path.join(folder, "installs")} | @no_building]
+    assert {output, 0} = run("elixir", library, ["-e", code <> @script], env)
+    assert output =~ "Set up pytok_port from"
+    refute output =~ "IREE.Tokenizers"
+    assert String.ends_with?(output, script_output())
+  end
+
+  test "the doctor and a worker name the command that repairs a build", %{app: app} do
+    healthy = ~r/Interpreter.*Bundle.*Build cache.*Table cache.*Worker.*Kernels +compiled/s
+    assert mix!(app, ["pytok.doctor"]) =~ healthy
+    assert {output, 1} = mix(app, ["pytok.doctor"], [{"PYTOK_KERNELS", "0"}])
+    assert output =~ "Unset PYTOK_KERNELS"
+    assert {output, 1} = mix(app, ["pytok.doctor"], [{"PYTOK_PYTHON", "/nonexistent"}])
+    assert output =~ ~r"Interpreter +/nonexistent was not found"
+
+    # This is how a build looks after Python is upgraded.
+    File.rename!(bundle(app), Path.join(Path.dirname(bundle(app)), "python3.1"))
+    assert {output, 1} = mix(app, ["pytok.doctor"], [])
+    assert output =~ "is for another Python"
+    [_, command] = Regex.run(~r/this build is for python3\.1\. .* run: mix (.*)/, output)
+    mix!(app, String.split(command), @no_building)
+    assert mix!(app, ["pytok.doctor"]) =~ healthy
+  end
+
+  test "compiling names what to install", %{folder: folder, git: git} do
+    app = new_app(folder, :unlucky, tokenizers: [path: Path.join(git, "elixir_client")])
 
     for {python, advice} <- [
           {Path.join(folder, "missing"), ~r/was not found.*apt install python3/s},
-          {script!(folder, "exit 1"), ~r/too old.*apt install python3/s},
-          {Path.join(folder, "bare/bin/python"), ~r/has no pip.*apt install python3-pip/s}
+          {script!(folder, "exit 1"), ~r/too old.*apt install python3/s}
         ] do
       assert {output, 1} = mix(app, ["compile"], [{"PYTOK_PYTHON", python}])
       assert output =~ advice

@@ -1,0 +1,62 @@
+"""Build the sdist, the wheel and the Mix package. `make package` runs this, and publishes nothing.
+
+The Mix package is a folder from which `mix hex.publish` would run. Its Python side is in
+`python`, as Mix would link to a `priv`, and the bundle would then land among the sources.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from installer import project
+
+ROOT = project.ROOT
+PYTHON_SOURCES = ("pytok_port", "setup.py", "pyproject.toml")
+NOTICES = ("README.md", "LICENSE")
+
+
+def copy(names: tuple[str, ...], source: Path, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    products = shutil.ignore_patterns(".*", "__pycache__", "*.so")
+    for name in names:
+        if (source / name).is_dir():
+            shutil.copytree(source / name, target / name, ignore=products)
+        else:
+            shutil.copyfile(source / name, target / name)
+
+
+def build_mix_package(dist: Path) -> None:
+    package = dist / f"pytok-{project.version()}"
+    shutil.rmtree(package, ignore_errors=True)
+    copy(("lib", "mix.exs"), ROOT / "elixir_client", package)
+    copy((*NOTICES, "docs"), ROOT, package)
+    copy((*PYTHON_SOURCES, "priv"), ROOT, package / "python")
+    print(f"Successfully built {package.name}")
+
+
+def build_python_packages(dist: Path) -> None:
+    """The wheel is built from the sdist, which shows that the sdist is complete."""
+    with tempfile.TemporaryDirectory() as folder:
+        # From a copy, so that nothing left by an earlier build gets in.
+        copy((*PYTHON_SOURCES, *NOTICES, "MANIFEST.in"), ROOT, Path(folder))
+        print("Building the sdist and the wheel, which compiles the kernels", flush=True)
+        command = [sys.executable, "-m", "build", "--quiet", "--no-isolation"]
+        subprocess.run([*command, "--outdir", dist, folder], cwd=dist, check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dist", type=Path)
+    parser.add_argument("--mix-only", action="store_true", help="leave out the sdist and the wheel")
+    options = parser.parse_args()
+    dist = options.dist.absolute()
+    build_mix_package(dist)
+    if not options.mix_only:
+        build_python_packages(dist)
+
+
+if __name__ == "__main__":
+    main()
