@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs ExUnit on a new Elixir, and pytest on the newest Python and without a C compiler.
+# Runs ExUnit on a new Elixir, and pytest on the newest Python, without a C compiler, and with the
+# lowest versions that pyproject.toml allows.
 set -eu
 
 python=$1
@@ -18,21 +19,59 @@ from_conda_forge() {
   fi
 }
 
-# Installs a copy of the project, and runs the tests outside the checkout.
-pytest_installed() {
+# Makes a venv with this Python, beside copies of the project and its tests, outside the checkout.
+prepare() {
   work=$(mktemp -d)
   mkdir "$work/source"
-  cp -r pytok_port setup.py pyproject.toml README.md "$work/source"
+  cp -r pytok_port setup.py pyproject.toml MANIFEST.in README.md LICENSE "$work/source"
   rm -f "$work"/source/pytok_port/kernels/*.so
   cp -r tests docs README.md priv pyproject.toml setup.py "$work"
+  # That one tests the checkout, whatever is installed.
+  rm "$work/tests/test_distributions.py"
   "$1" -m venv "$work/venv"
-  CC=$2 "$work/venv/bin/python" -m pip install -q "$work/source[test]"
+}
+
+pip_install() {
+  "$work/venv/bin/python" -m pip install -q "$@"
+}
+
+# Takes whether the kernels must be there, and then options for pytest.
+run_pytest() {
   (
     cd "$work"
-    venv/bin/python -c "from pytok_port import kernels; assert kernels.ENABLED is $3"
-    venv/bin/python -m pytest -q tests --pipelines 40
+    venv/bin/python -c "from pytok_port import kernels; assert kernels.ENABLED is $1"
+    shift
+    venv/bin/python -m pytest -q tests --pipelines 40 "$@"
   )
   rm -rf "$work"
+}
+
+lowest_versions() {
+  "$python" - <<'END'
+import tomllib
+with open("pyproject.toml", "rb") as file:
+    manifest = tomllib.load(file)
+project = manifest["project"]
+named = project["dependencies"] + project["optional-dependencies"]["hub"]
+for requirement in named + manifest["build-system"]["requires"]:
+    print(requirement.replace(">=", "=="))
+END
+}
+
+test_lowest_versions() {
+  prepare "$1"
+  lowest_versions >"$work/lowest.txt"
+  pip_install -r "$work/lowest.txt"
+  pip_install --no-build-isolation -c "$work/lowest.txt" "$work/source"
+  # transformers needs newer versions than ours, so its comparisons are left out.
+  oracles=$(grep -oE '(sentencepiece|tokenizers)==[0-9.]+' pyproject.toml)
+  # shellcheck disable=SC2086
+  pip_install -c "$work/lowest.txt" $oracles hypothesis numpy pytest tiktoken
+  grep -l '^from transformers' "$work"/tests/test_*.py | xargs rm
+  # The tests edit models through sentencepiece's schema, whose newest copy needs a new protobuf.
+  pip_install --no-deps --target "$work/older" sentencepiece==0.2.1
+  cp "$work"/older/sentencepiece/*_pb2.py "$work"/venv/lib/python3*/site-packages/sentencepiece
+  run_pytest True --ignore-glob '*/test_install*' -k 'not chat_parity'
 }
 
 from_conda_forge elixir elixir=1.19 erlang=28
@@ -44,5 +83,14 @@ from_conda_forge elixir elixir=1.19 erlang=28
 )
 
 from_conda_forge python "python>=3.14"
-pytest_installed "$cache/python/bin/python" gcc True
-pytest_installed "$python" false False
+prepare "$cache/python/bin/python"
+pip_install "$work/source[test]"
+run_pytest True
+
+prepare "$python"
+(export CC=false && pip_install "$work/source[test]")
+run_pytest False --ignore-glob '*/test_install*'
+
+# The oldest packages have wheels only for the oldest Python.
+from_conda_forge python3.11 python=3.11
+test_lowest_versions "$cache/python3.11/bin/python"
