@@ -92,7 +92,7 @@ defmodule Pytok.FaultsTest do
     [os_pid] = os_pids(pool)
     signal(os_pid, "STOP")
     assert Tokenizer.encode(tokenizer, "a") == {:error, :timeout}
-    assert_raise Pytok.Error, ~r/deadline/, fn -> Tokenizer.token_to_id(tokenizer, "a") end
+    assert_raise Pytok.Error, ~r/deadline/, fn -> Tokenizer.get_vocab(tokenizer) end
     signal(os_pid, "CONT")
     assert ids(tokenizer, "b", timeout: 10_000) == [2]
     assert {os_pids(pool), Process.info(self(), :messages)} == {[os_pid], {:messages, []}}

@@ -35,6 +35,13 @@ defmodule Pytok.RandomPipelinesTest do
     for %{"seed" => seed, "json" => json, "batches" => batches} <- pipelines do
       {:ok, tokenizer} = Tokenizer.from_buffer(json)
 
+      for {token, token_id} <- Tokenizer.get_vocab(tokenizer) do
+        assert Tokenizer.token_to_id(tokenizer, token) == token_id
+
+        assert Tokenizer.id_to_token(tokenizer, token_id) ==
+                 Pytok.Definition.Value.call!(tokenizer, :id_to_token, [token_id])
+      end
+
       for batch <- batches do
         try do
           check_batch(tokenizer, batch)

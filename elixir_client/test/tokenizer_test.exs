@@ -150,7 +150,7 @@ defmodule Tokenizers.TokenizerTest do
       |> Tokenizer.set_post_processor(PostProcessor.bert({"[SEP]", 102}, {"[CLS]", 101}))
 
     assert :erts_debug.same(changed.parts.model, bert.parts.model)
-    assert_raise Pytok.Error, ~r/not running/, fn -> Tokenizer.token_to_id(changed, "a") end
+    assert_raise Pytok.Error, ~r/not running/, fn -> Tokenizer.get_vocab(changed) end
   end
 
   test "a large batch keeps its order and its padding" do

@@ -123,6 +123,9 @@ class AddedTokens:
         if not (clashing := list(filter(clashes, self.by_content.values()))):
             return self
         kept = AddedTokens(token for token in self.by_content.values() if not clashes(token))
+        if aliases:
+            # `definition` has this order, so a worker that was sent it numbers them the same.
+            clashing.sort(key=lambda token: token.id)
         return kept.extended(clashing, vocabulary)
 
     def finders(self, normalizer: Normalizer | None) -> tuple["Finder", "Finder"]:

@@ -1,6 +1,6 @@
 defmodule Pytok.Error do
   @moduledoc """
-  Raised by functions that return a bare value, such as `Tokenizers.Tokenizer.token_to_id/2`.
+  Raised by functions that return a bare value, such as `Tokenizers.Tokenizer.get_vocab/2`.
 
   `reason` is what the others would return: a message, `:timeout`, `:overloaded` or
   `:worker_crashed`.

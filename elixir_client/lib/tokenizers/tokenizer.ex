@@ -11,7 +11,8 @@ defmodule Tokenizers.Tokenizer do
 
   A tokenizer is a plain value that carries its whole definition. It outlives every worker and
   its file, can be stored or sent to another node, and needs no freeing. Setters return a new one
-  and call no worker.
+  and call no worker. Nor do `id_to_token/2`, `token_to_id/2` and `get_vocab_size/2`, unless
+  version 0.1 made the value or changed its tokens.
 
   Functions that return `{:error, reason}` give a `t:Pytok.Error.reason/0`. The others raise
   `Pytok.Error` if no worker can answer. `:timeout` overrides the pool's deadline.
@@ -24,7 +25,7 @@ defmodule Tokenizers.Tokenizer do
   require Logger
 
   alias Pytok.Call.{Batch, Client, Result, TextOptions}
-  alias Pytok.Definition.{Component, Parts, Value}
+  alias Pytok.Definition.{Component, Lookup, Parts, Value}
   alias Pytok.Encoding.Assembly
   alias Pytok.Load.{Files, Loader}
   alias Pytok.Support.Options
@@ -39,6 +40,7 @@ defmodule Tokenizers.Tokenizer do
   @timeout {:timeout, nil}
   @direction {{:in, [:left, :right]}, :right}
   @encode_schema TextOptions.schema() ++ [encoding_transformations: {{:list, :any}, []}]
+  @vocab_schema [with_added_tokens: {:boolean, true}, timeout: @timeout]
   @after_load [
     additional_special_tokens: {{:list, :any}, []},
     padding: {:atom, nil},
@@ -210,15 +212,16 @@ defmodule Tokenizers.Tokenizer do
 
   @doc "Each token's id, with added tokens unless `with_added_tokens: false`."
   @spec get_vocab(t(), keyword()) :: %{String.t() => non_neg_integer()}
-  def get_vocab(tokenizer, opts \\ []), do: about_vocab(tokenizer, :vocab, opts)
+  def get_vocab(tokenizer, opts \\ []) do
+    options = Options.read!(opts, @vocab_schema)
+    Value.call!(tokenizer, :vocab, [options.with_added_tokens], options.timeout)
+  end
 
   @doc "The number of tokens, with added tokens unless `with_added_tokens: false`."
   @spec get_vocab_size(t(), keyword()) :: non_neg_integer()
-  def get_vocab_size(tokenizer, opts \\ []), do: about_vocab(tokenizer, :vocab_size, opts)
-
-  defp about_vocab(tokenizer, operation, opts) do
-    options = Options.read!(opts, with_added_tokens: {:boolean, true}, timeout: @timeout)
-    Value.call!(tokenizer, operation, [options.with_added_tokens], options.timeout)
+  def get_vocab_size(tokenizer, opts \\ []) do
+    options = Options.read!(opts, @vocab_schema)
+    Result.unwrap!(Lookup.vocab_size(tokenizer, options.with_added_tokens, options.timeout))
   end
 
   @doc """
@@ -439,7 +442,7 @@ defmodule Tokenizers.Tokenizer do
   """
   @spec id_to_token(t(), integer()) :: String.t() | nil
   def id_to_token(tokenizer, id) when is_integer(id),
-    do: if(id in 0..0xFFFFFFFF, do: Value.call!(tokenizer, :id_to_token, [id]))
+    do: Result.unwrap!(Lookup.id_to_token(tokenizer, id))
 
   @doc """
   The id of this token, or `nil`.
@@ -453,7 +456,7 @@ defmodule Tokenizers.Tokenizer do
   """
   @spec token_to_id(t(), String.t()) :: non_neg_integer() | nil
   def token_to_id(tokenizer, token) when is_binary(token),
-    do: if(String.valid?(token), do: Value.call!(tokenizer, :token_to_id, [{:bin, token}]))
+    do: Result.unwrap!(Lookup.token_to_id(tokenizer, token))
 
   @doc """
   Trains a new model of the same kind on the lines of UTF-8 files.

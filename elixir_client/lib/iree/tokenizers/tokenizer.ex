@@ -12,7 +12,7 @@ defmodule IREE.Tokenizers.Tokenizer do
 
   alias IREE.Tokenizers.{Encoding, HTTPClient, Model}
   alias Pytok.Call.{Batch, Client, Footprint, Result, TextOptions}
-  alias Pytok.Definition.{Parts, Value}
+  alias Pytok.Definition.{Lookup, Parts, Value}
   alias Pytok.Encoding.Assembly
   alias Pytok.Load.{Loader, Tiktoken}
   alias Pytok.Pool.Directory
@@ -324,7 +324,7 @@ defmodule IREE.Tokenizers.Tokenizer do
   def unk_token_id(tokenizer) do
     case Value.special_token(tokenizer, :unk) do
       {_token, token_id} -> token_id
-      nil -> Value.call!(Value.of(tokenizer), :unknown_id, [])
+      nil -> tokenizer |> Value.of() |> Lookup.unknown_id() |> Result.unwrap!()
     end
   end
 

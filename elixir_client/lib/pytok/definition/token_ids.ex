@@ -1,55 +1,113 @@
 defmodule Pytok.Definition.TokenIds do
   @moduledoc false
-  # Finds tokens' ids in a tokenizer's own parts, with no worker.
+  # An index of a tokenizer's tokens and ids, made from its own parts with no worker.
   #
-  # The results are those of Python's `Pipeline.token_to_id`, to which a test holds them.
+  # The results are those of the operations of the same names, to which a test holds them.
 
-  alias Pytok.Definition.Parts
+  require Record
 
-  @doc "The ids of those of `tokens` that the tokenizer has. It reads the whole vocabulary."
-  @spec find(Parts.t(), [String.t()]) :: %{String.t() => non_neg_integer()}
-  def find(_parts, []), do: %{}
+  alias Pytok.Definition.{Parts, TokenTable}
 
-  def find(parts, tokens) do
-    [_format, _options, spellings, packed_ids, _table] = Parts.unpack(parts.model)
-    ids = for <<token_id::native-32 <- packed_ids>>, do: token_id
-    entries = Enum.zip(:binary.split(spellings, <<0xFF>>, [:global]), ids)
-    added = added(parts)
+  # Indexes are stored with their tokenizers. Change the tag whenever their layout or that of
+  # `TokenTable` changes, so that older ones count as missing.
+  Record.defrecordp(:index, :token_ids_v1, [
+    :model_digest,
+    :added_digest,
+    :model,
+    :added,
+    :added_data,
+    :size
+  ])
 
-    # Maps of a whole vocabulary are slow to build, so only the entries that matter go in.
-    wanted = MapSet.new(tokens ++ Map.keys(Map.new(added)))
-    in_model = for {token, _} = entry <- entries, token in wanted, into: %{}, do: entry
-    used = MapSet.new(ids)
+  @type t :: record(:index)
 
-    {kept, clashing} =
-      Enum.split_with(added, fn {token, token_id} ->
-        token_id not in used or in_model[token] == token_id
-      end)
+  @doc "Indexes `parts`. If `earlier` is an index of the same model, that half is kept."
+  @spec new(Parts.t(), term()) :: t()
+  def new(%{model: {digest, packed}} = parts, earlier) do
+    model =
+      case earlier do
+        index(model_digest: ^digest, model: model) -> model
+        _other -> model_table(parts.model)
+      end
 
-    in_model
-    |> Map.merge(renumber(Map.new(kept), clashing, in_model, used, length(ids)))
-    |> Map.take(tokens)
+    pairs = parts.added_tokens |> Parts.added_tokens() |> settle(model, packed)
+    # Of added tokens that share an id, the first has it, and a table prefers the last.
+    {added, added_data} = pairs |> Enum.reverse() |> TokenTable.of_pairs()
+    new_count = Enum.count(pairs, &(TokenTable.id_of(model, packed, elem(&1, 0)) == nil))
+
+    index(
+      model_digest: digest,
+      added_digest: digest(parts.added_tokens),
+      model: model,
+      added: added,
+      added_data: added_data,
+      size: TokenTable.count(model) + new_count
+    )
   end
 
-  @doc "Each added token with the id that it was given, which a new model may have taken since."
-  @spec added(Parts.t()) :: [{String.t(), non_neg_integer()}]
-  def added(parts),
-    do: for(token <- Parts.unpack(parts.added_tokens) || [], do: {token["content"], token["id"]})
+  @doc "Whether this is an index of these parts. An earlier release changes parts and not it."
+  @spec of?(term(), Parts.t()) :: boolean()
+  def of?(index(model_digest: model, added_digest: added), %{model: {model, _}} = parts),
+    do: added == digest(parts.added_tokens)
 
-  # An added token whose id the model uses gets the model's own for it, or else the next free one.
-  defp renumber(kept, clashing, in_model, used, vocab_size) do
-    first_free = Enum.max([vocab_size | Enum.map(Map.values(kept), &(&1 + 1))])
+  def of?(_other, _parts), do: false
 
-    {added, _next} =
-      Enum.reduce(clashing, {kept, first_free}, fn
-        {token, _old_id}, {added, next} when is_map_key(in_model, token) ->
-          {Map.put(added, token, in_model[token]), next}
+  @spec token_to_id(t(), Parts.t(), binary()) :: non_neg_integer() | nil
+  def token_to_id(index(added: added, added_data: data) = index, parts, token),
+    do: TokenTable.id_of(added, data, token) || model_id(index, parts, token)
 
-        {token, _old_id}, {added, next} ->
-          token_id = next |> Stream.iterate(&(&1 + 1)) |> Enum.find(&(&1 not in used))
-          {Map.put(added, token, token_id), token_id + 1}
+  @doc "A token's id in the model, whatever the added tokens say."
+  @spec model_id(t(), Parts.t(), binary()) :: non_neg_integer() | nil
+  def model_id(index(model: model), %{model: {_digest, packed}}, token),
+    do: TokenTable.id_of(model, packed, token)
+
+  @spec id_to_token(t(), Parts.t(), non_neg_integer()) :: String.t() | nil
+  def id_to_token(index, %{model: {_digest, packed}}, token_id) do
+    index(model: model, added: added, added_data: data) = index
+    TokenTable.token_of(added, data, token_id) || TokenTable.token_of(model, packed, token_id)
+  end
+
+  @spec vocab_size(t(), with_added :: boolean()) :: non_neg_integer()
+  def vocab_size(index(size: size), true), do: size
+  def vocab_size(index(model: model), false), do: TokenTable.count(model)
+
+  defp digest(nil), do: nil
+  defp digest({digest, _packed}), do: digest
+
+  defp model_table({_digest, packed} = part) do
+    {tokens, ids} = Parts.vocabulary_spans(part)
+    TokenTable.new(packed, tokens, ids)
+  end
+
+  # Added tokens may have been numbered for another model. One whose id this model uses for
+  # another token gets the model's own id for it, or else the next free one.
+  defp settle(pairs, model, packed) do
+    {kept, clashing} =
+      Enum.split_with(pairs, fn {token, token_id} ->
+        TokenTable.token_of(model, packed, token_id) in [nil, token] or
+          TokenTable.id_of(model, packed, token) == token_id
       end)
 
-    added
+    first_free = Enum.reduce(kept, TokenTable.count(model), &max(&2, elem(&1, 1) + 1))
+
+    {renumbered, _next} =
+      Enum.map_reduce(clashing, first_free, fn {token, _old_id}, next ->
+        case TokenTable.id_of(model, packed, token) do
+          nil ->
+            token_id = free_id(next, model, packed)
+            {{token, token_id}, token_id + 1}
+
+          token_id ->
+            {{token, token_id}, next}
+        end
+      end)
+
+    kept ++ renumbered
+  end
+
+  defp free_id(token_id, model, packed) do
+    if TokenTable.token_of(model, packed, token_id),
+      do: free_id(token_id + 1, model, packed),
+      else: token_id
   end
 end

@@ -53,14 +53,16 @@ defmodule Pytok.Definition.Value do
 
   @spec from_wire(map(), Pytok.pool()) :: Tokenizer.t()
   def from_wire(reply, pool) do
-    rekey(%Tokenizer{
+    %Tokenizer{
       parts: Parts.from_wire(reply),
       truncation: reply["truncation"],
       padding: reply["padding"],
       model_info: reply["model_info"],
       pool: pool,
       extras: if(reply["config"], do: %{config: reply["config"]}, else: %{})
-    })
+    }
+    |> rekey()
+    |> reindex()
   end
 
   @doc """
@@ -82,40 +84,51 @@ defmodule Pytok.Definition.Value do
 
   @doc "Gives a tokenizer a config that came from another, with the ids that its tokens have here."
   @spec put_config(Tokenizer.t(), map()) :: Tokenizer.t()
-  def put_config(tokenizer, %{"tokens" => tokens} = config),
-    do: put_ids(tokenizer, config, TokenIds.find(tokenizer.parts, Map.values(tokens)))
+  def put_config(tokenizer, %{"tokens" => tokens} = config) do
+    index = index(tokenizer) || TokenIds.new(tokenizer.parts, nil)
+
+    ids =
+      for {_role, token} <- tokens,
+          token_id = TokenIds.token_to_id(index, tokenizer.parts, token),
+          into: %{},
+          do: {token, token_id}
+
+    put_extra(tokenizer, :config, Map.put(config, "ids", ids))
+  end
 
   def put_config(tokenizer, _none), do: tokenizer
 
-  defp put_ids(tokenizer, config, ids) do
-    extras = Map.put(extras(tokenizer), :config, Map.put(config, "ids", ids))
-    Map.put(tokenizer, :extras, extras)
-  end
+  @doc "The index of the value's tokens, or `nil` if an earlier release made or changed them."
+  @spec index(Tokenizer.t()) :: TokenIds.t() | nil
+  def index(%Tokenizer{parts: parts, extras: %{index: index}}),
+    do: if(TokenIds.of?(index, parts), do: index)
+
+  def index(_other), do: nil
+
+  defp reindex(tokenizer),
+    do: put_extra(tokenizer, :index, TokenIds.new(tokenizer.parts, extras(tokenizer)[:index]))
+
+  defp put_extra(tokenizer, name, value),
+    do: Map.put(tokenizer, :extras, Map.put(extras(tokenizer), name, value))
 
   # A value that an earlier release stored lacks this field.
   defp extras(tokenizer), do: Map.get(tokenizer, :extras, %{})
 
   @spec of_model(Tokenizers.Model.t()) :: Tokenizer.t()
-  def of_model(%Tokenizers.Model{part: part, info: info}),
-    do: rekey(%Tokenizer{parts: Parts.only_model(part), model_info: info, pool: Pytok.Pool})
+  def of_model(%Tokenizers.Model{part: part, info: info}) do
+    %Tokenizer{parts: Parts.only_model(part), model_info: info, pool: Pytok.Pool}
+    |> rekey()
+    |> reindex()
+  end
 
   @spec put_part(Tokenizer.t(), atom(), Parts.part() | nil) :: Tokenizer.t()
   def put_part(tokenizer, role, part) do
     %Tokenizer{parts: parts} = tokenizer = bare!(tokenizer)
     changed = rekey(%{tokenizer | parts: %{parts | role => part}})
 
-    case {role, config(tokenizer)} do
-      {:model, config} ->
-        put_config(changed, config)
-
-      # These come from a worker, which has numbered them for this model.
-      {:added_tokens, %{"tokens" => tokens, "ids" => ids} = config} ->
-        added = changed.parts |> TokenIds.added() |> Map.new() |> Map.take(Map.values(tokens))
-        put_ids(changed, config, Map.merge(ids, added))
-
-      _ ->
-        changed
-    end
+    if role in [:model, :added_tokens],
+      do: changed |> reindex() |> put_config(config(tokenizer)),
+      else: changed
   end
 
   @spec put_setting(Tokenizer.t(), :truncation | :padding, map() | nil) :: Tokenizer.t()
