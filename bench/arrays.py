@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
+from itertools import product
+from pathlib import Path
 
-from speed import Row, Setup, pieces
+from method import Row, Setup
 
 from pytok_port import Tokenizer
 
@@ -19,7 +21,7 @@ def _arrays(tokenizer: Tokenizer, batch: list[str]) -> object:
 
 
 def _seconds(
-    call: Callable[[Tokenizer, list[str]], object], path: str, texts: dict[str, list[str]]
+    call: Callable[[Tokenizer, list[str]], object], path: Path, texts: dict[str, list[str]]
 ) -> float:
     """Each measurement has a new tokenizer, so that no cache has seen the texts."""
     tokenizer = Tokenizer.from_file(path).replace(truncation=None, padding=None)
@@ -34,9 +36,9 @@ def _seconds(
 def arrays(setup: Setup) -> Iterator[Row]:
     """`encode_arrays` in Python, in batches of 32 as int64, in µs for each text"""
     yield ["Tokenizer", "Text", "Characters", "`encode_arrays`", "`encode_ids`", "Ratio"]
-    for name, path, text_name, text in setup.cells():
+    for (name, path), (text_name, text) in product(setup.tokenizers.items(), setup.texts.items()):
         for size in (100, 1000):
-            texts = pieces(text, size, 2000)
+            texts = setup.pieces(text, size, 2000)
             rounds = [
                 [_seconds(call, path, texts) for call in (_arrays, _ids)]
                 for _ in range(setup.rounds)

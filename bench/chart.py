@@ -2,15 +2,16 @@
 
 from html import escape
 
-from speed import Row
+from method import MEAN, Row
 
 _LEFT, _WIDTH, _ROW, _TOP = 190, 470, 20, 44
 _TITLE = "Tokenizer.encode/3 from Elixir, as a multiple of tokenizers 0.21.1 in process"
 
 
 def svg(rows: list[Row]) -> str:
-    header, *body = rows
-    column = header.index("Ratio to 0.21.1")
+    header, *others = rows
+    body = [row for row in others if row[0] != MEAN]
+    column = header.index("Ratio")
     ratios = [float(row[column].removesuffix("x")) for row in body]
     scale, height = _WIDTH / max(*ratios, 1), _TOP + _ROW * len(body) + 24
     parts = [

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from markdown_it import MarkdownIt
+from method import Row, Setup
 from semantic_text_splitter import MarkdownSplitter
-from speed import Row, Setup
 
 from pytok_port import Tokenizer
 

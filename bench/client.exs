@@ -1,124 +1,159 @@
-# The Elixir side of measure.py: one job, in a msgpack file, on a pool of one worker.
+# The Elixir side of measure.py. Each cell of a job gets a new pool, whose workers have seen no text.
 
-defmodule Bench do
+Code.require_file("job.exs", __DIR__)
+Code.require_file("echo.exs", __DIR__)
+
+defmodule Bench.Work do
+  @moduledoc "Each kind of work, as a function of one input."
+
   alias Tokenizers.{Encoding, Tokenizer}
 
-  def measure(%{"work" => "load"} = job) do
-    Pytok.info()
+  def call("encode", tokenizer, _job), do: &ok(Tokenizer.encode(tokenizer, &1))
+  def call("decode", tokenizer, _job), do: &ok(Tokenizer.decode(tokenizer, &1))
+  def call("id_to_token", tokenizer, _job), do: &Tokenizer.id_to_token(tokenizer, &1)
+  def call("token_to_id", tokenizer, _job), do: &Tokenizer.token_to_id(tokenizer, &1)
 
-    {microseconds, {:ok, _}} = :timer.tc(fn -> Tokenizer.encode(load(job), "Hello world") end)
+  def call("get_ids", tokenizer, _job),
+    do: &Encoding.get_ids(ok(Tokenizer.encode(tokenizer, &1)))
 
-    # The worker tidies up after its answer, and has done so when it gives the next.
-    Pytok.info()
-    [%{os_pid: pid}] = Pytok.Pool.workers(Bench)
-    {kilobytes, 0} = System.cmd("ps", ["-o", "rss=", "-p", "#{pid}"])
-    "[#{microseconds / 1.0e6}, #{1024 * String.to_integer(String.trim(kilobytes))}]"
-  end
+  def call("every_getter", tokenizer, _job),
+    do: &every_getter(ok(Tokenizer.encode(tokenizer, &1)))
 
-  def measure(%{"work" => "chat_" <> work} = job) do
-    {:ok, tokenizer} = Pytok.load(job["tokenizer"])
-    opts = if work == "fit", do: [max_tokens: job["max_tokens"]], else: []
-    function = String.to_atom(work)
+  def call("count", tokenizer, _job),
+    do: &ok(Pytok.count(tokenizer, &1, add_special_tokens: false))
 
-    call = fn messages ->
-      {:ok, result} = apply(Pytok.Chat, function, [tokenizer, messages, opts])
-      if work == "encode", do: Encoding.get_ids(result), else: result
+  # These are the calls of `Bumblebee.apply_tokenizer/2` on one text.
+  def call("bumblebee", tokenizer, %{"length" => length, "pad_token" => pad_token}) do
+    tokenizer = Tokenizer.set_truncation(tokenizer, max_length: length, direction: :right)
+
+    fn text ->
+      {:ok, [encoding]} = Tokenizer.encode_batch(tokenizer, [text], add_special_tokens: true)
+      Encoding.n_tokens(encoding)
+      pad_id = Tokenizer.token_to_id(tokenizer, pad_token)
+      options = [pad_id: pad_id, pad_token: pad_token, direction: :right]
+      padded = Encoding.pad(encoding, length, options)
+
+      [
+        Encoding.get_u32_ids(padded),
+        Encoding.get_u32_attention_mask(padded),
+        Encoding.get_u32_type_ids(padded)
+      ]
     end
-
-    Enum.each(job["warm_up"], call)
-
-    if job["check"],
-      do: digest(Enum.map(job["timed"], call)),
-      else: "#{elem(:timer.tc(fn -> Enum.each(job["timed"], call) end), 0) / 1.0e6}"
   end
 
-  def measure(%{"check" => true} = job),
-    do: job |> load() |> run(job["work"], job["timed"], &row/1) |> digest()
+  def call("chat_encode", tokenizer, _job),
+    do: &Encoding.get_ids(ok(Pytok.Chat.encode(tokenizer, &1)))
+
+  def call("chat_count", tokenizer, _job), do: &ok(Pytok.Chat.count(tokenizer, &1))
+
+  def call("chat_fit", tokenizer, %{"max_tokens" => max_tokens}),
+    do: &ok(Pytok.Chat.fit(tokenizer, &1, max_tokens: max_tokens))
+
+  defp ok({:ok, result}), do: result
+
+  defp every_getter(encoding) do
+    [
+      Encoding.get_ids(encoding),
+      Encoding.get_tokens(encoding),
+      Encoding.get_offsets(encoding),
+      Encoding.get_word_ids(encoding),
+      Encoding.get_type_ids(encoding),
+      Encoding.get_attention_mask(encoding),
+      Encoding.get_special_tokens_mask(encoding),
+      Encoding.get_sequence_ids(encoding),
+      length(Encoding.get_overflowing(encoding))
+    ]
+  end
+
+  @doc "What is checked of a result. `row_of` in measure.py gives the same."
+  def row("encode", encoding), do: row("every_getter", every_getter(encoding))
+  def row("bumblebee", columns), do: for(column <- columns, <<n::native-32 <- column>>, do: n)
+
+  def row("every_getter", [ids, tokens, offsets | others]),
+    do: List.flatten([ids, tokens, Enum.map(offsets, &Tuple.to_list/1), others])
+
+  def row(_work, result), do: List.flatten([result])
+end
+
+defmodule Bench.Cells do
+  @moduledoc "Warms up, times and checks each cell."
+
+  alias Bench.{Echo, Job, Work}
+
+  def measure(job) do
+    tokenizer = with_pool([size: 1], fn -> load(job) end)
+    {cells, job} = Map.pop!(job, "cells")
+    Enum.map(cells, &measure(&1, tokenizer, job))
+  end
+
+  defp load(job) do
+    load = if job["with_config"], do: &Pytok.load/1, else: &Tokenizers.Tokenizer.from_file/1
+    {:ok, tokenizer} = load.(job["tokenizer"])
+    tokenizer
+  end
+
+  defp with_pool(options, fun) do
+    pool = Job.start_pool(options)
+    result = fun.()
+    Supervisor.stop(pool)
+    result
+  end
+
+  defp measure(%{"work" => "echo"} = cell, _tokenizer, _job) do
+    echo = Echo.start_link(cell["program"])
+    seconds = warm_and_time(cell, fn text -> ^text = Echo.call(echo, text) end)
+    Echo.stop(echo)
+    %{"seconds" => seconds}
+  end
+
+  defp measure(%{"work" => work} = cell, tokenizer, job) do
+    # Many callers get a pool of the default size.
+    with_pool(if(cell["callers"], do: [], else: [size: 1]), fn ->
+      call = Work.call(work, tokenizer, job)
+      seconds = warm_and_time(cell, call)
+      checked = Enum.take(cell["timed"], job["check"] || 0)
+      lines = Enum.map_join(checked, "\n", &Enum.join(Work.row(work, call.(&1)), ","))
+      %{"seconds" => seconds, "digest" => Base.encode16(:erlang.md5(lines), case: :lower)}
+    end)
+  end
+
+  defp warm_and_time(cell, call) do
+    seconds(cell, cell["warm_up"], call)
+    seconds(cell, cell["timed"], call)
+  end
+
+  defp seconds(%{"work" => "count"}, texts, call), do: Job.seconds(fn -> call.(texts) end)
 
   # Each list of ids is made just before its call, as a caller's would be. Lists that have lived
   # through a collection together are interleaved in memory, and reading one misses at every id.
-  def measure(%{"work" => "decode"} = job) do
-    tokenizer = load(job)
-    run(tokenizer, "decode", job["warm_up"], &discard/1)
-
-    times =
-      for packed <- Enum.map(job["timed"], &:erlang.term_to_binary/1) do
-        {time, {:ok, _}} =
-          :timer.tc(Tokenizer, :decode, [tokenizer, :erlang.binary_to_term(packed)])
-
-        time
-      end
-
-    "#{Enum.sum(times) / 1.0e6}"
+  defp seconds(%{"work" => "decode"}, lists, call) do
+    for packed <- Enum.map(lists, &:erlang.term_to_binary/1), reduce: 0 do
+      total ->
+        ids = :erlang.binary_to_term(packed)
+        total + Job.seconds(fn -> call.(ids) end)
+    end
   end
 
-  def measure(job) do
-    tokenizer = load(job)
-    run(tokenizer, job["work"], job["warm_up"], &discard/1)
-    shares = Enum.chunk_every(job["timed"], ceil(length(job["timed"]) / job["callers"]))
-
+  defp seconds(cell, inputs, call) do
     parent = self()
 
     callers =
-      for share <- shares do
+      for share <- Enum.chunk_every(inputs, ceil(length(inputs) / (cell["callers"] || 1))) do
         Task.async(fn ->
           # Moves the inputs to the old heap, as copying them is the benchmark's own cost.
           for type <- [:major, :minor], do: :erlang.garbage_collect(self(), type: type)
           send(parent, :ready)
-          receive do: (:go -> length(run(tokenizer, job["work"], share, &discard/1)))
+          receive do: (:go -> Enum.each(share, call))
         end)
       end
 
     for _ <- callers, do: receive(do: (:ready -> :ok))
 
-    {microseconds, _} =
-      :timer.tc(fn ->
-        for caller <- callers, do: send(caller.pid, :go)
-        Task.await_many(callers, :infinity)
-      end)
-
-    "#{microseconds / 1.0e6}"
+    Job.seconds(fn ->
+      for caller <- callers, do: send(caller.pid, :go)
+      Task.await_many(callers, :infinity)
+    end)
   end
-
-  defp load(job) do
-    {:ok, tokenizer} = Tokenizer.from_file(job["tokenizer"])
-    tokenizer
-  end
-
-  defp run(tokenizer, "count", texts, keep) do
-    {:ok, counts} = Pytok.count(tokenizer, texts, add_special_tokens: false)
-    Enum.map(counts, keep)
-  end
-
-  defp run(tokenizer, work, inputs, keep) do
-    call = if work == "encode", do: &Tokenizer.encode/2, else: &Tokenizer.decode/2
-
-    for input <- inputs do
-      {:ok, result} = call.(tokenizer, input)
-      keep.(result)
-    end
-  end
-
-  defp digest(rows) do
-    lines = Enum.map_join(rows, "\n", &Enum.join(&1, ","))
-    inspect(Base.encode16(:erlang.md5(lines), case: :lower))
-  end
-
-  defp discard(_result), do: nil
-
-  defp row(%Encoding{} = encoding) do
-    offsets = Enum.flat_map(Encoding.get_offsets(encoding), &Tuple.to_list/1)
-    later = [:get_word_ids, :get_type_ids, :get_attention_mask, :get_special_tokens_mask]
-
-    Encoding.get_ids(encoding) ++
-      Encoding.get_tokens(encoding) ++
-      offsets ++ Enum.flat_map(later, &apply(Encoding, &1, [encoding]))
-  end
-
-  defp row(other), do: [other]
 end
 
-Application.put_env(:tokenizers, :pool, false)
-{:ok, _} = Pytok.Pool.start_link(name: Bench, size: 1)
-[path] = System.argv()
-path |> File.read!() |> Pytok.Call.Msgpack.decode!() |> Bench.measure() |> IO.puts()
+Bench.Job.run(&Bench.Cells.measure/1)

@@ -10,7 +10,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
 
-from speed import Row, Setup
+from method import Row, Setup
 
 from pytok_port import Tokenizer
 
@@ -61,7 +61,7 @@ def _cost(path: Path, shape: str, size: int, prose: str) -> tuple[float, int]:
 def scaling(setup: Setup) -> Iterator[Row]:
     """What 10 MB costs as a multiple of 1 MB, as time / added memory"""
     yield ["Tokenizer", *SHAPES]
-    prose = next(iter(setup.texts.values()))[:200_000]
+    prose = setup.first_text[:200_000]
     for name, path in setup.tokenizers.items():
         row = [name]
         for shape in SHAPES:

@@ -9,7 +9,7 @@ from typing import Any
 
 import tokenizers
 from growth import in_new_process, peak_bytes
-from speed import Row, Setup
+from method import Row, Setup
 
 from pytok_port import Tokenizer
 
@@ -48,18 +48,21 @@ def _train(kind: str, path: Path, ours: bool) -> tuple[float, int, str]:
 def training(setup: Setup) -> Iterator[Row]:
     """Training on the first two texts, with every 50th line held out"""
     header = ["Trainer", "Text", "Seconds", "0.23.3", "Ratio", "Held-out tokens", "Same model"]
-    yield [*header, "Peak MB", "On 10x the text"]
+    yield [*header, "Peak MB", "On a tenth of the text", "On ten copies of it"]
     for text_name, text in list(setup.texts.items())[:2]:
         lines = text.splitlines(keepends=True)
         held_out = "".join(lines[::50])
         del lines[::50]
         with tempfile.TemporaryDirectory() as folder:
-            once, tenfold = Path(folder, "once"), Path(folder, "tenfold")
+            tenth, once, tenfold = (Path(folder, name) for name in ("tenth", "once", "tenfold"))
+            # The whole text has words that its first tenth lacks, and its copies have no new ones.
+            tenth.write_bytes("".join(lines[: len(lines) // 10]).encode())
             once.write_bytes("".join(lines).encode())
             tenfold.write_bytes(10 * once.read_bytes())
             for kind in RECIPES:
                 seconds, peak, ours = in_new_process(_train, kind, once, True)
                 their_seconds, _, theirs = in_new_process(_train, kind, once, False)
+                _, tenth_peak, _ = in_new_process(_train, kind, tenth, True)
                 _, tenfold_peak, _ = in_new_process(_train, kind, tenfold, True)
                 counts = [Tokenizer.from_buffer(saved).count(held_out) for saved in (ours, theirs)]
                 same = json.loads(ours)["model"] == json.loads(theirs)["model"]
@@ -70,5 +73,5 @@ def training(setup: Setup) -> Iterator[Row]:
                     f"{their_seconds / seconds:.1f}x",
                     f"{counts[0] / counts[1] - 1:+.2%}",
                     "yes" if same else "no",
-                    *(f"{value / 1e6:.0f}" for value in (peak, tenfold_peak)),
+                    *(f"{value / 1e6:.0f}" for value in (peak, tenth_peak, tenfold_peak)),
                 ]
