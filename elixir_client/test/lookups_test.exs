@@ -71,6 +71,19 @@ defmodule Pytok.LookupsTest do
     end
   end
 
+  test "the worker that added tokens renumbers them as any other does" do
+    {:ok, model} = Model.WordLevel.init(%{"w" => 0, "x" => 1, "y" => 2, "z" => 3})
+
+    # "c" is added first, but "a" has the lower id.
+    changed =
+      letters()
+      |> Pytok.on_pool(start_pool())
+      |> Tokenizer.add_tokens(["c", "a"])
+      |> Tokenizer.set_model(model)
+
+    assert ids(check(changed), "a c") == [4, 5]
+  end
+
   test "published vocabularies are found whole" do
     for tokenizer <- [gpt2(), bert(), published("google-t5/t5-small")] do
       check(tokenizer)

@@ -4,12 +4,13 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, count
-from typing import NamedTuple
+from functools import cached_property, partial
+from itertools import chain, count, islice, repeat
+from types import NoneType
+from typing import Any, NamedTuple
 
 from pytok_port import kernels
-from pytok_port.components.definition import Definition, Fields, checked, refuse
+from pytok_port.components.definition import U32_MAX, Definition, Fields, checked, refuse
 from pytok_port.components.guard import Guard
 from pytok_port.components.models.vocabulary import END, Vocabulary
 from pytok_port.components.normalizers import Normalizer
@@ -45,6 +46,10 @@ class AddedToken(NamedTuple):
         )
 
 
+# As `AddedToken._make`, with no Python call for each token.
+_token_of_row = partial(tuple.__new__, AddedToken)
+
+
 def read_new_tokens(items: Iterable[object], *, special: bool) -> list[AddedToken]:
     """Tokens to add, each a string or an entry of `added_tokens`."""
     if isinstance(items, str):
@@ -55,7 +60,40 @@ def read_new_tokens(items: Iterable[object], *, special: bool) -> list[AddedToke
 
 def read_added_tokens(data: object, path: str = "added_tokens") -> list[AddedToken]:
     items = checked(data, list, path)
-    return [AddedToken.read(item, f"{path}[{index}]") for index, item in enumerate(items)]
+    try:
+        return _read_by_column(items)
+    except (TypeError, ValueError):
+        # Reading one token at a time is slow, but its error names the token and the field.
+        return [AddedToken.read(item, f"{path}[{index}]") for index, item in enumerate(items)]
+
+
+def _read_by_column(items: list[Any]) -> list[AddedToken]:
+    """As `AddedToken.read` on each item. Anything amiss raises `TypeError` or `ValueError`."""
+
+    def column(name: str, kind: type, defaults: Iterable[object]) -> list[Any]:
+        values = list(map(dict.get, items, repeat(name)))
+        kinds = set(map(type, values))
+        if not kinds <= {kind, NoneType}:
+            raise TypeError(name)
+        if NoneType not in kinds:
+            return values
+        if kind not in kinds:
+            return list(islice(defaults, len(values)))
+        pairs = zip(values, defaults, strict=False)
+        return [default if value is None else value for value, default in pairs]
+
+    ids = column("id", int, repeat(0))
+    contents = column("content", str, repeat(None))
+    flags = [column(name, bool, repeat(False)) for name in ("single_word", "lstrip", "rstrip")]
+    special = column("special", bool, repeat(False))
+    normalized = column("normalized", bool, (not flag for flag in special))
+    searched = column("sentencepiece", str, repeat(None))
+    if min(ids) < 0 or max(ids) > U32_MAX:
+        raise ValueError("id")
+    # Joining fails if a content is missing, and encoding if a text has a lone surrogate.
+    "".join([*contents, *filter(None, searched)]).encode()
+    rows = zip(ids, contents, *flags, normalized, special, searched, strict=True)
+    return list(map(_token_of_row, rows))
 
 
 class AddedTokens:
@@ -72,7 +110,11 @@ class AddedTokens:
     @property
     def definition(self) -> list[Definition]:
         tokens = sorted(self.by_content.values(), key=lambda token: token.id)
-        return [{k: v for k, v in token._asdict().items() if v is not None} for token in tokens]
+        entries = [dict(zip(AddedToken._fields, token, strict=True)) for token in tokens]
+        for entry in entries:
+            if entry["sentencepiece"] is None:
+                del entry["sentencepiece"]
+        return entries
 
     def check(self, limits: Limits) -> "AddedTokens":
         check_limit(limits, "max_token_id", max(self.by_id, default=0), "an added token's id")
@@ -88,7 +130,9 @@ class AddedTokens:
         taken = set(self.by_id)
 
         def is_free(token_id: int) -> bool:
-            return token_id not in taken and vocabulary.token_of(token_id) is None
+            if token_id in taken:
+                return False
+            return token_id > vocabulary.highest_id or vocabulary.token_of(token_id) is None
 
         next_id = max(len(vocabulary), max(taken, default=-1) + 1)
         for token in tokens:
@@ -96,14 +140,20 @@ class AddedTokens:
                 continue
             earlier = result.get(token.content)
             token_id = earlier.id if earlier else vocabulary.id_of(token.content)
-            if token_id is None and not is_free(next_id) and token.id and is_free(token.id):
+            if token_id is None and is_free(next_id):
+                token_id = next_id
+                next_id += 1
+            elif token_id is None and token.id and is_free(token.id):
                 token_id = token.id
             elif token_id is None:
                 token_id = next(filter(is_free, count(next_id)))
                 next_id = token_id + 1
             taken.add(token_id)
             special = token.special or bool(earlier and earlier.special)
-            result[token.content] = token._replace(id=token_id, special=special)
+            is_settled = token_id == token.id and special == token.special
+            result[token.content] = (
+                token if is_settled else token._replace(id=token_id, special=special)
+            )
         return AddedTokens(result.values())
 
     def apart_from(self, vocabulary: Vocabulary, *, aliases: bool = True) -> "AddedTokens":
@@ -120,7 +170,12 @@ class AddedTokens:
                 owner not in (None, token.content) and vocabulary.id_of(token.content) != token.id
             )
 
-        if not (clashing := list(filter(clashes, self.by_content.values()))):
+        suspects: Iterable[AddedToken] = self.by_content.values()
+        if aliases:
+            # Nearly every token has a free id or the model's own, which is quick to rule out.
+            owner_of = vocabulary.kernel.token_of if kernels.ENABLED else vocabulary.token_of
+            suspects = [t for t in suspects if owner_of(t.id) not in (None, t.content)]
+        if not (clashing := list(filter(clashes, suspects))):
             return self
         kept = AddedTokens(token for token in self.by_content.values() if not clashes(token))
         if aliases:
@@ -130,13 +185,19 @@ class AddedTokens:
 
     def finders(self, normalizer: Normalizer | None) -> tuple["Finder", "Finder"]:
         """One for the tokens to find in raw text, and one for those in normalized text."""
+        tokens = self.by_content.values()
+        # The rest are found in raw text as they are written, as special tokens nearly always are.
+        unusual = [t for t in tokens if t.normalized or t.sentencepiece is not None]
+        if not unusual and "" not in self.by_content:
+            return Finder(self.by_content), Finder({})
         raw: dict[str, AddedToken] = {}
         normalized: dict[str, AddedToken] = {}
-        for token in self.by_content.values():
+        contents = [t.content for t in unusual if t.normalized and t.sentencepiece is None]
+        forms = iter(normalizer.normalize_all(contents) if normalizer else contents)
+        for token in tokens:
             text = token.sentencepiece
             if text is None:
-                text = token.content
-                text = normalizer.normalize(text) if normalizer and token.normalized else text
+                text = next(forms) if token.normalized else token.content
             if text:
                 (normalized if token.normalized else raw).setdefault(text, token)
         return Finder(raw), Finder(normalized)

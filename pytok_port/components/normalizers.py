@@ -43,6 +43,22 @@ class Normalizer(Component, ABC):
     def normalize(self, text: str) -> str:
         return self.apply(Aligned.of(text)).text
 
+    def normalize_all(self, texts: list[str]) -> list[str]:
+        """As `normalize` on each, but fast for many short texts, such as added tokens."""
+        images = {char: self.image_anywhere(char) for char in set("".join(texts))}
+        dependent = {char for char, image in images.items() if image is None}
+        table = {ord(char): image for char, image in images.items() if image != char}
+        if not table:
+            return texts
+        return [
+            text.translate(table) if dependent.isdisjoint(text) else self.normalize(text)
+            for text in texts
+        ]
+
+    def image_anywhere(self, char: str) -> str | None:  # noqa: ARG002
+        """What a character becomes among any others that have such an image, or else None."""
+        return None
+
     def across(self, left: str, right: str) -> Context | None:
         """The context of a cut once normalized, or None if the cut could change the result."""
 
@@ -65,6 +81,9 @@ class _PerCharacter(Normalizer):
 
     def apply(self, source: Aligned) -> Aligned:
         return source.map(self.image)
+
+    def image_anywhere(self, char: str) -> str | None:
+        return self.image(char)
 
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         return [kernels.normalizers.CharMap(self.image)]
@@ -106,6 +125,13 @@ class UnicodeForm(Normalizer):
             return source
         return source.edit(self.form.edits(source.text))
 
+    def image_anywhere(self, char: str) -> str | None:
+        if self.form.is_normal(char):
+            return char
+        image = self.normalize(char)
+        # A mark may be reordered with those before it.
+        return None if self.form.composed or forms.combining_class(image[0]) else image
+
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         form = self.form
         pairs = forms.packed_compositions() if form.composed else {}
@@ -133,6 +159,11 @@ class _Chain(Normalizer):
         for step in self.steps:
             source = step.apply(source)
         return source
+
+    def normalize_all(self, texts: list[str]) -> list[str]:
+        for step in self.steps:
+            texts = step.normalize_all(texts)
+        return texts
 
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         return [kernel for step in self.steps for kernel in step.kernel_steps()]
@@ -210,6 +241,9 @@ class Prepend(Normalizer):
     def apply(self, source: Aligned) -> Aligned:
         return source.prepend(self.prefix)
 
+    def normalize_all(self, texts: list[str]) -> list[str]:
+        return [self.prefix + text if text else text for text in texts]
+
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         return [kernels.normalizers.Prepend(self.prefix.encode())]
 
@@ -225,6 +259,9 @@ class Replace(Normalizer):
 
     def apply(self, source: Aligned) -> Aligned:
         return source.replace(self.pattern.spans(source.text), self.content)
+
+    def normalize_all(self, texts: list[str]) -> list[str]:
+        return [self.pattern.replace(text, self.content) for text in texts]
 
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         if len(self.pattern.literal or "") == 1:
@@ -262,6 +299,12 @@ class Precompiled(Normalizer):
         origins = [source.origins[index] for indices, _ in pieces for index in indices]
         return Aligned("".join(piece for _, piece in pieces), origins, source.start)
 
+    def image_anywhere(self, char: str) -> str | None:
+        # Characters of the same kind as a Latin letter never join each other in a grapheme.
+        kinds = graphemes.kinds()
+        stands_alone = self.protected is None and kinds[ord(char)] == kinds[ord("a")]
+        return self.normalize(char) if stands_alone else None
+
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         trie = self.charsmap.units.tobytes(), self.charsmap.replacements
         if self.protected is None:
@@ -296,6 +339,9 @@ class _SentencePiece(Sequence):
             for indices, text in self.charsmap.longest_matches(source.text, self.protected)
         )
         return self.spacing.join(source, matches)
+
+    def normalize_all(self, texts: list[str]) -> list[str]:
+        return list(map(self.normalize, texts))
 
     def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
         trie = self.charsmap.units.tobytes(), self.charsmap.replacements
