@@ -17,9 +17,14 @@ defmodule Tokenizers.MixProject do
       docs: &docs/0,
       compilers: Mix.compilers() ++ [:pytok_python],
       elixirc_paths: if(Mix.env() == :test, do: ["lib", "test/support"], else: ["lib"]),
+      aliases: [test: [&keep_tables_in_build/1, "test"]],
       deps: deps(Mix.env())
     ]
   end
+
+  # The default pool starts before test_helper.exs runs, and tests must leave the home folder alone.
+  defp keep_tables_in_build(_args),
+    do: System.put_env("PYTOK_CACHE_DIR", Path.join(Mix.Project.build_path(), "cache"))
 
   def application do
     [

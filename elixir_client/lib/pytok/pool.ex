@@ -23,6 +23,9 @@ defmodule Pytok.Pool do
       `{:error, :overloaded}`. Defaults to `10_000`.
     * `:python` - the interpreter, if not that of `config :tokenizers, :python`.
     * `:cache_bytes` - roughly the memory that a worker keeps tokenizers in. Defaults to 512 MiB.
+    * `:cache_dir` - where workers keep the tables that they share, in its subfolder `tables`, or
+      `false` for nowhere. Defaults to `$PYTOK_CACHE_DIR`, else `$XDG_CACHE_HOME/pytok`, else
+      `~/.cache/pytok` if the user has a home folder.
     * `:max_worker_bytes` - a worker's memory on Linux, or `:infinity`. A request that needs more
       fails, and the worker goes on. Training has no such cap. Defaults to the largest of 2 GiB,
       32 times `:max_text_bytes` and 8 times `:max_file_bytes`.

@@ -2,6 +2,8 @@ defmodule Pytok.Pool.Config do
   @moduledoc false
   # A pool's options, as `Pytok.Pool` documents them.
 
+  alias Pytok.Load.Env
+
   @mib 1024 * 1024
 
   @worker_flags [
@@ -24,7 +26,8 @@ defmodule Pytok.Pool.Config do
             stuck_after: {{:or, [:positive, {:in, [:infinity]}]}, 60_000},
             start_timeout: {:positive, 30_000},
             max_waiting: {:positive, 10_000},
-            python: {:string, nil}
+            python: {:string, nil},
+            cache_dir: {{:or, [:string, {:in, [false]}]}, :default}
           ] ++ @worker_flags
 
   @type t :: %{atom() => term()}
@@ -39,6 +42,7 @@ defmodule Pytok.Pool.Config do
     end
 
     config
+    |> Map.update!(:cache_dir, &cache_dir/1)
     |> put_default(:size, min(System.schedulers_online(), 4))
     |> put_default(
       :max_worker_bytes,
@@ -49,11 +53,35 @@ defmodule Pytok.Pool.Config do
   defp put_default(config, name, value),
     do: if(config[name] == :default, do: %{config | name => value}, else: config)
 
+  defp cache_dir(:default) do
+    cond do
+      own = Env.get("PYTOK_CACHE_DIR") -> cache_dir(own)
+      shared = Env.get("XDG_CACHE_HOME") -> cache_dir(Path.join(shared, "pytok"))
+      true -> cache_dir("~/.cache/pytok")
+    end
+  end
+
+  defp cache_dir(false), do: false
+
+  defp cache_dir(""),
+    do: raise(ArgumentError, ~s(expected :cache_dir to be a path or false, got: ""))
+
+  # A release may run as a user who has no home folder.
+  defp cache_dir("~" <> _ = path), do: System.user_home() not in [nil, ""] && Path.expand(path)
+
+  # It is made absolute now, so that workers which start later use the same folder.
+  defp cache_dir(path), do: Path.expand(path)
+
   @spec flags(t()) :: [String.t()]
   def flags(config) do
-    for {name, _} <- @worker_flags,
-        config[name] != :infinity,
-        do: "--#{String.replace("#{name}", "_", "-")}=#{config[name]}"
+    limits =
+      for {name, _} <- @worker_flags,
+          config[name] != :infinity,
+          do: "--#{String.replace("#{name}", "_", "-")}=#{config[name]}"
+
+    if config.cache_dir,
+      do: limits ++ ["--table-dir=" <> Path.join(config.cache_dir, "tables")],
+      else: limits
   end
 
   @doc "Checks that a worker reads a frame with a request of this size."
