@@ -64,7 +64,7 @@ defmodule Pytok do
         }
 
   @roles [:bos, :eos, :pad, :unk, :sep, :cls, :mask]
-  @schema TextOptions.schema()
+  @schema Options.prepare(TextOptions.schema())
   @stages [:added_tokens, :normalizer, :pre_tokenizer, :model, :decoder]
 
   @doc """

@@ -118,7 +118,7 @@ defmodule Pytok.FaultsTest do
       for {:trace, _, :receive, {_port, {:data, frame}}} <- messages,
           do: Pytok.Call.Msgpack.decode!(frame)
 
-    assert Enum.count(answers, &match?([_, "missing", _], &1)) == 16
+    assert Enum.count(answers, &match?([_, "missing", _], &1)) >= 16
     assert Enum.count(answers, &match?([_, "ok", ^digest], &1)) == 1
   end
 

@@ -33,18 +33,18 @@ defmodule Pytok.Pool.RequestQueueTest do
   defp names(requests), do: for(request <- requests, do: hd(unpack([0x92 | request.body])))
 
   defp finish(queue, id) do
-    assert {:done, %{id: ^id}, {:ok, "value"}, queue} = Queue.answer(queue, id, "ok", "value", 0)
+    assert {:done, %{id: ^id}, {:ok, "value"}, queue} = Queue.answer(queue, id, :ok, "value", 0)
     queue
   end
 
   defp miss(queue, id, parts, now \\ 0) do
     digests = Msgpack.pack(for {digest, _} <- parts, do: {:bin, digest})
-    assert {:pending, queue} = Queue.answer(queue, id, "missing", digests, now)
+    assert {:pending, queue} = Queue.answer(queue, id, :missing, digests, now)
     queue
   end
 
   defp acknowledge(queue, id) do
-    assert {:pending, queue} = Queue.answer(queue, id, "ok", "", 0)
+    assert {:pending, queue} = Queue.answer(queue, id, :ok, "", 0)
     queue
   end
 
@@ -56,27 +56,27 @@ defmodule Pytok.Pool.RequestQueueTest do
       assert Queue.count(queue) == 2
 
       queue = finish(queue, a)
-      assert {:done, request, {:error, "why"}, queue} = Queue.answer(queue, b, "error", "why", 0)
+      assert {:done, request, {:error, "why"}, queue} = Queue.answer(queue, b, :error, "why", 0)
       assert names([request]) == ["b"]
       assert {Queue.count(queue), Queue.requests(queue)} == {0, {[], []}}
     end
 
     test "an answer that is out of order, unasked for or malformed is an error" do
       {[[a | _], [b | _]], queue} = take(queue_of(~w(a b)))
-      assert Queue.answer(queue, b, "ok", "", 0) == :error
-      assert Queue.answer(queue, a, "maybe", "", 0) == :error
-      assert Queue.answer(queue, a, "missing", Msgpack.pack(7), 0) == :error
-      assert Queue.answer(Queue.new(), a, "ok", "", 0) == :error
+      assert Queue.answer(queue, b, :ok, "", 0) == :error
+      assert Queue.answer(queue, a, :unknown, "", 0) == :error
+      assert Queue.answer(queue, a, :missing, Msgpack.pack(7), 0) == :error
+      assert Queue.answer(Queue.new(), a, :ok, "", 0) == :error
     end
 
     test "an answer with the id 0 belongs to the running request" do
       {[[a | _], _], queue} = take(queue_of(~w(a b)))
-      assert {:done, %{id: ^a}, {:error, "bad"}, _} = Queue.answer(queue, 0, "error", "bad", 0)
+      assert {:done, %{id: ^a}, {:error, "bad"}, _} = Queue.answer(queue, 0, :error, "bad", 0)
     end
 
     test "progress reaches the caller, and the request keeps running" do
       {[[a | _]], queue} = take(queue_of(~w(a)))
-      assert {:pending, queue} = Queue.answer(queue, a, "progress", "half", 0)
+      assert {:pending, queue} = Queue.answer(queue, a, :progress, "half", 0)
       assert_received {_tag, {:progress, "half"}}
       finish(queue, a)
     end
@@ -176,7 +176,7 @@ defmodule Pytok.Pool.RequestQueueTest do
       {[[a | _], [b | _]], queue} = take(queue_of(~w(a b)), 100)
       {[], queue} = take(queue, 120)
       assert Queue.running_for(queue, 150) == 50
-      assert {:done, _, _, queue} = Queue.answer(queue, a, "ok", "", 160)
+      assert {:done, _, _, queue} = Queue.answer(queue, a, :ok, "", 160)
       {[], queue} = take(queue, 160)
       assert Queue.running_for(queue, 165) == 5
       {[], queue} = queue |> finish(b) |> take(170)
@@ -213,11 +213,11 @@ defmodule Pytok.Pool.RequestQueueTest do
       {[[put, "put", _] | _], queue} =
         [a, b, c] |> Enum.reduce(queue, &miss(&2, &1, [@model])) |> take()
 
-      assert {:pending, queue} = Queue.answer(queue, put, "error", "why", 0)
+      assert {:pending, queue} = Queue.answer(queue, put, :error, "why", 0)
 
       missing = Msgpack.pack([{:bin, "model digest"}])
-      assert {:done, _, {:error, "why"}, queue} = Queue.answer(queue, a, "missing", missing, 0)
-      assert {:done, _, {:error, "why"}, queue} = Queue.answer(queue, b, "missing", missing, 0)
+      assert {:done, _, {:error, "why"}, queue} = Queue.answer(queue, a, :missing, missing, 0)
+      assert {:done, _, {:error, "why"}, queue} = Queue.answer(queue, b, :missing, missing, 0)
       assert {[[_, "put", ["sound bytes"]], [^c | _]], _} = queue |> miss(c, [@model]) |> take()
     end
 
@@ -240,9 +240,41 @@ defmodule Pytok.Pool.RequestQueueTest do
         end)
 
       assert {:done, _, {:refused, {:invalid, "the tokenizer's parts are damaged"}}, queue} =
-               Queue.answer(queue, a, "missing", Msgpack.pack([{:bin, "model digest"}]), 0)
+               Queue.answer(queue, a, :missing, Msgpack.pack([{:bin, "model digest"}]), 0)
 
       assert Queue.count(queue) == 0
+    end
+  end
+
+  test "a request that need not wait passes straight into the pipe" do
+    request = %Pytok.Request{body: Msgpack.pack("a") <> <<0x90>>, weight: 1, timeout: 5}
+    assert {frame, queue} = Queue.pass(Queue.new(), request, 100)
+    assert [a, "a", []] = unpack(frame)
+    assert {Queue.count(queue), Queue.running_for(queue, 130)} == {1, 30}
+    assert {[%{arrived: 100, expires: 105}], []} = Queue.requests(queue)
+    assert Queue.pass(queue, %{request | alone: true}, 100) == :wait
+    assert queue |> add("b") |> Queue.pass(request, 100) == :wait
+    refute queue |> finish(a) |> Queue.due?()
+  end
+
+  describe "callers that withhold the parts" do
+    setup do
+      {[[a | _]], queue} = take(queue_of(~w(a), parts: :withheld, timeout: 10))
+      %{a: a, queue: miss(queue, a, [@model])}
+    end
+
+    test "each is asked for them, and its request goes first", %{a: a, queue: queue} do
+      assert_received {_tag, :send_parts}
+      assert {[], [%{id: ^a}]} = Queue.requests(queue)
+      queue = queue |> add("b") |> Queue.attach(self(), %{model: @model})
+      assert {[[^a | _], [_, "b", _]], queue} = take(queue)
+      assert {[[_, "put", ["model bytes"]], [^a | _]], _} = queue |> miss(a, [@model]) |> take()
+    end
+
+    test "one that leaves first is dropped, and its late parts too", %{queue: queue} do
+      assert {[_], queue} = Queue.drop_abandoned(queue, 11)
+      assert {Queue.count(queue), Queue.weight(queue)} == {0, 0}
+      assert {[], _} = queue |> Queue.attach(self(), %{model: @model}) |> take()
     end
   end
 

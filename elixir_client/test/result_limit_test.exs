@@ -143,8 +143,8 @@ defmodule Pytok.ResultLimitTest do
     assert Msgpack.decoded_size(Msgpack.pack(reply)) == 213 * 16 + 5 * 32 + 1004
 
     payload = Msgpack.pack(List.duplicate("", 30_000))
-    assert {:ok, [_ | _]} = Footprint.decode_reply(payload, 2 * @limit)
-    assert {:error, {:limit, message}} = Footprint.decode_reply(payload, @limit)
+    assert Footprint.check_reply(payload, 2 * @limit) == :ok
+    assert {:error, {:limit, message}} = Footprint.check_reply(payload, @limit)
     assert message =~ @named
   end
 

@@ -45,6 +45,7 @@ defmodule Tokenizers.Encoding do
 
   @type truncation_opts :: [stride: non_neg_integer(), direction: :left | :right]
 
+  @padding_schema Options.prepare(Stretch.padding_schema())
   @direction {{:in, [:left, :right]}, :right}
 
   @doc """
@@ -82,15 +83,17 @@ defmodule Tokenizers.Encoding do
     @spec unquote(:"get_u32_#{column}")(t()) :: binary()
     def unquote(:"get_u32_#{column}")(%__MODULE__{} = encoding) do
       check!(encoding, 4 * encoding.length)
-      encoding |> packed(unquote(column)) |> Binaries.detach()
+      encoding.stretches |> packed(unquote(column)) |> IO.iodata_to_binary() |> Binaries.detach()
     end
   end
 
   defp check!(encoding, bytes),
     do: Footprint.check!(Assembly.limit(encoding), bytes, "the column")
 
-  defp packed(%__MODULE__{stretches: stretches}, column),
-    do: stretches |> Enum.map(&Stretch.packed(&1, column)) |> IO.iodata_to_binary()
+  defp packed([], _column), do: []
+
+  defp packed([stretch | rest], column),
+    do: [Stretch.packed(stretch, column) | packed(rest, column)]
 
   defp listed(encoding, column, bytes) do
     check!(encoding, bytes)
@@ -239,7 +242,7 @@ defmodule Tokenizers.Encoding do
   """
   @spec pad(t(), non_neg_integer(), padding_opts()) :: t()
   def pad(%__MODULE__{} = encoding, target_length, opts \\ []) do
-    options = Options.native!(opts, Assembly.padding_schema())
+    options = Options.native!(opts, @padding_schema)
     Assembly.pad(encoding, Assembly.padded_length!(target_length), options)
   end
 

@@ -39,8 +39,11 @@ defmodule Tokenizers.Tokenizer do
 
   @timeout {:timeout, nil}
   @direction {{:in, [:left, :right]}, :right}
-  @encode_schema TextOptions.schema() ++ [encoding_transformations: {{:list, :any}, []}]
   @vocab_schema [with_added_tokens: {:boolean, true}, timeout: @timeout]
+  @encode_schema Options.prepare(
+                   TextOptions.schema() ++ [encoding_transformations: {{:list, :any}, []}]
+                 )
+  @decode_schema Options.prepare(skip_special_tokens: {:boolean, true}, timeout: @timeout)
   @after_load [
     additional_special_tokens: {{:list, :any}, []},
     padding: {:atom, nil},
@@ -378,15 +381,12 @@ defmodule Tokenizers.Tokenizer do
   def encode_batch(tokenizer, inputs, opts \\ []) do
     tokenizer = Value.bare!(tokenizer)
     opts = if is_boolean(opts), do: [add_special_tokens: opts], else: opts
-
     options = Options.native!(opts, @encode_schema)
 
-    tokenizer
-    |> Assembly.encode(inputs, options)
-    |> Result.map(fn batch ->
-      Enum.map(batch, &Encoding.transform(&1, options.encoding_transformations))
-    end)
-    |> Result.plain()
+    case {Assembly.encode(tokenizer, inputs, options), options.encoding_transformations} do
+      {{:ok, batch}, [_ | _] = steps} -> {:ok, Enum.map(batch, &Encoding.transform(&1, steps))}
+      {result, _steps} -> Result.plain(result)
+    end
   end
 
   @doc """
@@ -426,7 +426,7 @@ defmodule Tokenizers.Tokenizer do
   def decode_batch(tokenizer, batch, opts \\ []) do
     tokenizer = Value.bare!(tokenizer)
     opts = if is_boolean(opts), do: [skip_special_tokens: opts], else: opts
-    options = Options.native!(opts, skip_special_tokens: {:boolean, true}, timeout: @timeout)
+    options = Options.native!(opts, @decode_schema)
 
     if is_list(batch) and Enum.any?(batch, &is_binary/1),
       do: {:error, "expected a list of token ids, got a binary"},

@@ -2,8 +2,9 @@ defmodule Pytok.Call.Batch do
   @moduledoc false
   # Sends a list of inputs as one request, or in slices over the workers if it is large.
 
-  alias Pytok.Call.{Client, Footprint, Result, TextOptions}
-  alias Pytok.Definition.Value
+  require Record
+
+  alias Pytok.Call.{Client, Footprint, Msgpack, Result, TextOptions}
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Binaries
   alias Tokenizers.Tokenizer
@@ -15,32 +16,44 @@ defmodule Pytok.Call.Batch do
 
   defguardp is_id(id) when id in 0..0xFFFFFFFF
 
+  @typedoc "Makes results of a slice's packed answers, given the pool and its `max_result_bytes`."
+  @type reader :: (binary(), Pytok.pool(), pos_integer() -> list())
+
+  Record.defrecordp(:job, [:tokenizer, :config, :operation, :arguments, :read, indexed: false])
+
   @doc """
   For operations on texts and pairs.
 
-  `build` makes results of each slice's answers as they come, so that not all answers are held.
+  `read` gets each slice's answers as they come, so that not all answers are held.
   The option `:leading_arguments` has those that the operation takes right after the inputs.
   """
-  @spec texts(Tokenizer.t(), atom(), term(), TextOptions.t(), (list() -> list())) ::
-          Result.t(list())
-  def texts(tokenizer, operation, inputs, options, build \\ & &1) do
+  @spec texts(Tokenizer.t(), atom(), term(), TextOptions.t(), reader()) :: Result.t(list())
+  def texts(tokenizer, operation, inputs, options, read \\ &__MODULE__.read_values/3) do
+    %{add_special_tokens: add_special, timeout: timeout} = options
     config = Directory.config(tokenizer.pool)
 
     with {:ok, bytes} <- text_size(inputs, 0),
          :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the text's size in bytes"),
          :ok <- check_count(config, operation, inputs) do
-      lone? = match?([_], inputs)
+      guard = TextOptions.guard_arguments(options)
 
-      arguments = fn first_index ->
-        place = if lone?, do: [], else: [first_index]
-        leading = Map.get(options, :leading_arguments, [])
-        leading ++ [options.add_special_tokens | TextOptions.guard_arguments(options, place)]
-      end
-
-      job = %{operation: operation, arguments: arguments, build: build}
-      tokenizer |> run(config, job, inputs, bytes, options.timeout) |> name_bad_input(inputs)
+      job(
+        tokenizer: tokenizer,
+        config: config,
+        operation: operation,
+        arguments: Map.get(options, :leading_arguments, []) ++ [add_special | guard],
+        # A guard's error names the input by its place in the whole batch.
+        indexed: guard != [] and not match?([_], inputs),
+        read: read
+      )
+      |> run(inputs, bytes, timeout)
+      |> name_bad_input(inputs)
     end
   end
+
+  @doc "The reader for answers that are results as they are."
+  @spec read_values(binary(), Pytok.pool(), pos_integer()) :: list()
+  def read_values(payload, _pool, _limit), do: Msgpack.decode!(payload)
 
   # Even an empty input has a result, so very many of them are refused before any work.
   defp check_count(config, operation, inputs) do
@@ -100,8 +113,14 @@ defmodule Pytok.Call.Batch do
 
     with :ok <- check_count(config, :decode, batch),
          {:ok, packed, bytes} <- pack_batch(batch, config, [], 0) do
-      job = %{operation: :decode, arguments: fn _ -> [skip_special_tokens] end, build: & &1}
-      run(tokenizer, config, job, packed, bytes, timeout)
+      job(
+        tokenizer: tokenizer,
+        config: config,
+        operation: :decode,
+        arguments: [skip_special_tokens],
+        read: &__MODULE__.read_values/3
+      )
+      |> run(packed, bytes, timeout)
     end
   end
 
@@ -148,43 +167,45 @@ defmodule Pytok.Call.Batch do
          do: {:ok, unpack_ids(packed)}
   end
 
-  defp run(tokenizer, config, job, inputs, bytes, timeout) do
+  defp run(job(config: config) = job, inputs, bytes, timeout) do
     cost = bytes + @bytes_per_input * length(inputs)
-    timeout = timeout || config.timeout
 
     if cost < 2 * @smallest_slice or match?([_], inputs) do
-      answers = call(tokenizer, job, inputs, 0, timeout)
-      with {:ok, results, _bytes} <- take_in(answers, config, job, 0), do: {:ok, results}
+      answers = call(job, inputs, 0, timeout)
+      with {:ok, results, _bytes} <- take_in(answers, job, 0), do: {:ok, results}
     else
-      spread(tokenizer, config, job, inputs, cost, Client.deadline(timeout))
+      spread(job, inputs, cost, Client.deadline(timeout || config.timeout))
     end
   end
 
-  defp call(tokenizer, job, inputs, first_index, timeout) do
-    arguments = [Enum.map(inputs, &to_wire/1) | job.arguments.(first_index)]
-    Value.call(tokenizer, job.operation, arguments, timeout)
+  defp call(job, inputs, first_index, timeout) do
+    job(tokenizer: tokenizer, config: config, operation: operation, arguments: rest) = job
+    %Tokenizer{pool: pool, key: key, parts: parts} = tokenizer
+    rest = if job(job, :indexed), do: rest ++ [first_index], else: rest
+    arguments = [{:bin, key}, to_wire(inputs) | rest]
+    Client.call_packed(pool, config, operation, arguments, parts, timeout)
   end
 
-  defp to_wire({first, second}), do: [{:bin, first}, {:bin, second}]
-  defp to_wire(data), do: {:bin, data}
+  defp to_wire([{first, second} | rest]), do: [[{:bin, first}, {:bin, second}] | to_wire(rest)]
+  defp to_wire([data | rest]), do: [{:bin, data} | to_wire(rest)]
+  defp to_wire([]), do: []
 
   # `held` is the size of the earlier slices' results.
-  defp take_in({:ok, answers}, config, job, held) do
-    results = job.build.(answers)
+  defp take_in({:ok, payload}, job(tokenizer: tokenizer, config: config, read: read), held) do
+    limit = config.max_result_bytes
+    results = read.(payload, tokenizer.pool, limit)
     held = held + Footprint.batch(results)
-
-    with :ok <- Footprint.check(config.max_result_bytes, held, "the results"),
-         do: {:ok, results, held}
+    with :ok <- Footprint.check(limit, held, "the results"), do: {:ok, results, held}
   end
 
-  defp take_in(error, _config, _job, _held), do: error
+  defp take_in(error, _job, _held), do: error
 
-  defp spread(tokenizer, config, job, inputs, cost, deadline) do
+  defp spread(job(tokenizer: tokenizer) = job, inputs, cost, deadline) do
     workers = worker_count(tokenizer.pool)
     size = cost |> div(workers) |> max(@smallest_slice) |> min(@largest_slice)
 
     call = fn {slice, index} ->
-      {index, call(tokenizer, job, slice, index, Client.time_left(deadline))}
+      {index, call(job, slice, index, Client.time_left(deadline))}
     end
 
     inputs
@@ -194,7 +215,7 @@ defmodule Pytok.Call.Batch do
     # in any order, or those behind a slow one would pile up uncounted.
     |> Task.async_stream(call, max_concurrency: 2 * workers, timeout: :infinity, ordered: false)
     |> Enum.reduce_while({:ok, {[], 0}}, fn {:ok, {index, answers}}, {:ok, {done, held}} ->
-      case take_in(answers, config, job, held) do
+      case take_in(answers, job, held) do
         {:ok, results, held} -> {:cont, {:ok, {[{index, results} | done], held}}}
         error -> {:halt, error}
       end

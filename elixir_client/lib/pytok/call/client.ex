@@ -21,24 +21,42 @@ defmodule Pytok.Call.Client do
     "protocol" => :invalid
   }
 
-  @type option ::
-          {:parts, Parts.t()} | {:timeout, timeout() | nil} | {:progress, (term() -> term())}
+  @type option :: {:parts, Parts.t()} | {:timeout, timeout() | nil}
 
   @spec call(Pytok.pool(), atom(), list(), [option()]) :: Result.t(term())
   def call(pool, operation, arguments, options \\ []) do
     config = Directory.config(pool)
-    run(pool, config, operation, arguments, options)
+
+    pool
+    |> call_packed(config, operation, arguments, options[:parts], options[:timeout])
+    |> Result.map(&Msgpack.decode!/1)
+  end
+
+  @doc "As `call/4` for a caller that has the pool's config, and decodes the value itself."
+  @spec call_packed(Pytok.pool(), Config.t(), atom(), list(), Parts.t() | nil, timeout() | nil) ::
+          Result.t(binary())
+  def call_packed(pool, config, operation, arguments, parts, timeout) do
+    {request, size} =
+      pack(wire_name(operation, pool), arguments, parts, timeout || config.timeout)
+
+    run(pool, config, operation, request, size)
   end
 
   @doc "Runs a request in a Python process of its own, with no deadline, memory cap or retry."
-  @spec call_alone(Pytok.pool(), atom(), list(), [option()]) :: Result.t(term())
+  @spec call_alone(Pytok.pool(), atom(), list(), [option() | {:progress, Exchange.progress()}]) ::
+          Result.t(term())
   def call_alone(pool, operation, arguments, options \\ []) do
     unbounded = %{timeout: :infinity, stuck_after: :infinity, max_worker_bytes: :infinity}
     config = Map.merge(Directory.config(pool), unbounded)
     {:ok, worker} = Worker.start_own(config)
 
     try do
-      run(worker, config, operation, arguments, options)
+      timeout = options[:timeout] || config.timeout
+      {request, size} = pack(operation, arguments, options[:parts], timeout)
+
+      {:own, worker, options[:progress]}
+      |> run(config, operation, request, size)
+      |> Result.map(&Msgpack.decode!/1)
     after
       Worker.stop_own(worker)
     end
@@ -50,43 +68,50 @@ defmodule Pytok.Call.Client do
   @spec time_left(Exchange.deadline()) :: timeout()
   defdelegate time_left(deadline), to: Exchange
 
-  defp run(pool, config, operation, arguments, options) do
-    body = [Msgpack.encode(wire_name(operation, pool)), Msgpack.encode(arguments)]
-    size = :erlang.iolist_size(body)
-    weight = div(size, @bytes_per_weight) + if(operation in @heavy, do: 256, else: 1)
-    timeout = options[:timeout] || config.timeout
-    request = %Request{body: body, parts: options[:parts], weight: weight, timeout: timeout}
-    retry = Retry.new(request)
-
-    Telemetry.span(:request, %{pool: config.name, operation: operation, bytes: size}, fn ->
-      with :ok <- Config.check_frame(config, size),
-           do: pool |> ask(retry, options[:progress]) |> read(config)
-    end)
-  end
-
   # A cluster may have nodes of a release that lacks `encode_compact`.
-  defp wire_name(:encode, pool) when is_atom(pool), do: :encode_compact
+  defp wire_name(:encode, pool) when is_atom(pool), do: {:str, "encode_compact"}
   defp wire_name(operation, _pool), do: operation
 
-  defp ask({:cluster, name}, retry, _progress), do: Cluster.ask(name, retry)
+  defp pack(name, arguments, parts, timeout) do
+    body = [Msgpack.encode(name), Msgpack.encode(arguments)]
+    size = :erlang.iolist_size(body)
+    weight = div(size, @bytes_per_weight) + if(name in @heavy, do: 256, else: 1)
+    {%Request{body: body, parts: parts, weight: weight, timeout: timeout}, size}
+  end
 
-  defp ask(worker, retry, progress) when is_pid(worker) do
+  defp run(target, config, operation, request, size) do
+    if Telemetry.loaded?() do
+      metadata = %{pool: config.name, operation: operation, bytes: size}
+      Telemetry.span(:request, metadata, fn -> exchange(target, config, request, size) end)
+    else
+      exchange(target, config, request, size)
+    end
+  end
+
+  defp exchange(target, config, request, size) do
+    with :ok <- Config.check_frame(config, size),
+         do: target |> ask(Retry.new(request)) |> read(config)
+  end
+
+  defp ask({:cluster, name}, retry), do: Cluster.ask(name, retry)
+
+  defp ask({:own, worker, progress}, retry) do
     with unanswered when is_atom(unanswered) <-
            Exchange.ask(worker, retry.request, retry.deadline, progress),
          do: {:refused, :worker_crashed}
   end
 
-  defp ask(name, %{request: request} = retry, progress) do
+  defp ask(name, %{request: request, deadline: deadline} = retry) do
     case Directory.fetch(name) do
-      {:ok, entry} ->
-        worker = Loads.claim(entry.loads, entry.workers, request.weight)
+      {:ok, %{loads: loads, workers: workers}} ->
+        worker = Loads.claim(loads, workers, request.weight)
 
         with unanswered when is_atom(unanswered) <-
-               Exchange.ask(worker, request, retry.deadline, progress),
+               Exchange.ask_worker(worker, request, deadline),
              {:ok, retry} <- Retry.next(retry, unanswered) do
           # If the app itself has ended, nothing else would restart its pool.
           Pytok.Application.ensure_started()
-          ask(name, retry, progress)
+          ask(name, retry)
         end
 
       {:error, reason} ->
@@ -94,7 +119,9 @@ defmodule Pytok.Call.Client do
     end
   end
 
-  defp read({:ok, payload}, config), do: Footprint.decode_reply(payload, config.max_result_bytes)
+  defp read({:ok, payload} = answer, config),
+    do: with(:ok <- Footprint.check_reply(payload, config.max_result_bytes), do: answer)
+
   defp read({:refused, reason}, _config), do: {:error, reason}
 
   defp read({:error, payload}, _config) do

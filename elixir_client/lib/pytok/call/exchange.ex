@@ -3,9 +3,15 @@ defmodule Pytok.Call.Exchange do
   # Sending a request once, to a worker or a router, and waiting for the reply.
   #
   # The reply goes to an alias that ends with the wait for it, so none arrives late.
+  #
+  # A worker of this node nearly always has the tokenizer and answers at once, so two costs are
+  # put off. It is sent the parts only if it asks. And it is monitored only once its reply is
+  # overdue, which tells just as surely whether it has ended.
 
   alias Pytok.Call.Msgpack
   alias Pytok.Request
+
+  @overdue_after 5
 
   @type deadline :: integer() | :infinity
   @type progress :: (term() -> term()) | nil
@@ -18,61 +24,98 @@ defmodule Pytok.Call.Exchange do
   def time_left(:infinity), do: :infinity
   def time_left(deadline), do: max(deadline - :erlang.monotonic_time(:millisecond), 0)
 
-  @doc "Gives the last reply, or `:gone` if the target has ended."
-  @spec ask(atom() | pid(), Request.t(), deadline(), progress()) :: Request.reply() | :gone
-  def ask(target, request, deadline, progress) do
-    # The alias is made here, so that the compiler lets `receive` skip all older messages.
-    tag = :erlang.monitor(:process, target, alias: :demonitor)
-    deliver(target, request, tag)
+  @doc "Asks a worker of this node. Gives the last reply, or `:gone` if the worker has ended."
+  @spec ask_worker(atom(), Request.t(), deadline()) :: Request.reply() | :gone
+  def ask_worker(name, %{parts: parts, timeout: timeout} = request, deadline) do
+    with pid when is_pid(pid) <- :erlang.whereis(name) do
+      # The alias is made here, so that the compiler lets `receive` skip all older messages.
+      tag = :erlang.alias()
+      send(pid, %{request | reply_to: tag, caller: self(), parts: :withheld})
+
+      reply =
+        receive do
+          {^tag, :send_parts} ->
+            send(pid, {:parts_of, tag, parts})
+            await_monitored(pid, tag, request, deadline)
+
+          {^tag, reply} ->
+            reply
+        after
+          min(timeout, @overdue_after) -> await_monitored(pid, tag, request, deadline)
+        end
+
+      close(tag)
+      reply
+    else
+      :undefined -> :gone
+    end
+  end
+
+  defp await_monitored(pid, tag, request, deadline) do
+    monitor = :erlang.monitor(:process, pid, tag: tag)
+    reply = await(pid, tag, request, deadline, nil)
+    :erlang.demonitor(monitor)
+    reply
+  end
+
+  @doc "As `ask_worker/3` for a process on any node, and for a request that may report progress."
+  @spec ask(pid(), Request.t(), deadline(), progress()) :: Request.reply() | :gone
+  def ask(pid, request, deadline, progress) do
+    tag = :erlang.alias()
+    monitor = :erlang.monitor(:process, pid, tag: tag)
+    parts = if node(pid) == node(), do: request.parts
+    send(pid, %{request | reply_to: tag, caller: self(), parts: parts})
 
     try do
-      await(tag, request, deadline, progress)
+      await(pid, tag, request, deadline, progress)
     after
-      :erlang.demonitor(tag, [:flush])
-      flush(tag)
+      :erlang.demonitor(monitor)
+      close(tag)
     end
   end
 
   @doc "Only sends. The reference that it gives tags the replies, and monitors the target."
-  @spec send_request(atom() | pid(), Request.t()) :: reference()
-  def send_request(target, request) do
-    tag = :erlang.monitor(:process, target, alias: :demonitor)
-    deliver(target, request, tag)
+  @spec send_request(atom(), Request.t()) :: reference()
+  def send_request(name, request) do
+    tag = :erlang.monitor(:process, name, alias: :demonitor)
+    # Sending to a bare name raises if the worker is being restarted.
+    send({name, node()}, %{request | reply_to: tag, caller: self()})
     tag
   end
 
-  # Sending to a bare name raises if the worker is being restarted.
-  defp deliver(name, request, tag) when is_atom(name),
-    do: send({name, node()}, %{request | reply_to: tag, caller: self()})
-
-  defp deliver(pid, request, tag) do
-    parts = if node(pid) == node(), do: request.parts
-    send(pid, %{request | reply_to: tag, caller: self(), parts: parts})
-  end
-
-  defp await(tag, request, deadline, progress) do
+  defp await(pid, tag, request, deadline, progress) do
     receive do
+      {^tag, :send_parts} ->
+        send(pid, {:parts_of, tag, request.parts})
+        await(pid, tag, request, deadline, progress)
+
       {^tag, {:need, digests, worker}} ->
         send(worker, {:parts, Request.parts(request, digests)})
-        await(tag, request, deadline, progress)
+        await(pid, tag, request, deadline, progress)
 
       {^tag, {:progress, payload}} ->
         if progress, do: progress.(Msgpack.decode!(payload))
-        await(tag, request, deadline, progress)
+        await(pid, tag, request, deadline, progress)
 
       {^tag, reply} ->
         reply
 
-      {:DOWN, ^tag, _, _, _} ->
+      {^tag, _monitor, :process, _pid, _reason} ->
         :gone
     after
       time_left(deadline) -> {:refused, :timeout}
     end
   end
 
+  defp close(tag) do
+    :erlang.unalias(tag)
+    flush(tag)
+  end
+
   defp flush(tag) do
     receive do
       {^tag, _late} -> flush(tag)
+      {^tag, _monitor, :process, _pid, _reason} -> flush(tag)
     after
       0 -> :ok
     end

@@ -33,17 +33,13 @@ defmodule Pytok.Call.Footprint do
 
   @doc "As `check/3`, but raises `Pytok.Error`."
   @spec check!(pos_integer(), non_neg_integer(), String.t()) :: :ok
-  def check!(limit, bytes, what),
-    do: with({:error, _} = error <- check(limit, bytes, what), do: Result.unwrap!(error))
+  def check!(limit, bytes, _what) when bytes <= limit, do: :ok
+  def check!(limit, bytes, what), do: limit |> check(bytes, what) |> Result.unwrap!()
 
-  @doc "Decodes a worker's reply, unless its terms would be over the limit."
-  @spec decode_reply(binary(), pos_integer()) :: Result.t(term())
-  def decode_reply(payload, limit) do
-    surely_fits = byte_size(payload) * @most_per_reply_byte <= limit
-    bytes = if surely_fits, do: 0, else: Msgpack.decoded_size(payload)
-
-    with :ok <- check(limit, bytes, "the reply"), do: {:ok, Msgpack.decode!(payload)}
-  end
+  @doc "Checks the terms that a worker's reply would decode to, without building them."
+  @spec check_reply(binary(), pos_integer()) :: :ok | Result.error()
+  def check_reply(payload, limit) when byte_size(payload) * @most_per_reply_byte <= limit, do: :ok
+  def check_reply(payload, limit), do: check(limit, Msgpack.decoded_size(payload), "the reply")
 
   @doc "A list of small integers or atoms."
   @spec numbers(non_neg_integer()) :: non_neg_integer()
@@ -79,17 +75,24 @@ defmodule Pytok.Call.Footprint do
 
   @doc "A batch's results: counts, packed ids, texts, chunks, or encodings before they are padded."
   @spec batch(list()) :: non_neg_integer()
-  def batch(results), do: List.foldl(results, 0, &(&2 + result(&1)))
+  def batch(results), do: batch(results, 0)
+
+  defp batch([], total), do: total
+  defp batch([result | rest], total), do: batch(rest, total + result(result))
 
   defp result(count) when is_integer(count), do: numbers(1)
   defp result(data) when is_binary(data), do: binaries(1, byte_size(data))
   defp result(spans) when is_list(spans), do: List.foldl(spans, @cell, &(&2 + chunk(&1)))
-  defp result(%{stretches: stretches}), do: List.foldl(stretches, @encoding, &(&2 + stretch(&1)))
+  defp result(%{stretches: stretches}), do: stretches(stretches, @encoding)
 
   defp chunk([_start, _stop, _tokens, headings]),
     do: @chunk + binaries(length(headings), IO.iodata_length(headings))
 
   # The encodings of a batch share the stretches of their special tokens.
-  defp stretch(%{special: true}), do: @cell
-  defp stretch(stretch), do: @stretch + Stretch.held_size(stretch)
+  defp stretches([%{special: true} | rest], total), do: stretches(rest, total + @cell)
+
+  defp stretches([stretch | rest], total),
+    do: stretches(rest, total + @stretch + Stretch.held_size(stretch))
+
+  defp stretches([], total), do: total
 end

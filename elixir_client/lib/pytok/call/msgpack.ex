@@ -11,28 +11,33 @@ defmodule Pytok.Call.Msgpack do
   # The tags of `bin` and `str`, by the bits of their size.
   @binary_tags [{[0xC4, 0xD9], 8}, {[0xC5, 0xDA], 16}, {[0xC6, 0xDB], 32}]
 
+  @statuses Map.new(~w(ok error missing progress hello fatal)a, &{Atom.to_string(&1), &1})
+
+  @type status :: :ok | :error | :missing | :progress | :hello | :fatal | :unknown
+
   @doc """
   A binary is a `str` if it is UTF-8. `{:bin, data}` is always a `bin`, and is not scanned.
   `{:map, pairs}` is a map whose keys keep their order, and `{:str, text}` is text that is known
   to be UTF-8.
   """
   @spec encode(term()) :: iodata()
+  def encode({:bin, data}) when is_binary(data), do: [<<0xC6, byte_size(data)::32>>, data]
   def encode(nil), do: <<0xC0>>
   def encode(false), do: <<0xC2>>
   def encode(true), do: <<0xC3>>
+
+  def encode(list) when is_list(list),
+    do: [header(length(list), 16, 0x90, 0xDD) | encode_each(list)]
+
   def encode(atom) when is_atom(atom), do: str(Atom.to_string(atom))
   def encode(n) when n in -32..127, do: <<n>>
   def encode(n) when n in 0..0xFFFFFFFF, do: <<0xCE, n::32>>
   def encode(n) when n in 0..0xFFFFFFFFFFFFFFFF, do: <<0xCF, n::64>>
   def encode(n) when n in -0x8000000000000000..0, do: <<0xD3, n::64>>
   def encode(x) when is_float(x), do: <<0xCB, x::float>>
-  def encode({:bin, data}) when is_binary(data), do: [<<0xC6, byte_size(data)::32>>, data]
 
   def encode(text) when is_binary(text),
     do: if(String.valid?(text), do: str(text), else: encode({:bin, text}))
-
-  def encode(list) when is_list(list),
-    do: [header(length(list), 16, 0x90, 0xDD) | Enum.map(list, &encode/1)]
 
   def encode(map) when is_map(map) and not is_struct(map), do: encode({:map, Map.to_list(map)})
 
@@ -49,6 +54,9 @@ defmodule Pytok.Call.Msgpack do
 
   @spec pack(term()) :: binary()
   def pack(term), do: term |> encode() |> IO.iodata_to_binary()
+
+  defp encode_each([item | rest]), do: [encode(item) | encode_each(rest)]
+  defp encode_each([]), do: []
 
   defp str(text), do: [header(byte_size(text), 32, 0xA0, 0xDB), text]
 
@@ -106,45 +114,66 @@ defmodule Pytok.Call.Msgpack do
   defp weigh(<<_tag, rest::binary>>, total), do: weigh(rest, total + @cell_bytes)
 
   @doc "The id and status of an answer, and its payload, which is left for the caller to decode."
-  @spec open_answer(binary()) :: {term(), term(), binary()} | :error
+  @spec open_answer(binary()) :: {term(), status(), binary()} | :error
+  def open_answer(<<0x93, 0xCE, id::32, 0xA2, "ok", payload::binary>>), do: {id, :ok, payload}
+  def open_answer(<<0x93, 0xCD, id::16, 0xA2, "ok", payload::binary>>), do: {id, :ok, payload}
+
   def open_answer(<<0x93, rest::binary>>) do
     {id, rest} = take(rest)
     {status, payload} = take(rest)
-    {id, status, payload}
+    {id, Map.get(@statuses, status, :unknown), payload}
   catch
     :malformed -> :error
   end
 
   def open_answer(_other), do: :error
 
-  defp take(<<0::1, n::7, rest::binary>>), do: {n, rest}
-  defp take(<<0b1001::4, size::4, rest::binary>>), do: items(rest, size, [])
-  defp take(<<0b1000::4, size::4, rest::binary>>), do: pairs(rest, size, [])
-  defp take(<<0b101::3, size::5, text::binary-size(size), rest::binary>>), do: {text, rest}
-  defp take(<<0b111::3, n::5, rest::binary>>), do: {n - 32, rest}
-  defp take(<<0xC0, rest::binary>>), do: {nil, rest}
-  defp take(<<0xC2, rest::binary>>), do: {false, rest}
-  defp take(<<0xC3, rest::binary>>), do: {true, rest}
-  defp take(<<0xCA, x::float-32, rest::binary>>), do: {x, rest}
-  defp take(<<0xCB, x::float-64, rest::binary>>), do: {x, rest}
+  @doc "The length of the list that the data starts with, and the data from its first item on."
+  @spec open_list(binary()) :: {non_neg_integer(), binary()}
+  def open_list(<<tag, rest::binary>>) when tag in 0x90..0x9F, do: {tag - 0x90, rest}
+  def open_list(<<0xDC, length::16, rest::binary>>), do: {length, rest}
+  def open_list(<<0xDD, length::32, rest::binary>>), do: {length, rest}
+
+  @doc "The first value and the data after it. Throws `:malformed`."
+  @spec take(binary()) :: {term(), binary()}
+  # Whole bytes are matched, as reading single bits is several times slower.
+  def take(<<n, rest::binary>>) when n <= 0x7F, do: {n, rest}
+  def take(<<tag, rest::binary>>) when tag in 0x90..0x9F, do: items(rest, tag - 0x90, [])
+  def take(<<tag, rest::binary>>) when tag in 0x80..0x8F, do: pairs(rest, tag - 0x80, [])
+
+  def take(<<tag, rest::binary>>) when tag in 0xA0..0xBF do
+    size = tag - 0xA0
+
+    case rest do
+      <<text::binary-size(size), rest::binary>> -> {text, rest}
+      _cut -> throw(:malformed)
+    end
+  end
+
+  def take(<<tag, rest::binary>>) when tag >= 0xE0, do: {tag - 0x100, rest}
+  def take(<<0xC0, rest::binary>>), do: {nil, rest}
+  def take(<<0xC2, rest::binary>>), do: {false, rest}
+  def take(<<0xC3, rest::binary>>), do: {true, rest}
+  def take(<<0xCA, x::float-32, rest::binary>>), do: {x, rest}
+  def take(<<0xCB, x::float-64, rest::binary>>), do: {x, rest}
 
   for {tags, bits} <- @binary_tags, tag <- tags do
-    defp take(<<unquote(tag), size::unquote(bits), data::binary-size(size), rest::binary>>),
+    def take(<<unquote(tag), size::unquote(bits), data::binary-size(size), rest::binary>>),
       do: {Binaries.detach(data), rest}
   end
 
   for {bits, step} <- Enum.with_index([8, 16, 32, 64]) do
-    defp take(<<unquote(0xCC + step), n::unquote(bits), rest::binary>>), do: {n, rest}
+    def take(<<unquote(0xCC + step), n::unquote(bits), rest::binary>>), do: {n, rest}
 
-    defp take(<<unquote(0xD0 + step), n::signed-size(unquote(bits)), rest::binary>>),
+    def take(<<unquote(0xD0 + step), n::signed-size(unquote(bits)), rest::binary>>),
       do: {n, rest}
   end
 
-  defp take(<<0xDC, size::16, rest::binary>>), do: items(rest, size, [])
-  defp take(<<0xDD, size::32, rest::binary>>), do: items(rest, size, [])
-  defp take(<<0xDE, size::16, rest::binary>>), do: pairs(rest, size, [])
-  defp take(<<0xDF, size::32, rest::binary>>), do: pairs(rest, size, [])
-  defp take(_other), do: throw(:malformed)
+  def take(<<0xDC, size::16, rest::binary>>), do: items(rest, size, [])
+  def take(<<0xDD, size::32, rest::binary>>), do: items(rest, size, [])
+  def take(<<0xDE, size::16, rest::binary>>), do: pairs(rest, size, [])
+  def take(<<0xDF, size::32, rest::binary>>), do: pairs(rest, size, [])
+  def take(_other), do: throw(:malformed)
 
   defp items(rest, 0, done), do: {:lists.reverse(done), rest}
 

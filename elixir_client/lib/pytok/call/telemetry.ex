@@ -4,9 +4,12 @@ defmodule Pytok.Call.Telemetry do
 
   @compile {:no_warn_undefined, :telemetry}
 
+  @spec loaded?() :: boolean()
+  def loaded?, do: function_exported?(:telemetry, :span, 3)
+
   @spec span(atom(), map(), (() -> result)) :: result when result: var
   def span(name, metadata, fun) do
-    if function_exported?(:telemetry, :span, 3) do
+    if loaded?() do
       :telemetry.span([:pytok, name], metadata, fn ->
         result = fun.()
         {result, Map.put(metadata, :error, error(result))}

@@ -19,8 +19,7 @@ defmodule Pytok.Call.TextOptions do
   end
 
   @doc "A request's last arguments. The default sends none, so that every release can serve it."
-  @spec guard_arguments(t(), list()) :: list()
-  def guard_arguments(options, more \\ [])
-  def guard_arguments(%{special_tokens: :match}, _more), do: []
-  def guard_arguments(%{special_tokens: mode}, more), do: [mode | more]
+  @spec guard_arguments(t()) :: list()
+  def guard_arguments(%{special_tokens: :match}), do: []
+  def guard_arguments(%{special_tokens: mode}), do: [mode]
 end

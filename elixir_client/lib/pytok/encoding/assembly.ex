@@ -3,21 +3,24 @@ defmodule Pytok.Encoding.Assembly do
   # Putting encodings together from stretches: from an answer, padded or truncated.
 
   alias Pytok.Call.{Batch, Footprint, Result}
-  alias Pytok.Encoding.{Run, Stretch}
+  alias Pytok.Encoding.{Answer, Stretch}
   alias Pytok.Pool.{Config, Directory}
   alias Tokenizers.{Encoding, Tokenizer}
 
   @doc "Encodes and pads. The caller applies the transformations, which this has found room for."
   @spec encode(Tokenizer.t(), term(), map()) :: Result.t([Encoding.t()])
-  def encode(tokenizer, inputs, options) do
-    steps = options.encoding_transformations
-    config = Directory.config(tokenizer.pool)
-    limit = config.max_result_bytes
-    build = &from_answers(compact(&1, tokenizer.pool), limit, {[], nil})
+  def encode(tokenizer, inputs, %{encoding_transformations: steps} = options) do
+    with :ok <- check_length(tokenizer.pool, longest_pad(steps)),
+         {:ok, encodings} <- Batch.texts(tokenizer, :encode, inputs, options, &Answer.read/3),
+         do: finish(tokenizer, encodings, steps)
+  end
 
-    with :ok <- check_length(config, longest_pad(steps)),
-         {:ok, encodings} <- Batch.texts(tokenizer, :encode, inputs, options, build),
-         {:ok, padding} <- batch_padding(tokenizer, encodings, & &1.length),
+  defp finish(%{padding: nil}, encodings, []), do: {:ok, encodings}
+
+  defp finish(tokenizer, encodings, steps) do
+    limit = Directory.config(tokenizer.pool).max_result_bytes
+
+    with {:ok, padding} <- batch_padding(tokenizer, encodings, & &1.length),
          :ok <- check_growth(encodings, List.wrap(padding && {:pad, padding}) ++ steps, limit) do
       case padding do
         nil -> {:ok, encodings}
@@ -26,41 +29,12 @@ defmodule Pytok.Encoding.Assembly do
     end
   end
 
-  # A cluster's runs come wide. Narrowed, its encodings are equal to those of a local pool.
-  defp compact(answers, {:cluster, _name}) do
-    for answer <- answers do
-      for [run, [_type_id, special, _sequence_ids] = label, window] <- answer,
-          do: [if(special, do: run, else: Run.narrow(run)), label, window]
-    end
-  end
-
-  defp compact(answers, _local_pool), do: answers
-
-  @doc "One encoding, from its stretches as they crossed the pipe."
+  @doc "One encoding, from its decoded stretches."
   @spec from_answer(list(), pos_integer()) :: Encoding.t()
-  def from_answer(answer, limit), do: answer |> Enum.map(&Stretch.from_wire/1) |> join(limit)
-
-  # Each encoding shares what it has in common with the one before. That is at least the special
-  # tokens, which are most of a short text's encoding.
-  defp from_answers([], _limit, _previous), do: []
-
-  defp from_answers([answer | rest], limit, {answer, %Encoding{} = encoding} = previous),
-    do: [encoding | from_answers(rest, limit, previous)]
-
-  defp from_answers([answer | rest], limit, {earlier_answer, earlier}) do
-    encoding = answer |> stretches(earlier_answer, earlier && earlier.stretches) |> join(limit)
-    [encoding | from_answers(rest, limit, {answer, encoding})]
+  def from_answer(answer, limit) do
+    stretches = for [run, label, window] <- answer, do: Stretch.from_wire(run, label, window)
+    join(stretches, limit)
   end
-
-  defp stretches([same | rest], [same | earlier_rest], [stretch | earlier]),
-    do: [stretch | stretches(rest, earlier_rest, earlier)]
-
-  defp stretches([wire | rest], [_ | earlier_rest], [_ | earlier]),
-    do: [Stretch.from_wire(wire) | stretches(rest, earlier_rest, earlier)]
-
-  defp stretches(answer, _earlier_answer, _earlier), do: Enum.map(answer, &Stretch.from_wire/1)
-
-  defp check_growth(_encodings, [], _limit), do: :ok
 
   # Each step is taken to add a stretch, and the longest padding to stay.
   defp check_growth(encodings, steps, limit) do
@@ -92,13 +66,13 @@ defmodule Pytok.Encoding.Assembly do
       pad_token: padding["pad_token"]
     }
 
-    with :ok <- check_length(Directory.config(pool), grown), do: {:ok, {target, options}}
+    with :ok <- check_length(pool, grown), do: {:ok, {target, options}}
   end
 
   @doc "The `max_result_bytes` of the pool that made it. An encoding of an earlier release has none."
   @spec limit(Encoding.t()) :: pos_integer()
-  def limit(encoding),
-    do: Map.get(encoding, :max_result_bytes) || Directory.config(Pytok.Pool).max_result_bytes
+  def limit(%{max_result_bytes: limit}) when is_integer(limit), do: limit
+  def limit(_encoding), do: Directory.config(Pytok.Pool).max_result_bytes
 
   @doc "The bytes of its tokens' texts. Padding shares one text, but a copy of it would not."
   @spec text_size(Encoding.t()) :: non_neg_integer()
@@ -106,65 +80,62 @@ defmodule Pytok.Encoding.Assembly do
 
   @spec join([Stretch.t()], pos_integer()) :: Encoding.t()
   def join(stretches, limit) do
-    {length, ranges} = ranges(stretches, 0, %{})
-    overflow = if Enum.any?(stretches, & &1.window), do: {:windows, stretches}, else: {:list, []}
+    {length, ranges, truncated?} = survey(stretches, 0, %{}, false)
 
     %Encoding{
       stretches: stretches,
       length: length,
       ranges: ranges,
-      overflow: overflow,
+      overflow: if(truncated?, do: {:windows, stretches}, else: {:list, []}),
       max_result_bytes: limit
     }
   end
 
-  defp ranges([], length, ranges), do: {length, ranges}
+  defp survey([], length, ranges, truncated?), do: {length, ranges, truncated?}
 
-  defp ranges([stretch | rest], start, ranges) do
-    stop = start + Stretch.size(stretch)
+  defp survey([stretch | rest], position, ranges, truncated?) do
+    %{start: start, stop: stop, sequence_ids: ids, window: window} = stretch
+    next = position + stop - start
+    survey(rest, next, extend(ranges, ids, position, next), truncated? or window != nil)
+  end
 
-    ranges =
-      Enum.reduce(stretch.sequence_ids, ranges, fn id, ranges ->
-        case ranges do
-          %{^id => {first, ^start}} -> %{ranges | id => {first, stop}}
-          _ -> Map.put(ranges, id, {start, stop})
-        end
-      end)
+  # A stretch lengthens its sequence's range if it follows that directly, and else replaces it.
+  defp extend(ranges, [], _start, _stop), do: ranges
 
-    ranges(rest, stop, ranges)
+  defp extend(ranges, [id | ids], start, stop) do
+    case ranges do
+      %{^id => {first, ^start}} -> extend(%{ranges | id => {first, stop}}, ids, start, stop)
+      _ -> extend(Map.put(ranges, id, {start, stop}), ids, start, stop)
+    end
   end
 
   @doc "The greatest length that these transformations pad to, or 0."
   @spec longest_pad(list()) :: non_neg_integer()
-  def longest_pad(steps) do
-    for {:pad, {length, _opts}} when is_integer(length) <- steps, reduce: 0 do
-      longest -> max(length, longest)
-    end
-  end
+  def longest_pad([]), do: 0
+
+  def longest_pad([{:pad, {length, _opts}} | steps]) when is_integer(length),
+    do: max(length, longest_pad(steps))
+
+  def longest_pad([_other | steps]), do: longest_pad(steps)
 
   @spec padded_length!(term()) :: non_neg_integer()
   def padded_length!(length) do
     Pytok.Support.Options.check!(length, :count, "the length")
 
-    case check_length(Directory.config(Pytok.Pool), length) do
+    case check_length(Pytok.Pool, length) do
       :ok -> length
       {:error, {:limit, message}} -> raise ArgumentError, message
     end
   end
 
-  defp check_length(config, length),
-    do: Config.check_limit(config, :max_padded_length, length, "the padded length")
+  defp check_length(_pool, 0), do: :ok
 
-  @doc "The options of padding, for `Pytok.Support.Options`."
+  defp check_length(pool, length),
+    do:
+      Config.check_limit(Directory.config(pool), :max_padded_length, length, "the padded length")
+
   @spec padding_schema() :: Pytok.Support.Options.schema()
-  def padding_schema do
-    [
-      direction: {{:in, [:left, :right]}, :right},
-      pad_id: {:count, 0},
-      pad_type_id: {:count, 0},
-      pad_token: {:string, "[PAD]"}
-    ]
-  end
+  defdelegate padding_schema, to: Stretch
 
   @doc "Applies transformations with the functions of either namespace's `Encoding` module."
   @spec transform(encoding, list(), module()) :: encoding when encoding: var

@@ -11,10 +11,19 @@ defmodule Pytok.Encoding.Stretch do
   @type column :: :ids | :type_ids | :attention_mask | :special_tokens_mask
 
   @doc "The stretch that truncation keeps of one in an answer."
-  @spec from_wire(list()) :: t()
-  def from_wire([run, label, window]) do
+  @spec from_wire(Run.t(), list(), list() | nil) :: t()
+  def from_wire(run, [type_id, special, sequence_ids], window) do
     count = Run.count(run)
-    whole = relabel(%__MODULE__{source: run, start: 0, stop: count, window: window}, label)
+
+    whole = %__MODULE__{
+      source: run,
+      start: 0,
+      stop: count,
+      type_id: type_id,
+      special: special,
+      sequence_ids: sequence_ids,
+      window: window
+    }
 
     case window do
       nil -> whole
@@ -22,17 +31,34 @@ defmodule Pytok.Encoding.Stretch do
     end
   end
 
+  @doc "The options of padding, for `Pytok.Support.Options`."
+  @spec padding_schema() :: Pytok.Support.Options.schema()
+  def padding_schema do
+    [
+      direction: {{:in, [:left, :right]}, :right},
+      pad_id: {:count, 0},
+      pad_type_id: {:count, 0},
+      pad_token: {:string, "[PAD]"}
+    ]
+  end
+
   @spec padding(non_neg_integer(), map()) :: t()
-  def padding(count, options) do
-    stretch = %__MODULE__{source: {options.pad_id, options.pad_token}, start: 0, stop: count}
-    relabel(stretch, [options.pad_type_id, true, []])
+  def padding(count, %{pad_id: pad_id, pad_token: token, pad_type_id: type_id}) do
+    %__MODULE__{
+      source: {pad_id, token},
+      start: 0,
+      stop: count,
+      type_id: type_id,
+      special: true,
+      sequence_ids: []
+    }
   end
 
   defp relabel(stretch, [type_id, special, sequence_ids]),
     do: %{stretch | type_id: type_id, special: special, sequence_ids: sequence_ids}
 
   @spec size(t()) :: non_neg_integer()
-  def size(stretch), do: stretch.stop - stretch.start
+  def size(%{start: start, stop: stop}), do: stop - start
 
   @doc "The bytes of all its tokens' texts."
   @spec text_size(t()) :: non_neg_integer()
@@ -112,12 +138,21 @@ defmodule Pytok.Encoding.Stretch do
   end
 
   @doc "A column as native unsigned 32-bit numbers."
-  @spec packed(t(), column()) :: binary()
+  @spec packed(t(), column()) :: iodata()
   def packed(%{source: run, start: start, stop: stop}, :ids) when is_binary(run),
     do: Run.packed_ids(run, start, stop)
 
-  def packed(stretch, column),
-    do: :binary.copy(<<shared(stretch, column)::native-32>>, size(stretch))
+  def packed(stretch, column), do: repeat_packed(shared(stretch, column), size(stretch))
+
+  defp repeat_packed(number, 1), do: <<number::native-32>>
+  defp repeat_packed(0, count), do: <<0::size(count)-unit(32)>>
+
+  # `:binary.copy/2` makes a call for each copy, so it is given a block of sixteen.
+  defp repeat_packed(number, count) do
+    four = <<number::native-32, number::native-32, number::native-32, number::native-32>>
+    block = <<four::binary-16, four::binary-16, four::binary-16, four::binary-16>>
+    [:binary.copy(block, div(count, 16)) | binary_part(block, 0, 4 * rem(count, 16))]
+  end
 
   @doc "A column as a list, in front of `tail`."
   @spec listed(t(), column() | :offsets | :word_ids | :tokens, list()) :: list()

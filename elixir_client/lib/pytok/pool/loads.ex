@@ -16,17 +16,18 @@ defmodule Pytok.Pool.Loads do
   @doc "Adds `weight` to the least busy worker, and gives its name. Ties keep the first warm."
   @spec claim(t(), tuple(), pos_integer()) :: atom()
   def claim({counters, size}, names, weight) do
-    index = least_busy(counters, size, size, size, :infinity)
+    index = least_busy(counters, size, 1, 1, :infinity)
     :atomics.add(counters, index, weight)
     elem(names, index - 1)
   end
 
-  defp least_busy(_counters, _size, 0, best, _least), do: best
+  defp least_busy(_counters, size, index, best, _least) when index > size, do: best
 
   defp least_busy(counters, size, index, best, least) do
     case :atomics.get(counters, index) + :atomics.get(counters, size + index) do
-      load when load <= least -> least_busy(counters, size, index - 1, index, load)
-      _ -> least_busy(counters, size, index - 1, best, least)
+      idle when idle <= 0 -> index
+      load when load < least -> least_busy(counters, size, index + 1, index, load)
+      _ -> least_busy(counters, size, index + 1, best, least)
     end
   end
 

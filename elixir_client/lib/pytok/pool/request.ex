@@ -22,16 +22,18 @@ defmodule Pytok.Request do
 
   @typedoc """
   `body` is the packed operation and arguments. `parts` are the tokenizer's, or nil if the caller
-  is on another node and has to be asked. `caller` is the process that waits, which for a worker
+  is on another node and has to be asked for some, or `:withheld` if it is on this node and will
+  send them all when asked. `caller` is the process that waits, which for a worker
   is on its own node. The worker sets `id`, `arrived`, `expires`, `misses` and `failed_parts`: the
   error that Python gave for a part, by its digest.
   """
   @type t :: %__MODULE__{}
 
-  @typedoc "After `:progress` and `:need`, more follows."
+  @typedoc "After `:progress`, `:need` and `:send_parts`, more follows."
   @type reply ::
           {:ok | :error | :progress, payload :: binary()}
           | {:need, digests :: [binary()], worker :: pid()}
+          | :send_parts
           | {:refused, reason :: term()}
           | :retry
           | :crashed

@@ -4,7 +4,8 @@ defmodule Pytok.Pool.RequestQueue do
   #
   # A request is `waiting` until there is room in the pipe, so that it can still be skipped if its
   # caller leaves. Then it is `sent`, and Python answers in that order. One that lacks parts is
-  # sent again behind them, and is `parked` first if they have to come from another node.
+  # sent again behind them, and is `parked` first if they have to come from another node. If
+  # its caller has withheld them, it is `fetching` until they come, and then waits at the front.
 
   alias Pytok.Call.Msgpack
   alias Pytok.Request
@@ -19,6 +20,8 @@ defmodule Pytok.Pool.RequestQueue do
   defstruct waiting: :queue.new(),
             sent: :queue.new(),
             parked: [],
+            # By their `reply_to`.
+            fetching: %{},
             # Frames that are due, last first.
             frames: [],
             # Each part that Python has yet to acknowledge, by the id of its `put`.
@@ -45,9 +48,11 @@ defmodule Pytok.Pool.RequestQueue do
 
   @spec weight(t()) :: non_neg_integer()
   def weight(queue) do
-    unsent = queue.parked ++ :queue.to_list(queue.waiting)
-    Enum.reduce(unsent, queue.sent_weight, &(&1.weight + &2))
+    Enum.reduce(unsent(queue), queue.sent_weight, &(&1.weight + &2))
   end
+
+  defp unsent(queue),
+    do: queue.parked ++ Map.values(queue.fetching) ++ :queue.to_list(queue.waiting)
 
   @doc "Whether Python may still be building a tokenizer from parts that it was sent."
   @spec building?(t(), integer()) :: boolean()
@@ -57,7 +62,7 @@ defmodule Pytok.Pool.RequestQueue do
   @spec requests(t()) :: {[Request.t()], [Request.t()]}
   def requests(queue) do
     {running, others} = queue.sent |> :queue.to_list() |> Enum.split(1)
-    {running, others ++ queue.parked ++ :queue.to_list(queue.waiting)}
+    {running, others ++ unsent(queue)}
   end
 
   @doc """
@@ -80,9 +85,18 @@ defmodule Pytok.Pool.RequestQueue do
     abandoned? = &Request.abandoned?(&1, now)
     {from_waiting, waiting} = queue.waiting |> :queue.to_list() |> Enum.split_with(abandoned?)
     {from_parked, parked} = Enum.split_with(queue.parked, abandoned?)
-    dropped = from_parked ++ from_waiting
+    from_fetching = queue.fetching |> Map.values() |> Enum.filter(abandoned?)
+    fetching = Map.drop(queue.fetching, Enum.map(from_fetching, & &1.reply_to))
+    dropped = from_parked ++ from_fetching ++ from_waiting
     count = queue.count - length(dropped)
-    rest = %{queue | waiting: :queue.from_list(waiting), parked: parked, count: count}
+
+    rest = %{
+      queue
+      | waiting: :queue.from_list(waiting),
+        parked: parked,
+        fetching: fetching,
+        count: count
+    }
 
     # If the caller that was asked for parts has left, sending the others again asks one of them.
     if List.last(queue.parked) == List.last(parked),
@@ -91,11 +105,45 @@ defmodule Pytok.Pool.RequestQueue do
   end
 
   @spec add(t(), Request.t(), integer()) :: t()
-  def add(%{next_id: id} = queue, request, now) do
-    expires = if request.timeout == :infinity, do: :infinity, else: now + request.timeout
-    waiting = :queue.in(%{request | id: id, arrived: now, expires: expires}, queue.waiting)
-    %{queue | waiting: waiting, count: queue.count + 1, next_id: id + 1}
+  def add(%{next_id: id, waiting: waiting, count: count} = queue, request, now) do
+    waiting = :queue.in(stamp(request, id, now), waiting)
+    %{queue | waiting: waiting, count: count + 1, next_id: id + 1}
   end
+
+  defp stamp(%{timeout: timeout} = request, id, now) do
+    expires = if timeout == :infinity, do: :infinity, else: now + timeout
+    %{request | id: id, arrived: now, expires: expires}
+  end
+
+  @doc "As `add/3` and `take_frames/2` in one step, for a request that need not wait its turn."
+  @spec pass(t(), Request.t(), integer()) :: {iodata(), t()} | :wait
+  def pass(%{count: count, sent_count: count, frames: []} = queue, request, now) do
+    if room_for?(queue, request) do
+      %{next_id: id, sent: sent, sent_weight: sent_weight, running_since: since} = queue
+      %{weight: weight, alone: alone} = request = stamp(request, id, now)
+
+      {frame(request),
+       %{
+         queue
+         | sent: :queue.in(request, sent),
+           count: count + 1,
+           sent_count: count + 1,
+           sent_weight: sent_weight + weight,
+           alone: alone,
+           next_id: id + 1,
+           running_since: since || now
+       }}
+    else
+      :wait
+    end
+  end
+
+  def pass(_queue, _request, _now), do: :wait
+
+  @doc "Whether `take_frames/2` may have anything to give."
+  @spec due?(t()) :: boolean()
+  def due?(%{count: count, sent_count: count, frames: []}), do: false
+  def due?(_queue), do: true
 
   @doc "The frames to write now, and the requests that were abandoned before their turn."
   @spec take_frames(t(), integer()) :: {[iodata()], [Request.t()], t()}
@@ -128,7 +176,7 @@ defmodule Pytok.Pool.RequestQueue do
   defp transmit(queue, request) do
     %{
       queue
-      | frames: [[0x93, Msgpack.encode(request.id) | request.body] | queue.frames],
+      | frames: [frame(request) | queue.frames],
         sent: :queue.in(request, queue.sent),
         sent_count: queue.sent_count + 1,
         sent_weight: queue.sent_weight + request.weight,
@@ -136,51 +184,66 @@ defmodule Pytok.Pool.RequestQueue do
     }
   end
 
-  @spec answer(t(), term(), term(), binary(), integer()) ::
+  defp frame(%{id: id, body: body}), do: [0x93, Msgpack.encode(id) | body]
+
+  @spec answer(t(), term(), Msgpack.status(), binary(), integer()) ::
           {:done, Request.t(), Request.reply(), t()} | {:pending, t()} | :error
   def answer(%{uploads: uploads} = queue, id, status, payload, _now)
       when is_map_key(uploads, id) do
     {part, uploads} = Map.pop(uploads, id)
     queue = %{queue | uploads: uploads}
-    {:pending, if(status == "error", do: fail_part(queue, part, payload), else: queue)}
+    {:pending, if(status == :error, do: fail_part(queue, part, payload), else: queue)}
   end
 
-  def answer(queue, id, status, payload, now) do
-    case :queue.out(queue.sent) do
-      {{:value, %{id: ^id} = request}, _sent} when status == "progress" ->
-        Request.reply(request, {:progress, payload})
-        {:pending, queue}
-
+  def answer(%{sent: sent, count: count} = queue, id, status, payload, now) do
+    case :queue.out(sent) do
       # A frame that Python can't read is answered with the id 0.
-      {{:value, request}, sent} when id == request.id or id == 0 ->
-        queue = %{
-          queue
-          | sent: sent,
-            sent_count: queue.sent_count - 1,
-            sent_weight: queue.sent_weight - request.weight,
-            running_since: nil
-        }
+      {{:value, %{id: sent_id} = request}, rest} when id == sent_id or id == 0 ->
+        case status do
+          :ok ->
+            {:done, request, {:ok, payload}, unsend(queue, request, rest, count - 1, now)}
 
-        answered(queue, request, status, payload, now)
+          :error ->
+            {:done, request, {:error, payload}, unsend(queue, request, rest, count - 1, now)}
+
+          :missing ->
+            queue |> unsend(request, rest, count, now) |> missing(request, payload, now)
+
+          :progress when id == sent_id ->
+            progress(queue, request, payload)
+
+          _ ->
+            :error
+        end
 
       _ ->
         :error
     end
   end
 
-  defp answered(queue, request, "ok", payload, _now), do: done(queue, request, {:ok, payload})
+  # Python goes straight on to the next request in the pipe, if there is one.
+  defp unsend(%{sent_count: sent_count, sent_weight: weight} = queue, request, rest, count, now) do
+    %{
+      queue
+      | sent: rest,
+        count: count,
+        sent_count: sent_count - 1,
+        sent_weight: weight - request.weight,
+        running_since: if(sent_count > 1, do: now)
+    }
+  end
 
-  defp answered(queue, request, "error", payload, _now),
-    do: done(queue, request, {:error, payload})
+  defp progress(queue, request, payload) do
+    Request.reply(request, {:progress, payload})
+    {:pending, queue}
+  end
 
-  defp answered(queue, request, "missing", payload, now) do
+  defp missing(queue, request, payload, now) do
     case Msgpack.decode(payload) do
       {:ok, digests} when is_list(digests) -> missed(queue, request, digests, now)
       _ -> :error
     end
   end
-
-  defp answered(_queue, _request, _status, _payload, _now), do: :error
 
   defp missed(queue, request, digests, now) do
     cond do
@@ -217,6 +280,11 @@ defmodule Pytok.Pool.RequestQueue do
 
   defp provide(queue, request, [], _now), do: transmit(queue, request)
 
+  defp provide(queue, %{parts: :withheld} = request, _digests, _now) do
+    Request.reply(request, :send_parts)
+    %{queue | fetching: Map.put(queue.fetching, request.reply_to, request)}
+  end
+
   defp provide(%{asked_at: nil} = queue, %{parts: nil} = request, digests, now) do
     Request.reply(request, {:need, digests, self()})
     %{queue | parked: [%{request | misses: request.misses + 1}], asked_at: now}
@@ -243,6 +311,19 @@ defmodule Pytok.Pool.RequestQueue do
             built_by:
               max(queue.built_by || now, now + div(byte_size(packed), @built_bytes_per_ms))
         }
+    end
+  end
+
+  @doc "Gives a request the parts that its caller had withheld, unless it has left the queue."
+  @spec attach(t(), reference(), Pytok.Definition.Parts.t()) :: t()
+  def attach(queue, reply_to, parts) do
+    case Map.pop(queue.fetching, reply_to) do
+      {nil, _fetching} ->
+        queue
+
+      {request, fetching} ->
+        waiting = :queue.in_r(%{request | parts: parts}, queue.waiting)
+        %{queue | fetching: fetching, waiting: waiting}
     end
   end
 

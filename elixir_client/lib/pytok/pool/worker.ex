@@ -19,6 +19,8 @@ defmodule Pytok.Pool.Worker do
   @first_back_off 100
   @longest_back_off 10_000
   @longest_pause 1000
+  # The default heap would fill, and be collected, with nearly every request.
+  @heap_words 8000
 
   defstruct [
     :config,
@@ -63,6 +65,7 @@ defmodule Pytok.Pool.Worker do
   @impl true
   def init(options) do
     Process.flag(:trap_exit, true)
+    Process.flag(:min_heap_size, @heap_words)
     if owner = options[:owner], do: Process.monitor(owner)
     state = struct(%__MODULE__{queue: RequestQueue.new()}, options)
     Loads.put_waiting(state.loads, state.index, 0)
@@ -82,18 +85,17 @@ defmodule Pytok.Pool.Worker do
   end
 
   @impl true
-  def handle_info(%Request{} = request, state) do
-    cond do
-      state.status == :down ->
-        turn_away(state, request)
-        {:noreply, state}
+  def handle_info(%Request{} = request, %{status: :down} = state) do
+    turn_away(state, request)
+    {:noreply, state}
+  end
 
-      Loads.waiting(state.loads) >= state.config.max_waiting ->
-        finish(state, request, {:refused, :overloaded})
-        {:noreply, state}
-
-      true ->
-        {:noreply, flush(state, RequestQueue.add(state.queue, request, now()))}
+  def handle_info(%Request{} = request, %{loads: loads, config: config} = state) do
+    if Loads.waiting(loads) < config.max_waiting do
+      {:noreply, accept(state, request, now())}
+    else
+      finish(state, request, {:refused, :overloaded})
+      {:noreply, state}
     end
   end
 
@@ -102,6 +104,9 @@ defmodule Pytok.Pool.Worker do
 
   def handle_info({:parts, parts}, state),
     do: {:noreply, flush(state, RequestQueue.supply(state.queue, parts, now()))}
+
+  def handle_info({:parts_of, tag, parts}, state),
+    do: {:noreply, flush(state, RequestQueue.attach(state.queue, tag, parts))}
 
   def handle_info({port, {:exit_status, status}}, %{port: port} = state) do
     Process.exit(port, :kill)
@@ -133,16 +138,27 @@ defmodule Pytok.Pool.Worker do
     end
   end
 
+  defp accept(%{status: status, port: port, queue: queue} = state, request, now) do
+    case status == :ready && RequestQueue.pass(queue, request, now) do
+      {frame, queue} ->
+        write(port, frame)
+        put_queue(state, queue)
+
+      _must_wait ->
+        flush(state, RequestQueue.add(queue, request, now))
+    end
+  end
+
   defp handle_frame({0, status, payload}, %{status: :starting} = state) do
     case {status, Msgpack.decode(payload)} do
-      {"hello", {:ok, %{"protocol" => @protocol} = facts}} ->
+      {:hello, {:ok, %{"protocol" => @protocol} = facts}} ->
         warn_once(facts["notice"])
         %{state | back_off: 0, pause: 0} |> enter(:ready) |> flush(state.queue)
 
-      {"hello", {:ok, %{"protocol" => other}}} ->
+      {:hello, {:ok, %{"protocol" => other}}} ->
         go_down(state, "its pytok_port speaks protocol #{inspect(other)}, not #{@protocol}.")
 
-      {"fatal", {:ok, problem}} when is_binary(problem) ->
+      {:fatal, {:ok, problem}} when is_binary(problem) ->
         go_down(state, problem)
 
       _ ->
@@ -152,8 +168,8 @@ defmodule Pytok.Pool.Worker do
 
   defp handle_frame(answer, %{slow: true} = state), do: handle_frame(answer, enter(state, :ready))
 
-  defp handle_frame({id, status, payload}, %{status: :ready} = state) do
-    case RequestQueue.answer(state.queue, id, status, payload, now()) do
+  defp handle_frame({id, status, payload}, %{status: :ready, queue: queue} = state) do
+    case RequestQueue.answer(queue, id, status, payload, now()) do
       {:done, request, reply, queue} ->
         state = note_use(state, request)
         finish(state, request, reply)
@@ -174,23 +190,27 @@ defmodule Pytok.Pool.Worker do
   defp note_use(state, answered),
     do: if(Request.abandoned?(answered, now()), do: state, else: %{state | wasted_since: nil})
 
-  defp flush(%{status: :ready} = state, queue) do
-    {frames, abandoned, queue} = RequestQueue.take_frames(queue, now())
-    # Unlike `Port.command/2`, a message can't raise if Python has just ended.
-    for frame <- frames, do: send(state.port, {self(), {:command, frame}})
-    for request <- abandoned, do: finish(state, request, {:refused, :timeout})
-    put_queue(state, queue)
+  defp flush(%{status: status, port: port} = state, queue) do
+    if status == :ready and RequestQueue.due?(queue) do
+      {frames, abandoned, queue} = RequestQueue.take_frames(queue, now())
+      for frame <- frames, do: write(port, frame)
+      for request <- abandoned, do: finish(state, request, {:refused, :timeout})
+      put_queue(state, queue)
+    else
+      put_queue(state, queue)
+    end
   end
 
-  defp flush(state, queue), do: put_queue(state, queue)
+  # Unlike `Port.command/2`, a message can't raise if Python has just ended.
+  defp write(port, frame), do: send(port, {self(), {:command, frame}})
 
-  defp put_queue(state, queue) do
-    Loads.put_waiting(state.loads, state.index, RequestQueue.count(queue))
+  defp put_queue(%{loads: loads, index: index} = state, queue) do
+    Loads.put_waiting(loads, index, RequestQueue.count(queue))
     %{state | queue: queue}
   end
 
-  defp finish(state, request, reply) do
-    Loads.release(state.loads, state.index, request.weight)
+  defp finish(%{loads: loads, index: index}, request, reply) do
+    Loads.release(loads, index, request.weight)
     Request.reply(request, reply)
   end
 

@@ -3,14 +3,25 @@ defmodule Pytok.Support.Options do
   # Checks keyword options against a schema of `name: {type, default}`.
 
   @type schema :: [{atom(), {term(), term()}}]
+  @type prepared :: {defaults :: map(), schema()}
+
+  @doc "A schema with its defaults worked out. Keep it in a module attribute for frequent calls."
+  @spec prepare(schema()) :: prepared()
+  def prepare(schema),
+    do: {Map.new(schema, fn {name, {_type, default}} -> {name, default} end), schema}
 
   @doc "Gives a map with every option of the schema, or raises `ArgumentError`."
-  @spec read!(term(), schema()) :: map()
-  def read!(options, schema), do: read(options, schema, &raise(ArgumentError, &1))
+  @spec read!(term(), schema() | prepared()) :: map()
+  def read!(options, schema) do
+    with message when is_binary(message) <- read(options, schema),
+         do: raise(ArgumentError, message)
+  end
 
   @doc "As `read!/2`, but raises `ErlangError`, as the NIF does where it reads the options."
-  @spec native!(term(), schema()) :: map()
-  def native!(options, schema), do: read(options, schema, &:erlang.error/1)
+  @spec native!(term(), schema() | prepared()) :: map()
+  def native!(options, schema) do
+    with message when is_binary(message) <- read(options, schema), do: :erlang.error(message)
+  end
 
   @doc "Gives `value` if it has this type, or raises `ArgumentError`."
   @spec check!(value, term(), String.t()) :: value when value: var
@@ -18,21 +29,28 @@ defmodule Pytok.Support.Options do
     if valid?(value, type), do: value, else: raise(ArgumentError, mismatch(what, type, value))
   end
 
-  defp read(options, schema, fail) when is_list(options) do
-    defaults = for {name, {_type, default}} <- schema, do: {name, default}
+  # Gives the map, or the message for the first bad option.
+  defp read(options, schema) when is_list(schema), do: read(options, prepare(schema))
+  defp read([], {values, _schema}), do: values
 
-    for option <- options do
-      with {name, value} <- option, {_name, {type, default}} <- List.keyfind(schema, name, 0) do
-        value === default or valid?(value, type) or fail.(mismatch(inspect(name), type, value))
-      else
-        _ -> fail.("unknown option #{inspect(option)}, expected #{inspect(Keyword.keys(schema))}")
+  defp read([option | rest], {values, schema}) do
+    with {name, value} <- option, {_name, {type, default}} <- :lists.keyfind(name, 1, schema) do
+      cond do
+        value === :erlang.map_get(name, values) ->
+          read(rest, {values, schema})
+
+        value === default or valid?(value, type) ->
+          read(rest, {%{values | name => value}, schema})
+
+        true ->
+          mismatch(inspect(name), type, value)
       end
+    else
+      _ -> "unknown option #{inspect(option)}, expected #{inspect(Keyword.keys(schema))}"
     end
-
-    :maps.from_list(defaults ++ options)
   end
 
-  defp read(other, _schema, fail), do: fail.("expected a keyword list, got: #{inspect(other)}")
+  defp read(other, _prepared), do: "expected a keyword list, got: #{inspect(other)}"
 
   defp valid?(_value, :any), do: true
   defp valid?(value, :atom), do: is_atom(value) and value != nil
