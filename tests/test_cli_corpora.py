@@ -138,6 +138,16 @@ def test_chunk_says_where_each_chunk_is_from(pytok, tmp_path):
     assert "give --max-tokens" in pytok("chunk", "words.json", "a")[1]
 
 
+def test_chunk_names_the_flag_that_avoids_truncation(pytok):
+    WORDS.replace(truncation={"max_length": 4}).save("t.json")
+    chunk = ["chunk", "t.json", "--text", "The way. The a.", "--max-tokens"]
+    out, err = pytok(*chunk, "5")
+    assert [json.loads(line)["tokens"] for line in out.splitlines()] == [5, 5]
+    (warning,) = err.splitlines()
+    assert "give --max-tokens 4" in warning
+    assert pytok(*chunk, "4")[1] == ""
+
+
 def test_json_lines_without_a_field_get_a_warning(pytok, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"t": "a"}')
     assert "give --field" in pytok("count", "words.json", "a.jsonl")[1]

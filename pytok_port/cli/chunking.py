@@ -1,7 +1,6 @@
 """The command that cuts documents into chunks."""
 
 import sys
-import warnings
 from enum import StrEnum
 from typing import Annotated, cast
 
@@ -50,23 +49,30 @@ def chunk(
 ) -> None:
     """Cut documents into chunks that fit a model, and print them as JSON Lines."""
     loaded = inputs.load(tokenizer)
-    if max_tokens is None and loaded.config["max_length"] is None:
+    budget = max_tokens or loaded.config["max_length"]
+    if budget is None:
         raise typer.BadParameter("give --max-tokens, as the tokenizer has no maximum length")
+    truncation = loaded.definition("truncation")
+    if truncation and (length := truncation["max_length"]) < budget:
+        warn(
+            f"this tokenizer truncates to {length} tokens, so `pytok encode` will drop part of a "
+            f"chunk of up to {budget}: give --max-tokens {length} if you encode with that setting"
+        )
+    # Otherwise `chunk` would warn too, with advice for Python.
+    loaded = loaded.replace(truncation=None)
 
     def print_chunks(document: Document) -> None:
         form = _format_of(document, structure)
         content = joined(document.blocks)
         for each in loaded.chunk(
-            content, max_tokens, overlap, form, prefix, add_special_tokens=special_tokens
+            content, budget, overlap, form, prefix, add_special_tokens=special_tokens
         ):
             found = {"text": each.text, "start": each.start, "stop": each.stop}
             print_json(
                 document.place() | found | {"tokens": each.tokens, "headings": each.headings}
             )
 
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: warn(message)
-        Corpus(files, text, field, progress=not sys.stdout.isatty()).each(print_chunks)
+    Corpus(files, text, field, progress=not sys.stdout.isatty()).each(print_chunks)
 
 
 def _format_of(document: Document, structure: Structure) -> Format | None:
