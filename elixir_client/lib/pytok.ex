@@ -245,8 +245,8 @@ defmodule Pytok do
 
   ## Options
 
-    * `:max_tokens` - defaults to the `:max_length` of `config/1`, and is required without one.
-      Special tokens count.
+    * `:max_tokens` - defaults to Bumblebee's `:length` or the `:max_length` of `config/1`, and is
+      required without one. Special tokens count.
     * `:format` - `:markdown`, `:prose` or `:code` follows that structure, as docs/chunking.md
       describes. Each chunk then has `:headings`, the Markdown titles that it stands under,
       outermost first.

@@ -56,6 +56,13 @@ defmodule Pytok.ChunksTest do
     assert {:ok, [%{tokens: 512}, _]} = Pytok.chunk(tokenizer, String.duplicate("a ", 600))
   end
 
+  test "max_tokens defaults to Bumblebee's length, and is asked for if there is no length" do
+    assert {:ok, [%{tokens: 4}, %{tokens: 3}]} =
+             Pytok.chunk(%{native_tokenizer: bert(), length: 4}, "a b c")
+
+    assert {:error, "max_tokens is required" <> _} = Pytok.chunk(bert(), "a")
+  end
+
   test "a bad input is named" do
     options = [max_tokens: 9, format: :prose, special_tokens: :error]
     assert {:error, message} = Pytok.chunk(bert(), ["a", "b [SEP]"], options)

@@ -4,7 +4,7 @@ defmodule Pytok.Call.Chunks do
 
   require Logger
 
-  alias Pytok.Call.{Batch, Footprint, Result, TextOptions}
+  alias Pytok.Call.{Batch, Footprint, Result, Tensors, TextOptions}
   alias Pytok.Definition.Value
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Options
@@ -19,8 +19,8 @@ defmodule Pytok.Call.Chunks do
   @spec run(Pytok.tokenizer(), term(), keyword()) :: Result.t(list())
   def run(tokenizer, texts, opts) do
     options = Options.read!(opts, @schema)
+    options = %{options | max_tokens: options.max_tokens || Tensors.model_length(tokenizer)}
     tokenizer = Value.of(tokenizer)
-    options = %{options | max_tokens: options.max_tokens || Value.config(tokenizer)["max_length"]}
 
     with :ok <- check(texts, options) do
       warn_of_truncation(tokenizer, options.max_tokens)
@@ -32,6 +32,9 @@ defmodule Pytok.Call.Chunks do
     cond do
       not (is_binary(texts) or (is_list(texts) and Enum.all?(texts, &is_binary/1))) ->
         Result.invalid("the text must be a string")
+
+      options.max_tokens == nil ->
+        Result.invalid("max_tokens is required, as the model has no max_length")
 
       options.max_tokens not in 1..0xFFFFFFFF ->
         Result.invalid("max_tokens must be a positive integer")
