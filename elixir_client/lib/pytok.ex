@@ -17,7 +17,7 @@ defmodule Pytok do
   `:max_text_bytes`, gives `{:error, message}`. So does a result over its `:max_result_bytes`.
   """
 
-  alias Pytok.Call.{Batch, Chunks, Client, Footprint, Result}
+  alias Pytok.Call.{Batch, Chunks, Client, Footprint, Preloading, Result}
   alias Pytok.Call.{Tensors, TextOptions, Truncating, Words}
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
@@ -368,6 +368,28 @@ defmodule Pytok do
       Value.call(tokenizer, :token_bytes, [{:bin, packed}], options.timeout)
     end
     |> Result.plain()
+  end
+
+  @doc """
+  Has every worker of the tokenizer's pool load it, so that no call has to wait for that.
+
+      iex> {:ok, tokenizer} = Pytok.load("openai-community/gpt2")
+      iex> Pytok.preload(tokenizer)
+      :ok
+
+  It holds until the pool is stopped: workers never evict the tokenizer, and one that is restarted
+  loads it before it takes calls. For `{:cluster, name}` it covers the pools that run at that
+  moment. Calling it again does no harm.
+
+  A pool takes up to 32 tokenizers, which together must fit in its `:cache_bytes`. One more gives
+  `{:error, message}`. The only option is `:timeout`, which defaults to the pool's.
+  """
+  @spec preload(tokenizer(), keyword()) :: :ok | {:error, Pytok.Error.reason()}
+  def preload(tokenizer, opts \\ []) do
+    options = Options.read!(opts, timeout: {:timeout, nil})
+
+    with {:error, _reason} = error <- Preloading.run(Value.of(tokenizer), options.timeout),
+         do: Result.plain(error)
   end
 
   @doc """

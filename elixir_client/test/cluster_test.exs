@@ -97,6 +97,22 @@ defmodule Pytok.ClusterTest do
     end
   end
 
+  test "a preloaded tokenizer is on every node, so no call sends it", context do
+    %{client: client, one: one, two: two} = context
+    tokenizer = clustered(gpt2(), start_pools(client, [{one, []}, {two, []}]))
+    assert on(client, Pytok, :preload, [tokenizer]) == :ok
+    assert_served(client, %{tokenizer | parts: nil}, 200)
+  end
+
+  test "preloading skips a node of a release that lacks it", %{client: client} do
+    old = start_server("old", client)
+    tokenizer = clustered(letters(), start_pools(client, [{old, []}]))
+    assert_served(client, tokenizer, 1)
+    assert on(old, :code, :del_path, [:tokenizers])
+    assert on(old, :code, :which, [Pytok.Call.Preloading]) == :non_existing
+    assert on(client, Pytok, :preload, [tokenizer]) == :ok
+  end
+
   test "requests leave a node whose worker stalls, and new ones keep away", context do
     %{client: client, one: one, two: two} = context
     name = start_pools(client, [{one, []}, {two, []}])
@@ -238,6 +254,9 @@ defmodule Pytok.ClusterTest do
 
   test "a cluster with no pool says so" do
     assert Pytok.count(clustered(letters(), Nowhere), "a") ==
+             {:error, "no connected node runs the pool Nowhere"}
+
+    assert Pytok.preload(clustered(letters(), Nowhere)) ==
              {:error, "no connected node runs the pool Nowhere"}
   end
 end

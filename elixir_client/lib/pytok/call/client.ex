@@ -11,7 +11,7 @@ defmodule Pytok.Call.Client do
 
   @bytes_per_weight 2048
   # These take long whatever the size of their request, so short calls should go elsewhere.
-  @heavy ~w(load load_folder build model save save_folder vocab model_files model_definition bpe_options)a
+  @heavy ~w(preload load load_folder build model save save_folder vocab model_files model_definition bpe_options)a
 
   @kinds %{
     "invalid" => :invalid,
@@ -21,6 +21,8 @@ defmodule Pytok.Call.Client do
     "protocol" => :invalid
   }
 
+  @typedoc "A pool, or the worker of this index in a local one."
+  @type target :: Pytok.pool() | {:worker, atom(), pos_integer()}
   @type option :: {:parts, Parts.t()} | {:timeout, timeout() | nil}
 
   @spec call(Pytok.pool(), atom(), list(), [option()]) :: Result.t(term())
@@ -33,7 +35,7 @@ defmodule Pytok.Call.Client do
   end
 
   @doc "As `call/4` for a caller that has the pool's config, and decodes the value itself."
-  @spec call_packed(Pytok.pool(), Config.t(), atom(), list(), Parts.t() | nil, timeout() | nil) ::
+  @spec call_packed(target(), Config.t(), atom(), list(), Parts.t() | nil, timeout() | nil) ::
           Result.t(binary())
   def call_packed(pool, config, operation, arguments, parts, timeout) do
     {request, size} =
@@ -101,23 +103,37 @@ defmodule Pytok.Call.Client do
          do: {:refused, :worker_crashed}
   end
 
-  defp ask(name, %{request: request, deadline: deadline} = retry) do
-    case Directory.fetch(name) do
-      {:ok, %{loads: loads, workers: workers}} ->
-        worker = Loads.claim(loads, workers, request.weight)
+  defp ask(target, %{request: request, deadline: deadline} = retry) do
+    with worker when is_atom(worker) <- claim(target, request.weight),
+         unanswered when is_atom(unanswered) <- Exchange.ask_worker(worker, request, deadline),
+         {:ok, retry} <- Retry.next(retry, setback(target, unanswered)) do
+      # If the app itself has ended, nothing else would restart its pool.
+      Pytok.Application.ensure_started()
+      ask(target, retry)
+    end
+  end
 
-        with unanswered when is_atom(unanswered) <-
-               Exchange.ask_worker(worker, request, deadline),
-             {:ok, retry} <- Retry.next(retry, unanswered) do
-          # If the app itself has ended, nothing else would restart its pool.
-          Pytok.Application.ensure_started()
-          ask(name, retry)
-        end
+  defp claim({:worker, name, index}, weight) do
+    case Directory.fetch(name) do
+      # The pool may have been started again with fewer workers.
+      {:ok, entry} ->
+        Loads.claim(entry.loads, entry.workers, weight, min(index, entry.config.size))
 
       {:error, reason} ->
         {:refused, reason}
     end
   end
+
+  defp claim(name, weight) do
+    case Directory.fetch(name) do
+      {:ok, %{loads: loads, workers: workers}} -> Loads.claim(loads, workers, weight)
+      {:error, reason} -> {:refused, reason}
+    end
+  end
+
+  # A worker that is down hands a request back at once. If no other will do, a pause must follow.
+  defp setback({:worker, _name, _index}, :retry), do: :gone
+  defp setback(_target, unanswered), do: unanswered
 
   defp read({:ok, payload} = answer, config),
     do: with(:ok <- Footprint.check_reply(payload, config.max_result_bytes), do: answer)

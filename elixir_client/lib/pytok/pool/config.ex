@@ -67,10 +67,13 @@ defmodule Pytok.Pool.Config do
     do: raise(ArgumentError, ~s(expected :cache_dir to be a path or false, got: ""))
 
   # A release may run as a user who has no home folder.
-  defp cache_dir("~" <> _ = path), do: System.user_home() not in [nil, ""] && Path.expand(path)
+  defp cache_dir("~/" <> path) do
+    home = System.user_home()
+    home not in [nil, ""] && Path.join(home, path)
+  end
 
   # It is made absolute now, so that workers which start later use the same folder.
-  defp cache_dir(path), do: Path.expand(path)
+  defp cache_dir(path), do: if(Path.type(path) == :absolute, do: path, else: Path.absname(path))
 
   @spec flags(t()) :: [String.t()]
   def flags(config) do

@@ -99,7 +99,7 @@ defmodule Pytok.Pool.Directory do
   def config(name) do
     case fetch(name) do
       {:ok, entry} -> entry.config
-      _ -> Config.new([])
+      _ -> Config.new(cache_dir: false)
     end
   end
 

@@ -8,15 +8,25 @@ defmodule Pytok.Pool.Loads do
   @type t :: {:atomics.atomics_ref(), pos_integer()}
   @type summary :: %{health: Pytok.Pool.Peers.health(), size: pos_integer(), load: integer()}
 
-  @handicaps %{ready: 0, starting: 1_000, slow: 1_000_000, down: 1_000_000_000}
+  @handicaps %{
+    ready: 0,
+    starting: 1_000,
+    preloading: 500_000,
+    slow: 1_000_000,
+    down: 1_000_000_000
+  }
 
   @spec new(pos_integer()) :: t()
   def new(size), do: {:atomics.new(3 * size, []), size}
 
   @doc "Adds `weight` to the least busy worker, and gives its name. Ties keep the first warm."
   @spec claim(t(), tuple(), pos_integer()) :: atom()
-  def claim({counters, size}, names, weight) do
-    index = least_busy(counters, size, 1, 1, :infinity)
+  def claim({counters, size} = loads, names, weight),
+    do: claim(loads, names, weight, least_busy(counters, size, 1, 1, :infinity))
+
+  @doc "As `claim/3` for the worker of this index, however busy."
+  @spec claim(t(), tuple(), pos_integer(), pos_integer()) :: atom()
+  def claim({counters, _size}, names, weight, index) do
     :atomics.add(counters, index, weight)
     elem(names, index - 1)
   end
@@ -38,7 +48,7 @@ defmodule Pytok.Pool.Loads do
   @spec put_weight(t(), pos_integer(), non_neg_integer()) :: :ok
   def put_weight({counters, _size}, index, weight), do: :atomics.put(counters, index, weight)
 
-  @spec put_status(t(), pos_integer(), :ready | :starting | :slow | :down) :: :ok
+  @spec put_status(t(), pos_integer(), :ready | :starting | :preloading | :slow | :down) :: :ok
   def put_status({counters, size}, index, status),
     do: :atomics.put(counters, size + index, Map.fetch!(@handicaps, status))
 

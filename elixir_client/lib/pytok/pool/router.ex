@@ -5,7 +5,7 @@ defmodule Pytok.Pool.Router do
 
   use GenServer
 
-  alias Pytok.Pool.{Directory, Loads, Peers, Relay}
+  alias Pytok.Pool.{Directory, Loads, Peers, Preloads, Relay}
 
   @join_again_after 20
 
@@ -42,7 +42,11 @@ defmodule Pytok.Pool.Router do
   def handle_info(_other, entry), do: {:noreply, entry}
 
   @impl true
-  def terminate(:shutdown, entry), do: Directory.unregister(entry)
+  def terminate(:shutdown, entry) do
+    Directory.unregister(entry)
+    Preloads.forget(entry.config.name)
+  end
+
   def terminate(_reason, entry), do: Directory.mark_lost(entry)
 
   defp join(entry) do

@@ -2,16 +2,17 @@ defmodule Pytok.Pool.Worker do
   @moduledoc false
   # Owns one Python process, and starts another when it ends. It never blocks on the port.
   #
-  # :starting  Python has not said hello yet. Requests wait, also if a signal ends it.
-  # :ready     Requests flow. If Python ends, callers are told to retry, and it starts at once.
-  # :down      Python could not start. Requests are refused until the back-off is over.
+  # :starting    Python has not said hello yet. Requests wait, also if a signal ends it.
+  # :preloading  It loads the pool's preloaded tokenizers. Requests still wait.
+  # :ready       Requests flow. If Python ends, callers are told to retry, and it starts at once.
+  # :down        Python could not start. Requests are refused until the back-off is over.
 
   use GenServer
 
   require Logger
 
   alias Pytok.Call.{Msgpack, Telemetry}
-  alias Pytok.Pool.{Loads, Python, RequestQueue, Watchdog}
+  alias Pytok.Pool.{Loads, Preloads, Python, RequestQueue, Watchdog}
   alias Pytok.Request
 
   @protocol 1
@@ -19,6 +20,8 @@ defmodule Pytok.Pool.Worker do
   @first_back_off 100
   @longest_back_off 10_000
   @longest_pause 1000
+  # A tokenizer that ends every Python that loads it must not keep the pool from serving others.
+  @most_preload_tries 5
   # The default heap would fill, and be collected, with nearly every request.
   @heap_words 8000
 
@@ -26,12 +29,16 @@ defmodule Pytok.Pool.Worker do
     :config,
     :loads,
     :index,
+    :owner,
     :port,
     :status,
     :problem,
     :since,
     :queue,
     :wasted_since,
+    # The worker's own requests while it is `:preloading`.
+    :preloads,
+    preload_tries: 0,
     slow: false,
     back_off: 0,
     pause: 0
@@ -79,9 +86,8 @@ defmodule Pytok.Pool.Worker do
   @impl true
   def handle_call(:describe, _from, state) do
     load = RequestQueue.count(state.queue)
-
-    {:reply, %{pid: self(), os_pid: Python.os_pid(state.port), load: load, status: state.status},
-     state}
+    status = if state.status == :preloading, do: :starting, else: state.status
+    {:reply, %{pid: self(), os_pid: Python.os_pid(state.port), load: load, status: status}, state}
   end
 
   @impl true
@@ -153,7 +159,7 @@ defmodule Pytok.Pool.Worker do
     case {status, Msgpack.decode(payload)} do
       {:hello, {:ok, %{"protocol" => @protocol} = facts}} ->
         warn_once(facts["notice"])
-        %{state | back_off: 0, pause: 0} |> enter(:ready) |> flush(state.queue)
+        start_preloading(%{state | back_off: 0, pause: 0})
 
       {:hello, {:ok, %{"protocol" => other}}} ->
         go_down(state, "its pytok_port speaks protocol #{inspect(other)}, not #{@protocol}.")
@@ -162,6 +168,23 @@ defmodule Pytok.Pool.Worker do
         go_down(state, problem)
 
       _ ->
+        ended(state, :bad_frame)
+    end
+  end
+
+  defp handle_frame({id, status, payload}, %{status: :preloading} = state) do
+    case RequestQueue.answer(state.preloads, id, status, payload, now()) do
+      {:done, _request, {:ok, _nothing}, preloads} ->
+        preload(state, preloads)
+
+      {:done, _request, _refusal, preloads} ->
+        warn_not_preloaded(state, "it refused one")
+        preload(state, preloads)
+
+      {:pending, preloads} ->
+        preload(state, preloads)
+
+      :error ->
         ended(state, :bad_frame)
     end
   end
@@ -184,6 +207,35 @@ defmodule Pytok.Pool.Worker do
   end
 
   defp handle_frame(_unreadable, state), do: ended(state, :bad_frame)
+
+  defp start_preloading(%{owner: owner} = state) when is_pid(owner), do: serve(state)
+
+  defp start_preloading(%{preload_tries: @most_preload_tries} = state) do
+    warn_not_preloaded(state, "it ended #{@most_preload_tries} times while it loaded them")
+    serve(state)
+  end
+
+  defp start_preloading(state) do
+    %{state | preload_tries: state.preload_tries + 1}
+    |> enter(:preloading)
+    |> preload(Preloads.queue(state.config.name, now()))
+  end
+
+  defp preload(state, preloads) do
+    if RequestQueue.count(preloads) == 0 do
+      serve(state)
+    else
+      {frames, [], preloads} = RequestQueue.take_frames(preloads, now())
+      for frame <- frames, do: write(state.port, frame)
+      %{state | preloads: preloads}
+    end
+  end
+
+  defp serve(state),
+    do: %{state | preloads: nil, preload_tries: 0} |> enter(:ready) |> flush(state.queue)
+
+  defp warn_not_preloaded(%{config: %{name: name}}, why),
+    do: Logger.warning("a Python worker of #{inspect(name)} lacks preloaded tokenizers: #{why}")
 
   defp note_use(%{wasted_since: nil} = state, _answered), do: state
 
@@ -237,6 +289,12 @@ defmodule Pytok.Pool.Worker do
       true ->
         state
     end
+  end
+
+  defp check_python(%{status: :preloading} = state, now) do
+    if RequestQueue.running_for(state.preloads, now) > state.config.stuck_after,
+      do: ended(state, :stuck),
+      else: hand_back(state)
   end
 
   defp check_python(%{queue: queue} = state, now) do
@@ -314,11 +372,13 @@ defmodule Pytok.Pool.Worker do
     if state.port, do: Python.kill(state.port)
     measurements = %{requests: RequestQueue.count(state.queue)}
     Telemetry.event([:worker, :exit], measurements, %{pool: state.config.name, reason: reason})
-    put_queue(%{state | port: nil, wasted_since: nil}, RequestQueue.new())
+    put_queue(%{state | port: nil, wasted_since: nil, preloads: nil}, RequestQueue.new())
   end
 
   defp enter(state, status) do
-    Loads.put_status(state.loads, state.index, status)
+    # Callers keep well away from a worker that has tokenizers to load before it can answer.
+    will_preload? = status == :starting and Preloads.any?(state.config.name)
+    Loads.put_status(state.loads, state.index, if(will_preload?, do: :preloading, else: status))
     %{state | status: status, slow: false, since: now()}
   end
 
