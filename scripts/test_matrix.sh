@@ -71,7 +71,7 @@ test_lowest_versions() {
   # The tests edit models through sentencepiece's schema, whose newest copy needs a new protobuf.
   pip_install --no-deps --target "$work/older" sentencepiece==0.2.1
   cp "$work"/older/sentencepiece/*_pb2.py "$work"/venv/lib/python3*/site-packages/sentencepiece
-  run_pytest True --ignore-glob '*/test_install*' -k 'not chat_parity'
+  run_pytest True --pipelines 10 --ignore-glob '*/test_install*' -k 'not chat_parity'
 }
 
 from_conda_forge elixir elixir=1.19 erlang=28
