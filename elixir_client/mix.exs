@@ -55,6 +55,8 @@ defmodule Tokenizers.MixProject do
   defp docs do
     root = if @packaged, do: __DIR__, else: Path.dirname(__DIR__)
     in_root = &Path.join(root, &1)
+    running = "deployment|operations|limits|hub|performance"
+    reference = "compatibility|formats|folders|cli|protocol|architecture"
 
     [
       main: "readme",
@@ -62,9 +64,9 @@ defmodule Tokenizers.MixProject do
       extras:
         Enum.flat_map(~w(README.md docs/*.{md,livemd} LICENSE), &Path.wildcard(in_root.(&1))),
       groups_for_extras: [
-        Running: ~r"docs/(deployment|operations|limits|hub|performance)\.md",
-        Reference: ~r"docs/(compatibility|formats|folders|cli|protocol|architecture)\.md",
-        Guides: ~r"docs/[^/]+$"
+        Guides: ~r"docs/(?!(#{running}|#{reference})\.md)[^/]+$",
+        Running: ~r"docs/(#{running})\.md",
+        Reference: ~r"docs/(#{reference})\.md"
       ],
       assets: %{in_root.("docs") => "."},
       groups_for_modules: [
