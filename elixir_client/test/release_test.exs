@@ -12,12 +12,10 @@ defmodule Pytok.ReleaseTest do
 
   # It reaches each dependency of the worker: regex, msgpack, Jinja2, the Markdown parser and,
   # through the error for a file that is no model, protobuf.
-  @script ~S"""
-  {:ok, model} = Tokenizers.Model.WordLevel.init(%{"<unk>" => 0, "a" => 1, "b" => 2})
-  {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
-  tokenizer = Tokenizers.Tokenizer.set_pre_tokenizer(tokenizer, Tokenizers.PreTokenizer.whitespace())
+  @script """
+  {:ok, tokenizer} = Tokenizers.Tokenizer.from_buffer(#{inspect(letters_json())})
   {:ok, 3} = Pytok.count(tokenizer, "a b a")
-  {:ok, [_, _]} = Pytok.chunk(tokenizer, "# a\nb\n# b\na", max_tokens: 4, format: :markdown)
+  {:ok, [_, _]} = Pytok.chunk(tokenizer, "# a\\nb\\n# b\\na", max_tokens: 4, format: :markdown)
   {:ok, "b"} = Pytok.Chat.render(tokenizer, [%{role: "user", content: "b"}], jinja: "{{ messages[0].content }}")
   {:error, {_, message}} = IREE.Tokenizers.Tokenizer.from_buffer(<<10, 99>>, format: :sentencepiece_model)
   true = message =~ "SentencePiece"
@@ -142,13 +140,14 @@ defmodule Pytok.ReleaseTest do
     version = Pytok.info().version
     built = Path.join(dist, "pytok-#{version}")
 
-    code = ~S"""
+    code = """
+    Mix.start()
+    Code.require_file("mix.exs")
     config = Mix.Project.config()
     IO.puts(Enum.join([config[:package][:name], config[:version] | config[:package][:files]], " "))
     """
 
-    listing = ["-e", ~s[Mix.start(); Code.require_file("mix.exs"); #{code}]]
-    {output, 0} = run("elixir", built, listing, [])
+    {output, 0} = run("elixir", built, ["-e", code], [])
     assert ["pytok", ^version | files] = String.split(output)
     assert Enum.sort(files) == Enum.sort(File.ls!(built))
 
