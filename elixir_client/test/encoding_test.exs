@@ -3,6 +3,7 @@ defmodule Tokenizers.EncodingTest do
 
   import Pytok.Helpers
 
+  alias Pytok.Call.Batch
   alias Tokenizers.{Encoding, Tokenizer}
   alias Tokenizers.Encoding.Transformation
 
@@ -38,6 +39,17 @@ defmodule Tokenizers.EncodingTest do
       cut = Encoding.truncate(encoding, 2, direction: :left)
       assert {Encoding.get_ids(cut), Encoding.get_tokens(cut)} == {[0, 2], ["<unk>", "b"]}
       assert encode!(clustered, text) == encoding
+    end
+  end
+
+  test "lists of any length are packed and unpacked alike" do
+    for length <- 0..20 do
+      ids = Enum.take(Stream.cycle([0, 0xFFFFFFFF, 7, 2 ** 31, 65_536]), length)
+      packed = for id <- ids, into: <<>>, do: <<id::native-32>>
+      assert {Batch.pack_ids(ids), Batch.unpack_ids(packed)} == {{:ok, packed}, ids}
+
+      padded = Encoding.pad(encode!(letters(), ""), 3 * length, pad_id: 9)
+      assert Encoding.get_u32_ids(padded) == :binary.copy(<<9::native-32>>, 3 * length)
     end
   end
 

@@ -55,6 +55,12 @@ defmodule Tokenizers.TokenizerTest do
 
     assert {:error, "expected a list of token ids" <> _} = Tokenizer.decode(gpt2(), [1, 2, 3, -1])
     assert {:error, "expected a list of token ids" <> _} = Tokenizer.decode(gpt2(), "text")
+
+    for bad <- [-1, 2 ** 32, 2 ** 70, 1.0, nil], place <- 0..9 do
+      ids = 1 |> List.duplicate(10) |> List.replace_at(place, bad)
+      assert {:error, "expected a list of token ids" <> _} = Tokenizer.decode(gpt2(), ids)
+    end
+
     assert {:error, message} = Tokenizer.encode_batch(gpt2(), ["a", {"b", <<255>>}])
     assert message =~ "index 1"
     assert_raise ErlangError, ~r/unknown option/, fn -> Tokenizer.encode(gpt2(), "a", nope: 1) end

@@ -134,10 +134,21 @@ defmodule Tokenizers.Encoding do
   def get_sequence_ids(%__MODULE__{length: length} = encoding) do
     check!(encoding, Footprint.numbers(length))
 
-    Enum.reduce(0..(get_n_sequences(encoding) - 1), List.duplicate(nil, length), fn id, ids ->
-      {start, stop} = range(encoding, id)
-      Enum.take(ids, start) ++ List.duplicate(id, stop - start) ++ Enum.drop(ids, stop)
-    end)
+    # Where two ranges overlap, the later sequence counts.
+    ranges = for id <- (get_n_sequences(encoding) - 1)..0//-1, do: {id, range(encoding, id)}
+    edges = for {_id, {start, stop}} <- ranges, edge <- [start, stop], do: edge
+    sequence_ids(:lists.usort([0, length | edges]), ranges)
+  end
+
+  defp sequence_ids([_last_edge], _ranges), do: []
+
+  defp sequence_ids([start, stop | edges], ranges) do
+    id =
+      Enum.find_value(ranges, fn {id, {first, last}} ->
+        if first <= start and stop <= last, do: id
+      end)
+
+    Stretch.repeat(id, stop - start, sequence_ids([stop | edges], ranges))
   end
 
   @doc """

@@ -2,9 +2,12 @@ defmodule Pytok.Call.Batch do
   @moduledoc false
   # Sends a list of inputs as one request, or in slices over the workers if it is large.
 
+  import Bitwise
+
   require Record
 
   alias Pytok.Call.{Client, Footprint, Msgpack, Result, TextOptions}
+  alias Pytok.Encoding.Run
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Binaries
   alias Tokenizers.Tokenizer
@@ -14,7 +17,7 @@ defmodule Pytok.Call.Batch do
   # An input costs about as much as this many bytes of its text.
   @bytes_per_input 64
 
-  defguardp is_id(id) when id in 0..0xFFFFFFFF
+  defguardp is_id(id) when id >>> 32 == 0
 
   @typedoc "Makes results of a slice's packed answers, given the pool and its `max_result_bytes`."
   @type reader :: (binary(), Pytok.pool(), pos_integer() -> list())
@@ -141,13 +144,24 @@ defmodule Pytok.Call.Batch do
   def pack_ids(packed) when is_binary(packed) and rem(byte_size(packed), 4) == 0,
     do: {:ok, packed}
 
-  def pack_ids(ids), do: pack_ids(ids, <<>>)
+  def pack_ids(ids) do
+    if <<1::native-16>> == <<1::little-16>>, do: pack_pairs(ids, <<>>), else: pack_ids(ids, <<>>)
+  end
+
+  # Each append, and each number in it, costs more than an id does. So on a little-endian machine
+  # eight ids go at a time, as four numbers of 64 bits. Their union is an id only if they all are.
+  defp pack_pairs([a, b, c, d, e, f, g, h | rest], packed)
+       when is_id(a ||| b ||| c ||| d ||| e ||| f ||| g ||| h) do
+    pack_pairs(
+      rest,
+      <<packed::binary, a ||| b <<< 32::little-64, c ||| d <<< 32::little-64,
+        e ||| f <<< 32::little-64, g ||| h <<< 32::little-64>>
+    )
+  end
+
+  defp pack_pairs(rest, packed), do: pack_ids(rest, packed)
 
   defp pack_ids([], packed), do: {:ok, packed}
-
-  # An append costs far more than an id does, so they go four at a time.
-  defp pack_ids([a, b, c, d | rest], packed) when is_id(a) and is_id(b) and is_id(c) and is_id(d),
-    do: pack_ids(rest, <<packed::binary, a::native-32, b::native-32, c::native-32, d::native-32>>)
 
   defp pack_ids([id | rest], packed) when is_id(id),
     do: pack_ids(rest, <<packed::binary, id::native-32>>)
@@ -156,7 +170,7 @@ defmodule Pytok.Call.Batch do
     do: Result.invalid("expected a list of token ids, each from 0 to 4294967295")
 
   @spec unpack_ids(binary()) :: [non_neg_integer()]
-  def unpack_ids(packed), do: Pytok.Encoding.Run.unpack_ids(packed, [])
+  def unpack_ids(packed), do: Run.unpack_ids(packed, [])
 
   @doc "As `unpack_ids/1`, unless the list would be over the pool's `max_result_bytes`."
   @spec unpack_ids(binary(), Pytok.pool()) :: Result.t([non_neg_integer()])

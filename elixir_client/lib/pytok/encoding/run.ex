@@ -17,14 +17,17 @@ defmodule Pytok.Encoding.Run do
   @type t :: binary()
   @typep index :: non_neg_integer()
 
-  @compile {:inline, shape: 1, word: 2, text: 4}
+  @compile {:inline, shape: 1, word: 2, text: 3, cut: 3}
+
+  defmacrop u16, do: quote(do: native - 16)
+  defmacrop u32, do: quote(do: native - 32)
 
   @spec count(t()) :: non_neg_integer()
-  def count(<<head::native-32, _::binary>>), do: Bitwise.band(head, @narrow - 1)
+  def count(<<head::u32(), _::binary>>), do: Bitwise.band(head, @narrow - 1)
 
   # The number of tokens, and the bytes of each offset, word id and text end.
-  defp shape(<<head::native-32, _::binary>>) when head >= @narrow, do: {head - @narrow, 2}
-  defp shape(<<head::native-32, _::binary>>), do: {head, 4}
+  defp shape(<<head::u32(), _::binary>>) when head >= @narrow, do: {head - @narrow, 2}
+  defp shape(<<head::u32(), _::binary>>), do: {head, 4}
 
   @spec packed_ids(t(), index(), index()) :: binary()
   def packed_ids(run, start, stop), do: binary_part(run, 4 + 4 * start, 4 * (stop - start))
@@ -47,32 +50,49 @@ defmodule Pytok.Encoding.Run do
 
       :tokens ->
         ends = binary_part(run, offsets_at + width * (3 * count + start), size)
-        texts(ends, width, run, offsets_at + width * 4 * count, text_before(run, start), tail)
+        texts_at = offsets_at + width * 4 * count
+        joined = binary_part(run, texts_at, byte_size(run) - texts_at)
+        texts(ends, width, joined, text_before(run, start), tail)
     end
   end
 
+  # A step of these loops costs more than a number does, so each first tries to take several.
+
   @doc "Packed ids as a list, in front of `tail`."
   @spec unpack_ids(binary(), list()) :: list()
-  def unpack_ids(<<a::native-32, b::native-32, c::native-32, d::native-32, rest::binary>>, tail),
-    do: [a, b, c, d | unpack_ids(rest, tail)]
+  def unpack_ids(
+        <<a::u32(), b::u32(), c::u32(), d::u32(), e::u32(), f::u32(), g::u32(), h::u32(),
+          rest::binary>>,
+        tail
+      ),
+      do: [a, b, c, d, e, f, g, h | unpack_ids(rest, tail)]
 
-  def unpack_ids(<<token_id::native-32, rest::binary>>, tail),
-    do: [token_id | unpack_ids(rest, tail)]
-
+  def unpack_ids(<<token_id::u32(), rest::binary>>, tail), do: [token_id | unpack_ids(rest, tail)]
   def unpack_ids(<<>>, tail), do: tail
 
-  defp offsets(<<start::native-16, stop::native-16, rest::binary>>, 2, tail),
+  defp offsets(
+         <<a::u16(), b::u16(), c::u16(), d::u16(), e::u16(), f::u16(), rest::binary>>,
+         2,
+         tail
+       ),
+       do: [{a, b}, {c, d}, {e, f} | offsets(rest, 2, tail)]
+
+  defp offsets(<<start::u16(), stop::u16(), rest::binary>>, 2, tail),
     do: [{start, stop} | offsets(rest, 2, tail)]
 
-  defp offsets(<<start::native-32, stop::native-32, rest::binary>>, 4, tail),
+  defp offsets(<<start::u32(), stop::u32(), rest::binary>>, 4, tail),
     do: [{start, stop} | offsets(rest, 4, tail)]
 
   defp offsets(<<>>, _width, tail), do: tail
 
-  defp words(<<number::native-16, rest::binary>>, 2, tail),
+  defp words(<<a::u16(), b::u16(), c::u16(), d::u16(), rest::binary>>, 2, tail)
+       when @narrow_no_word not in [a, b, c, d],
+       do: [a, b, c, d | words(rest, 2, tail)]
+
+  defp words(<<number::u16(), rest::binary>>, 2, tail),
     do: [word(number, @narrow_no_word) | words(rest, 2, tail)]
 
-  defp words(<<number::native-32, rest::binary>>, 4, tail),
+  defp words(<<number::u32(), rest::binary>>, 4, tail),
     do: [word(number, @no_word) | words(rest, 4, tail)]
 
   defp words(<<>>, _width, tail), do: tail
@@ -80,20 +100,25 @@ defmodule Pytok.Encoding.Run do
   defp word(none, none), do: nil
   defp word(number, _none), do: number
 
-  defp texts(<<stop::native-16, ends::binary>>, 2, run, base, start, tail),
-    do: [text(run, base, start, stop) | texts(ends, 2, run, base, stop, tail)]
+  # The BEAM itself copies a slice of up to 64 bytes, so those need no detaching.
+  defp texts(<<a::u16(), b::u16(), c::u16(), d::u16(), ends::binary>>, 2, joined, start, tail)
+       when d - start <= 64 do
+    rest = texts(ends, 2, joined, d, tail)
+    [cut(joined, start, a), cut(joined, a, b), cut(joined, b, c), cut(joined, c, d) | rest]
+  end
 
-  defp texts(<<stop::native-32, ends::binary>>, 4, run, base, start, tail),
-    do: [text(run, base, start, stop) | texts(ends, 4, run, base, stop, tail)]
+  defp texts(<<stop::u16(), ends::binary>>, 2, joined, start, tail),
+    do: [text(joined, start, stop) | texts(ends, 2, joined, stop, tail)]
 
-  defp texts(<<>>, _width, _run, _base, _start, tail), do: tail
+  defp texts(<<stop::u32(), ends::binary>>, 4, joined, start, tail),
+    do: [text(joined, start, stop) | texts(ends, 4, joined, stop, tail)]
 
-  # The BEAM itself copies a slice of up to 64 bytes.
-  defp text(run, base, start, stop) when stop - start <= 64,
-    do: binary_part(run, base + start, stop - start)
+  defp texts(<<>>, _width, _joined, _start, tail), do: tail
 
-  defp text(run, base, start, stop),
-    do: Binaries.detach(binary_part(run, base + start, stop - start))
+  defp text(joined, start, stop) when stop - start <= 64, do: cut(joined, start, stop)
+  defp text(joined, start, stop), do: Binaries.detach(cut(joined, start, stop))
+
+  defp cut(joined, start, stop), do: binary_part(joined, start, stop - start)
 
   @doc "The bytes of the tokens' texts."
   @spec text_size(t(), index(), index()) :: non_neg_integer()
@@ -105,29 +130,29 @@ defmodule Pytok.Encoding.Run do
     {count, width} = shape(run)
 
     case binary_part(run, 4 + 4 * count + width * (3 * count + token - 1), width) do
-      <<bytes::native-16>> -> bytes
-      <<bytes::native-32>> -> bytes
+      <<bytes::u16()>> -> bytes
+      <<bytes::u32()>> -> bytes
     end
   end
 
   @doc "A wide run as `encode_compact` gives it: narrow, if its numbers fit."
   @spec narrow(t()) :: t()
-  def narrow(<<count::native-32, rest::binary>> = run) do
+  def narrow(<<count::u32(), rest::binary>> = run) do
     {ids_size, columns_size} = {4 * count, 16 * count}
     <<ids::binary-size(ids_size), columns::binary-size(columns_size), texts::binary>> = rest
 
     case halve(columns, <<>>) do
       nil -> run
-      halved -> IO.iodata_to_binary([<<count + @narrow::native-32>>, ids, halved, texts])
+      halved -> IO.iodata_to_binary([<<count + @narrow::u32()>>, ids, halved, texts])
     end
   end
 
   defguardp fits(number) when number < @narrow_no_word or number == @no_word
 
   # Each token has four numbers in the three columns, so they can be taken four at a time.
-  defp halve(<<a::native-32, b::native-32, c::native-32, d::native-32, rest::binary>>, done)
+  defp halve(<<a::u32(), b::u32(), c::u32(), d::u32(), rest::binary>>, done)
        when fits(a) and fits(b) and fits(c) and fits(d),
-       do: halve(rest, <<done::binary, a::native-16, b::native-16, c::native-16, d::native-16>>)
+       do: halve(rest, <<done::binary, a::u16(), b::u16(), c::u16(), d::u16()>>)
 
   defp halve(<<>>, done), do: done
   defp halve(_too_large, _done), do: nil
