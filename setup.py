@@ -1,8 +1,12 @@
-"""Compiles the kernels. Without a C compiler the package installs without them."""
+"""Compiles the kernels into one extension. Without a C compiler the package installs without it.
 
-import os
+One extension builds far sooner than one for each file, and lets the C compiler inline across them.
+"""
+
+import ast
 import sys
 import tempfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +14,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
+PACKAGE = "pytok_port.kernels"
+FOLDER = Path("pytok_port/kernels")
 DIRECTIVES = {
     "language_level": 3,
     "infer_types": True,
@@ -23,25 +29,54 @@ DIRECTIVES = {
 FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"]
 
 
+def top_level_names(tree: ast.Module) -> list[str]:
+    """The names that a file defines."""
+    names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    targets = [node.targets[0] for node in tree.body if isinstance(node, ast.Assign)]
+    return names + [target.id for target in targets if isinstance(target, ast.Name)]
+
+
+def join_kernels(target: Path) -> Path:
+    """Write a module that includes each kernel after those that it imports.
+
+    The copies lack the imports of each other, and keep their line numbers for error messages.
+    """
+    target.mkdir(parents=True, exist_ok=True)
+    needs: dict[str, list[str]] = {}
+    owners: dict[str, str] = {}
+    for path in sorted(FOLDER.glob("[a-z]*.py")):
+        lines = path.read_text("utf-8").splitlines()
+        tree = ast.parse("\n".join(lines), path)
+        for name in top_level_names(tree):
+            if owners.setdefault(name, path.name) != path.name:
+                sys.exit(f"The kernels {owners[name]} and {path.name} both define {name}.")
+        needs[path.stem] = []
+        for node in tree.body:
+            module = str(node.module) if isinstance(node, ast.ImportFrom) else ""
+            if module.startswith(f"{PACKAGE}."):
+                needs[path.stem].append(module.removeprefix(f"{PACKAGE}."))
+            if module.startswith((f"{PACKAGE}.", "__future__")):
+                for number in range(node.lineno - 1, node.end_lineno or node.lineno):
+                    lines[number] = ""
+        (target / f"{path.stem}.pxi").write_text("\n".join(lines) + "\n", "utf-8")
+    joined = target / "_compiled.pyx"
+    order = TopologicalSorter(needs).static_order()
+    joined.write_text("".join(f'include "{name}.pxi"\n' for name in order), "utf-8")
+    return joined
+
+
 class BuildKernels(build_ext):
-    """Builds all the kernels or none, as they depend on each other."""
+    """Joins and translates the kernels, unless nothing could compile the result."""
 
     def build_extensions(self) -> None:
         if not self.can_compile():
             print("No C compiler or no Python.h: skipping the kernels.", file=sys.stderr)
             self.extensions = []
             return
-        self.parallel = os.cpu_count()
-        translated = cythonize(
-            self.extensions,
-            build_dir=str(Path(self.build_temp, "c")),
-            compiler_directives=DIRECTIVES,
-            nthreads=self.parallel,
-            quiet=True,
-        )
-        sources = {extension.name: extension.sources for extension in translated}
-        for extension in self.extensions:
-            extension.sources = sources[extension.name]
+        [extension] = self.extensions
+        extension.sources = [str(join_kernels(Path(self.build_temp, "joined")))]
+        [translated] = cythonize([extension], compiler_directives=DIRECTIVES, quiet=True)
+        extension.sources = translated.sources
         super().build_extensions()
 
     def can_compile(self) -> bool:
@@ -56,11 +91,10 @@ class BuildKernels(build_ext):
 
 
 if __name__ == "__main__":
-    kernels = sorted(Path("pytok_port/kernels").glob("[a-z]*.py"))
-    setup(
-        ext_modules=[
-            Extension(f"pytok_port.kernels.{path.stem}", [str(path)], extra_compile_args=FLAGS)
-            for path in kernels
-        ],
-        cmdclass={"build_ext": BuildKernels},
+    kernels = Extension(
+        f"{PACKAGE}._compiled",
+        [str(path) for path in sorted(FOLDER.glob("[a-z]*.py"))],
+        include_dirs=[str(FOLDER)],
+        extra_compile_args=FLAGS,
     )
+    setup(ext_modules=[kernels], cmdclass={"build_ext": BuildKernels})

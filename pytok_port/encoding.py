@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -18,6 +17,7 @@ from pytok_port.engine.stretches import (
     cut_out,
 )
 from pytok_port.errors import TokenizerError
+from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 from pytok_port.text.packed_tokens import Run
 

@@ -13,7 +13,7 @@ from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, r
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import read_model
 from pytok_port.encoding import Encoding, from_packed, pad_all
-from pytok_port.engine import Engine, arrays, footprint, token_bytes, truncating
+from pytok_port.engine import Engine, arrays, footprint, parallel, token_bytes, truncating
 from pytok_port.engine import words as split_text
 from pytok_port.engine.config import Config, Side
 from pytok_port.engine.fields import COMPONENT_READERS, field_definition, read_component
@@ -261,6 +261,8 @@ class Tokenizer:
     ) -> list[Encoding]:
         """Encode each text or pair as `encode` does, and pad them together if the tokenizer pads.
 
+        A batch of long texts uses all cores, unless `TOKENIZERS_PARALLELISM` is "false".
+
         >>> [each.attention_mask for each in bert.replace(padding={}).encode_batch(["a", "a b"])]
         [[1, 1, 1, 0], [1, 1, 1, 1]]
         """
@@ -276,15 +278,21 @@ class Tokenizer:
         special_tokens: SpecialTokens,
     ) -> list[Encoding]:
         engine = self._engine.guarding(special_tokens)
-        encodings, size = [], 0
-        results = engine.each(
-            lambda texts: (texts, engine.encode(texts, add_special_tokens)), inputs, first_index
-        )
-        for texts, packed in results:
-            size += footprint.of_encoding(packed)
-            footprint.check(engine.limits, size, "the results")
+
+        def encode(texts: list[bytes]) -> tuple[Encoding, int]:
+            packed = engine.encode(texts, add_special_tokens)
             gaps = engine.layouts[len(texts), add_special_tokens].gaps
-            encodings.append(from_packed(packed, gaps, texts, engine.limits))
+            return from_packed(packed, gaps, texts, engine.limits), footprint.of_encoding(packed)
+
+        if first_index is None:
+            results = engine.each(encode, inputs, None)
+        else:
+            results = parallel.each(engine, encode, inputs, first_index)
+        encodings, size = [], 0
+        for encoding, encoding_size in results:
+            size += encoding_size
+            footprint.check(engine.limits, size, "the results")
+            encodings.append(encoding)
         if (padding := engine.padding) is None:
             return encodings
         lengths = list(map(len, encodings))

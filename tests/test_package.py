@@ -9,7 +9,7 @@ from functools import cached_property
 import pytest
 
 import pytok_port
-from pytok_port import erlport, kernels
+from pytok_port import erlport
 
 # The package's own `__init__` is replaced by an empty one, which can't hide a circle.
 IMPORT_EACH_FIRST = """
@@ -29,7 +29,7 @@ for name in names:
 
 def test_each_module_can_be_imported_first():
     found = [module.name for module in pkgutil.walk_packages(pytok_port.__path__, "pytok_port.")]
-    left_out = ("pytok_port.__main__", *(() if kernels.ENABLED else ["pytok_port.kernels."]))
+    left_out = ("pytok_port.__main__", "pytok_port.kernels.")
     names = [name for name in found if not name.startswith(left_out)]
     assert len(names) > 60
     subprocess.run(

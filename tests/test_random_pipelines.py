@@ -164,6 +164,7 @@ def test_a_decode_stream_gives_the_one_shot_text(seeds):
             assert text == ours.decode(ids, skip_special_tokens=skip), (seed, ids)
 
 
+@pytest.mark.filterwarnings("ignore:this tokenizer truncates")
 def test_chunks_fit_and_cover_the_text(seeds):
     chunked = 0
     for seed in seeds:

@@ -100,6 +100,8 @@ def test_one_long_token_does_not_count_against_the_short_ones():
 )
 def test_the_estimate_is_near_what_the_result_takes(build):
     tokenizer = letters(2**30)
+    # The first use builds tables, which are no part of the result.
+    tokenizer.encode("a")
     held, _peak = traced(lambda: build(tokenizer))
     build(letters(2 * held))
     with pytest.raises(LimitError):

@@ -90,9 +90,7 @@ def test_the_kernels_guard_equals_the_plain_one(seeds):
                 (n, *span) for n, span in zip(found.ids, found.offsets, strict=True) if n in added
             ]
             trusted = pipelines.packed(n for span in spans if rng.random() < 0.5 for n in span)
-            plain, compiled = (
-                kind(is_control, 0, trusted) for kind in (Guard, kernels.guard.Guard)
-            )
+            plain, compiled = (kind(is_control, 0, trusted) for kind in (Guard, kernels.Guard))
             expected = pipeline.plain_encoder().encode(text, plain)
             assert pipeline.encoder.encode(text, compiled) == expected, (seed, text)
             assert compiled.has_refused == plain.has_refused, (seed, text)

@@ -4,10 +4,10 @@ import sys
 import tempfile
 from array import array
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import TypeVar
 
 from pytok_port.cli.reading import BLOCK_BYTES
+from pytok_port.lazy import cached_property
 from pytok_port.streams import EncodeStream
 from pytok_port.tokenizer import Tokenizer
 

@@ -4,7 +4,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, count, islice, repeat
 from types import NoneType
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from pytok_port.components.definition import U32_MAX, Definition, Fields, checke
 from pytok_port.components.guard import Guard
 from pytok_port.components.models.vocabulary import END, Vocabulary
 from pytok_port.components.normalizers import Normalizer
+from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits, check_limit
 from pytok_port.text.aligned import Aligned
 from pytok_port.unicode import tables
@@ -307,10 +308,8 @@ class Finder:
             return True
         return any(left[-length:] in self.tokens for length in self._lengths)
 
-    def kernel(self) -> "kernels.added_tokens.Finder":
+    def kernel(self) -> "kernels.Finder":
         rows = [(t.id, t.single_word, t.lstrip, t.rstrip) for t in self.tokens.values()]
         packed = array("I", chain.from_iterable(rows)).tobytes()
-        sets = [
-            kernels.aligned.CharSet(tables.chars(name).bounds) for name in ("whitespace", "word")
-        ]
-        return kernels.added_tokens.Finder(Vocabulary.numbering(self.tokens).kernel, packed, *sets)
+        sets = [kernels.CharSet(tables.chars(name).bounds) for name in ("whitespace", "word")]
+        return kernels.Finder(Vocabulary.numbering(self.tokens).kernel, packed, *sets)

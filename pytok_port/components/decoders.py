@@ -49,6 +49,10 @@ class Decoder(Component, ABC):
 class PerToken(Decoder):
     """A decoder that needs only a token and its place."""
 
+    # These tell whether `image` reads `first` and `last`.
+    minds_first = False
+    minds_last = False
+
     @abstractmethod
     def image(self, token: str, *, first: bool, last: bool) -> str: ...
 
@@ -64,6 +68,8 @@ class PerToken(Decoder):
 class Spaced(PerToken):
     """What a tokenizer without a decoder does."""
 
+    minds_first = True
+
     def __init__(self) -> None:
         pass
 
@@ -75,6 +81,8 @@ class Spaced(PerToken):
 
 
 class WordPiece(PerToken):
+    minds_first = True
+
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         self.prefix = fields.get("prefix", str, "##")
@@ -93,6 +101,8 @@ class WordPiece(PerToken):
 
 
 class Metaspace(PerToken):
+    minds_first = True
+
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         self.marker, self.scheme, _ = read_metaspace(fields)
@@ -108,6 +118,8 @@ class Metaspace(PerToken):
 
 
 class BPEDecoder(PerToken):
+    minds_last = True
+
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
         self.suffix = fields.get("suffix", str, "</w>")

@@ -30,7 +30,7 @@ class Normalizer(Component, ABC):
     def apply(self, source: Aligned) -> Aligned: ...
 
     @abstractmethod
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]": ...
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]": ...
 
     def separates(self, left: str, right: str) -> bool:  # noqa: ARG002
         """Whether the text on each side of two adjacent characters normalizes on its own."""
@@ -85,8 +85,8 @@ class _PerCharacter(Normalizer):
     def image_anywhere(self, char: str) -> str | None:
         return self.image(char)
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
-        return [kernels.normalizers.CharMap(self.image)]
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
+        return [kernels.CharMap(self.image)]
 
     def across(self, left: str, right: str) -> Context | None:
         left, right = self.normalize(left), self.normalize(right)
@@ -132,11 +132,11 @@ class UnicodeForm(Normalizer):
         # A mark may be reordered with those before it.
         return None if self.form.composed or forms.combining_class(image[0]) else image
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
         form = self.form
         pairs = forms.packed_compositions() if form.composed else {}
         classes = forms.combining_class_table()
-        return [kernels.forms.Form(form.unstable_table, classes, form.decompose, pairs)]
+        return [kernels.Form(form.unstable_table, classes, form.decompose, pairs)]
 
     def separates(self, left: str, right: str) -> bool:  # noqa: ARG002
         return self.form.is_normal(right)
@@ -165,7 +165,7 @@ class _Chain(Normalizer):
             texts = step.normalize_all(texts)
         return texts
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
         return [kernel for step in self.steps for kernel in step.kernel_steps()]
 
     def compiles(self) -> bool:
@@ -200,8 +200,8 @@ class BertNormalizer(_Chain):
         if lowercase:
             self.steps.append(_Rule(_lowercase))
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
-        return [kernels.normalizers.CharMap(self._lone_image, super().kernel_steps)]
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
+        return [kernels.CharMap(self._lone_image, super().kernel_steps)]
 
     def _lone_image(self, char: str) -> str | None:
         """All steps in one, or None for the few marks that survive and that NFD may reorder."""
@@ -223,9 +223,9 @@ class Strip(Normalizer):
         start = len(text) - len(text.lstrip(tables.whitespace())) if self.left else 0
         return Aligned(text[start:], source.origins[start : len(text)], source.start)
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
-        spaces = kernels.aligned.CharSet(tables.chars("whitespace").bounds)
-        return [kernels.normalizers.Strip(spaces, self.left, self.right)]
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
+        spaces = kernels.CharSet(tables.chars("whitespace").bounds)
+        return [kernels.Strip(spaces, self.left, self.right)]
 
     def across(self, left: str, right: str) -> Context | None:
         spaces = tables.whitespace()
@@ -244,8 +244,8 @@ class Prepend(Normalizer):
     def normalize_all(self, texts: list[str]) -> list[str]:
         return [self.prefix + text if text else text for text in texts]
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
-        return [kernels.normalizers.Prepend(self.prefix.encode())]
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
+        return [kernels.Prepend(self.prefix.encode())]
 
     def across(self, left: str, right: str) -> Context | None:
         return left, right
@@ -263,12 +263,10 @@ class Replace(Normalizer):
     def normalize_all(self, texts: list[str]) -> list[str]:
         return [self.pattern.replace(text, self.content) for text in texts]
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
         if len(self.pattern.literal or "") == 1:
-            return [
-                kernels.normalizers.CharMap(partial(self.pattern.replace, content=self.content))
-            ]
-        return [kernels.normalizers.Replace(self.pattern.kernel(), self.content.encode())]
+            return [kernels.CharMap(partial(self.pattern.replace, content=self.content))]
+        return [kernels.Replace(self.pattern.kernel(), self.content.encode())]
 
     def compiles(self) -> bool:
         return self.pattern.automaton is not None
@@ -305,11 +303,12 @@ class Precompiled(Normalizer):
         stands_alone = self.protected is None and kinds[ord(char)] == kinds[ord("a")]
         return self.normalize(char) if stands_alone else None
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
         trie = self.charsmap.units.tobytes(), self.charsmap.replacements
         if self.protected is None:
-            return [kernels.charsmap.ByGrapheme(*trie)]
-        return [kernels.charsmap.ByLongestMatch(*trie, Vocabulary.numbering(self.protected).kernel)]
+            machine = memoryview(graphemes.kinds()), memoryview(graphemes.transitions())
+            return [kernels.ByGrapheme(*trie, *machine)]
+        return [kernels.ByLongestMatch(*trie, Vocabulary.numbering(self.protected).kernel)]
 
     def separates(self, left: str, right: str) -> bool:
         if self.protected is None:
@@ -343,10 +342,10 @@ class _SentencePiece(Sequence):
     def normalize_all(self, texts: list[str]) -> list[str]:
         return list(map(self.normalize, texts))
 
-    def kernel_steps(self) -> "list[kernels.normalizers.NormalizerStep]":
+    def kernel_steps(self) -> "list[kernels.NormalizerStep]":
         trie = self.charsmap.units.tobytes(), self.charsmap.replacements
         protected = Vocabulary.numbering(self.protected).kernel
-        return [kernels.charsmap.WithSpacing(*trie, protected, **self.spacing._asdict())]
+        return [kernels.WithSpacing(*trie, protected, **self.spacing._asdict())]
 
     def compiles(self) -> bool:
         return True

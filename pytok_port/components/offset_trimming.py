@@ -17,9 +17,7 @@ def trim(run: bytes, text: bytes, trims: tuple[Trim, ...], leading: int) -> byte
     for spares_prefix, leads in trims:
         arguments = run, text, spares_prefix, leading if leads else 0
         run = (
-            kernels.offset_trimming.trim(*arguments, _kernel_spaces())
-            if kernels.ENABLED
-            else plain_trim(*arguments)
+            kernels.trim(*arguments, kernel_spaces()) if kernels.ENABLED else plain_trim(*arguments)
         )
     return run
 
@@ -29,8 +27,8 @@ def _spaces() -> str:
 
 
 @cache
-def _kernel_spaces() -> "kernels.aligned.CharSet":
-    return kernels.aligned.CharSet(CharSet.of(_spaces()).bounds)
+def kernel_spaces() -> "kernels.CharSet":
+    return kernels.CharSet(CharSet.of(_spaces()).bounds)
 
 
 def plain_trim(data: bytes, text: bytes, spares_prefix: bool, leading: int) -> bytes:

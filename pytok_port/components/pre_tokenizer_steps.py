@@ -23,7 +23,7 @@ class Step(ABC):
     def split(self, word: Aligned) -> list[Aligned]: ...
 
     @abstractmethod
-    def kernel(self) -> "kernels.pre_tokenizers.PreTokenizerStep": ...
+    def kernel(self) -> "kernels.PreTokenizerStep": ...
 
     @abstractmethod
     def across(self, left: str, right: str) -> Verdict: ...
@@ -42,7 +42,7 @@ class ByPattern(Step):
         pieces = self.behavior.pieces(self.pattern.spans(word.text), len(word.text))
         return [word.slice(*piece) for piece in pieces]
 
-    def kernel(self) -> "kernels.pre_tokenizers.PreTokenizerStep":
+    def kernel(self) -> "kernels.PreTokenizerStep":
         automaton = self.pattern.automaton
         # Without gaps, to isolate the matches is to keep them, which is quicker.
         keeps = self.behavior.name == "Isolated" and automaton and automaton.leaves_no_gaps()
@@ -73,9 +73,9 @@ class Marking(Step):
         inner = [i for i, char in enumerate(word.text) if self.splits and i and char == self.marker]
         return list(map(word.slice, [0, *inner], [*inner, len(word.text)]))
 
-    def kernel(self) -> "kernels.pre_tokenizers.PreTokenizerStep":
+    def kernel(self) -> "kernels.PreTokenizerStep":
         always, first = self.scheme == "always", self.scheme == "first"
-        return kernels.pre_tokenizers.Mark(self.marker.encode(), always, first, self.splits)
+        return kernels.Mark(self.marker.encode(), always, first, self.splits)
 
     def across(self, left: str, right: str) -> Verdict:
         left, right = left.replace(" ", self.marker), right.replace(" ", self.marker)
@@ -88,8 +88,8 @@ class Spelling(Step):
     def split(self, word: Aligned) -> list[Aligned]:
         return [word.map(lambda char: spell(char.encode()))]
 
-    def kernel(self) -> "kernels.pre_tokenizers.PreTokenizerStep":
-        return kernels.pre_tokenizers.Spell()
+    def kernel(self) -> "kernels.PreTokenizerStep":
+        return kernels.Spell()
 
     def across(self, left: str, right: str) -> Verdict:
         return spell(left.encode())[-1], spell(right.encode())[0]

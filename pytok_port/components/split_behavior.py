@@ -50,10 +50,10 @@ class Behavior:
                 return previous and not current
         return self.name == "Contiguous" and previous == current
 
-    def kernel(self, pattern: Pattern) -> "kernels.pre_tokenizers.Split":
+    def kernel(self, pattern: Pattern) -> "kernels.Split":
         cases = [(previous, current) for previous in (False, True) for current in (False, True)]
         joins = sum(self.joins(*case) << bit for bit, case in enumerate(cases))
-        return kernels.pre_tokenizers.Split(
+        return kernels.Split(
             pattern.kernel(), invert=self.invert, removes=self.name == "Removed", joins=joins
         )
 

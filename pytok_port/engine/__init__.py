@@ -4,7 +4,6 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TypeVar
 
 from pytok_port import kernels
@@ -21,6 +20,7 @@ from pytok_port.engine.layout import Layouts, PackedStretch, Window
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.engine.plain_encoder import PlainEncoder
 from pytok_port.errors import SpecialTokenError, TokenizerError
+from pytok_port.lazy import cached_property
 from pytok_port.limits import DEFAULT_LIMITS, Limits, check_limit
 from pytok_port.text.packed_tokens import Run
 from pytok_port.text.utf8 import Text, to_utf8
@@ -46,7 +46,7 @@ class Engine:
     guarded: GuardedEncoder | None = None
 
     @cached_property
-    def encoder(self) -> "GuardedEncoder | PlainEncoder | kernels.encoder.Encoder":
+    def encoder(self) -> "GuardedEncoder | PlainEncoder | kernels.Encoder":
         return self.guarded or self.pipeline.encoder
 
     def guarding(self, special_tokens: SpecialTokens) -> "Engine":

@@ -2,13 +2,13 @@
 
 from array import array
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from itertools import takewhile
 
 from pytok_port import kernels
 from pytok_port.components import decoders
 from pytok_port.components.added_tokens import AddedToken, AddedTokens
 from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.lazy import cached_property
 from pytok_port.text.byte_alphabet import ALPHABET, spell, unspell
 
 Margins = Callable[[AddedToken], tuple[str, str]]
@@ -83,7 +83,17 @@ class Detokenizer:
         """Decode packed ids."""
         if not self.compiled:
             return self.decoder.decode(self.tokens(array("I", ids), skip_special=skip_special))
-        texts = [self._kernel.join(ids, skip_special, self._image).decode(errors="replace")]
+        return self._finish(self._kernel.join(ids, skip_special, self._image))
+
+    def route(self, *, skip_special: bool) -> "kernels.Route":
+        """`decode` for the compiled responder."""
+        if not self.compiled:
+            return kernels.Route()
+        is_final = not self._after_join
+        return kernels.DecodeRoute(self._kernel, skip_special, self._image, self._finish, is_final)
+
+    def _finish(self, joined: bytes) -> str:
+        texts = [joined.decode(errors="replace")]
         for step in self._after_join:
             texts = step.apply(texts)
         return "".join(texts)
@@ -92,14 +102,16 @@ class Detokenizer:
         return self._kernel.size() if "_kernel" in vars(self) else 0
 
     @cached_property
-    def _kernel(self) -> "kernels.detokenizer.Joiner":
+    def _kernel(self) -> "kernels.Joiner":
         count = max([self._vocabulary.highest_id, *self._added.by_id]) + 1
         rules = [rule for step in self._per_token if (rule := step.rule())]
+        minds_first = any(step.minds_first for step in self._per_token)
+        minds_last = any(step.minds_last for step in self._per_token)
         if len(rules) < len(self._per_token):
-            return kernels.detokenizer.Joiner(count, None)
+            return kernels.Joiner(count, None, minds_first, minds_last)
         added = {*self._added.by_id, *map(self._vocabulary.id_of, self._added.by_content)}
-        images = kernels.detokenizer.Images(self._vocabulary.kernel, added, rules, self._spelled)
-        return kernels.detokenizer.Joiner(count, images)
+        images = kernels.Images(self._vocabulary.kernel, added, rules, self._spelled)
+        return kernels.Joiner(count, images, minds_first, minds_last)
 
     def _image(self, token_id: int, first: bool, last: bool) -> tuple[bytes, bool, bool] | None:
         """An id's bytes in the text, whether it is special, and whether it is a fallback byte."""

@@ -3,7 +3,6 @@
 from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
 from typing import Any, Literal, TypeVar
 
@@ -11,6 +10,7 @@ from pytok_port import kernels
 from pytok_port.components.guard import Guard
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import SpecialTokenError
+from pytok_port.lazy import cached_property
 from pytok_port.text.packed_tokens import Run
 
 T = TypeVar("T")
@@ -36,8 +36,8 @@ class ControlTokens:
     def plain_guard(self, trusted: bytes) -> Guard:
         return Guard(self._is_control, self.unknown_id, trusted)
 
-    def guard(self, trusted: bytes) -> "Guard | kernels.guard.Guard":
-        kind = kernels.guard.Guard if self.pipeline.compiled else Guard
+    def guard(self, trusted: bytes) -> "Guard | kernels.Guard":
+        kind = kernels.Guard if self.pipeline.compiled else Guard
         return kind(self._is_control, self.unknown_id, trusted)
 
     @cached_property

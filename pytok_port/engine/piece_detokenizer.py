@@ -1,7 +1,7 @@
 """Ids to text, for a tokenizer from a SentencePiece .model file."""
 
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import partial
 
 from pytok_port import kernels
 from pytok_port.components.added_tokens import AddedTokens
@@ -10,6 +10,7 @@ from pytok_port.components.models.base import MARKER
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.components.piece_decoder import PieceDecoder, text_of
 from pytok_port.engine.detokenizer import Detokenizer, Margins
+from pytok_port.lazy import cached_property
 
 
 class PieceDetokenizer(Detokenizer):
@@ -30,7 +31,7 @@ class PieceDetokenizer(Detokenizer):
         super().__init__(vocabulary, added, margins_of, decoder)
         self.compiled = kernels.ENABLED and decoder.denormalizer is None
         # The kernel remembers images, and those differ by whether special tokens are skipped.
-        self._joiners: dict[bool, kernels.detokenizer.Joiner] = {}
+        self._joiners: dict[bool, kernels.Joiner] = {}
 
     def tokens(self, ids: Iterable[int], *, skip_special: bool) -> list[str]:
         pieces = (self._piece_of(token_id, skip_special=skip_special) for token_id in ids)
@@ -53,20 +54,24 @@ class PieceDetokenizer(Detokenizer):
                 break
         if skip_special not in self._joiners:
             count = max([self._vocabulary.highest_id, *self._added.by_id]) + 1
-            self._joiners[skip_special] = kernels.detokenizer.Joiner(count, self._images)
+            self._joiners[skip_special] = kernels.Joiner(count, self._images, False, False)
         image = partial(self._middle_image, skip_special)
         rest = self._joiners[skip_special].join(ids[4 * done :], False, image)
         return self.decoder.denormalize(text_of(opening + rest))
+
+    def route(self, *, skip_special: bool) -> "kernels.Route":  # noqa: ARG002
+        """The start of a text has rules of its own, so this route declines."""
+        return kernels.Route()
 
     def size(self) -> int:
         return sum(joiner.size() for joiner in list(self._joiners.values()))
 
     @cached_property
-    def _images(self) -> "kernels.detokenizer.Images":
+    def _images(self) -> "kernels.Images":
         names = (*self._added.by_content, self.decoder.unknown, "")
         unusual = {*self._added.by_id, *map(self._vocabulary.id_of, names)}
         rules = [Rule(((MARKER, " "),))]
-        return kernels.detokenizer.Images(self._vocabulary.kernel, unusual, rules, False)
+        return kernels.Images(self._vocabulary.kernel, unusual, rules, False)
 
     def _middle_image(
         self, skip_special: bool, token_id: int, _first: bool, _last: bool

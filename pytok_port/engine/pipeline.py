@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from pytok_port import kernels
@@ -17,6 +17,7 @@ from pytok_port.engine.detokenizer import Detokenizer
 from pytok_port.engine.margins import margins_of
 from pytok_port.engine.piece_detokenizer import PieceDetokenizer
 from pytok_port.engine.plain_encoder import PlainEncoder
+from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 
 T = TypeVar("T")
@@ -59,27 +60,36 @@ class Pipeline:
         return kernels.ENABLED and self.model.vocabulary.highest_id <= self.model.kernel_id_limit
 
     @cached_property
-    def encoder(self) -> "PlainEncoder | kernels.encoder.Encoder":
+    def encoder(self) -> "PlainEncoder | kernels.Encoder":
         return self._compiled_encoder() if self.compiled else self.plain_encoder()
 
     def plain_encoder(self) -> PlainEncoder:
         return PlainEncoder(self.model, self.finders, self.normalizer, self.pre_tokenizer)
 
-    def _compiled_encoder(self) -> "kernels.encoder.Encoder":
+    def _compiled_encoder(self) -> "kernels.Encoder":
         model, steps = self.model, self.pre_tokenizer_steps
         # Spelling out bytes as the last step is left to the model, for the words it must see.
         spelled = model.kernel_spells and bool(steps) and isinstance(steps[-1], Spelling)
         raw, normalized = (finder.kernel() for finder in self.finders)
-        return kernels.encoder.Encoder(
-            kernels.word_cache.WordCache(model.kernel, spelled),
+        return kernels.Encoder(
+            model.kernel,
+            seeds=model.kernel_seeds(spelled=spelled),
             raw=raw,
             normalizer_steps=self.normalizer.kernel_steps() if self.normalizer else [],
             normalized=normalized,
-            pre_tokenizer_steps=[step.kernel() for step in (steps[:-1] if spelled else steps)],
-            spelling=steps[-1].kernel() if spelled else None,
+            pre_tokenizer_steps=[step.kernel() for step in steps],
+            is_spelled=spelled,
             cut=None if spelled else model.kernel_cut(),
             verbatim_id=model.verbatim_id,
+            calls_python=self.calls_python,
         )
+
+    @cached_property
+    def calls_python(self) -> bool:
+        """Whether encoding runs Python code for each text or word, and so holds the GIL."""
+        normalizes = self.normalizer is None or self.normalizer.compiles()
+        splits = all(step.compiles() for step in self.pre_tokenizer_steps)
+        return not (self.compiled and normalizes and splits)
 
     def size(self) -> int:
         """The bytes that the caches have grown to."""

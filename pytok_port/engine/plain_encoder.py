@@ -17,7 +17,7 @@ _CACHED_WORD_LENGTH = 64
 
 
 class PlainEncoder:
-    """Has the methods of `kernels.encoder.Encoder`. Their texts are valid UTF-8."""
+    """Has the methods of `kernels.Encoder`. Their texts are valid UTF-8."""
 
     def __init__(
         self,

@@ -3,7 +3,6 @@
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from pytok_port.components.post_processors import Label
 from pytok_port.components.truncation import count_windows, windows
 from pytok_port.engine.layout import Window
+from pytok_port.lazy import cached_property
 from pytok_port.text.packed_tokens import NO_WORD, Run
 
 Span = tuple[int, int]

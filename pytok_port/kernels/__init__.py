@@ -1,78 +1,118 @@
 """The compiled hot loops, in Cython's pure-Python mode. They run only when compiled.
 
-Each mirrors a plain module, which defines its result. They work on valid UTF-8 and flat
-arrays, and may read up to `PADDING` bytes past the end of a `Buffer`'s contents.
+Each mirrors a plain module, which defines its result. They work on valid UTF-8 and flat arrays.
+setup.py joins them all in one extension, so no two of them may define the same name.
 """
 
 import os
 import warnings
 from functools import cache
-from importlib.machinery import ExtensionFileLoader
-from importlib.util import find_spec
+from importlib.machinery import PathFinder
+from typing import TYPE_CHECKING
 
-_spec = find_spec(f"{__name__}.encoder")
-_COMPILED = _spec is not None and isinstance(_spec.loader, ExtensionFileLoader)
-ENABLED = _COMPILED and os.environ.get("PYTOK_KERNELS") != "0"
+_spec = PathFinder.find_spec("_compiled", __path__)
+EXTENSION_PATH = _spec and _spec.origin
+ENABLED = EXTENSION_PATH is not None and os.environ.get("PYTOK_KERNELS") != "0"
 
-if ENABLED:
-    from pytok_port.kernels import (
-        added_tokens,
-        aligned,
-        automaton,
-        bpe,
-        charsmap,
-        detokenizer,
-        encoder,
-        forms,
-        guard,
-        hangup,
-        lattice,
-        merging,
-        model,
-        normalizers,
-        offset_trimming,
-        pairs,
-        pre_tokenizers,
-        scored_bpe,
-        unigram,
-        vocabulary,
-        word_cache,
-        word_cuts,
-        wordpiece,
-    )
+if TYPE_CHECKING:
+    from pytok_port.kernels.added_tokens import Finder
+    from pytok_port.kernels.aligned import CharSet
+    from pytok_port.kernels.automaton import Callback, Matcher, Scanner
+    from pytok_port.kernels.bpe import BPE, build_char_ids
+    from pytok_port.kernels.charsmap import ByGrapheme, ByLongestMatch
+    from pytok_port.kernels.detokenizer import Images, Joiner
+    from pytok_port.kernels.encoder import Encoder
+    from pytok_port.kernels.forms import Form
+    from pytok_port.kernels.guard import Guard
+    from pytok_port.kernels.lattice import Lattice
+    from pytok_port.kernels.machine import give_back_memory, use_vectors
+    from pytok_port.kernels.merging import Merger
+    from pytok_port.kernels.model import Model
+    from pytok_port.kernels.normalizers import CharMap, NormalizerStep, Prepend, Replace, Strip
+    from pytok_port.kernels.offset_trimming import trim
+    from pytok_port.kernels.pairs import Pairs
+    from pytok_port.kernels.pipe import Pipe, exit_on_hangup
+    from pytok_port.kernels.pre_tokenizers import Mark, PreTokenizerStep, Spell, Split
+    from pytok_port.kernels.ranks import build_ranks
+    from pytok_port.kernels.responder import Responder
+    from pytok_port.kernels.routes import CountRoute, DecodeRoute, EncodeRoute, IdsRoute, Route
+    from pytok_port.kernels.scored_bpe import ScoredBPE
+    from pytok_port.kernels.seeds import build_seeds
+    from pytok_port.kernels.spacing import WithSpacing
+    from pytok_port.kernels.tables import MappedFile, checksum
+    from pytok_port.kernels.trie import build_trie
+    from pytok_port.kernels.unigram import Unigram
+    from pytok_port.kernels.vocabulary import Vocabulary, build_vocabulary
+    from pytok_port.kernels.word_cuts import CutAnywhere, CutAtMarkers, build_neighbours
+    from pytok_port.kernels.wordpiece import WordPiece
+elif ENABLED:
+    from pytok_port.kernels._compiled import *  # noqa: F403
 
 __all__ = [
+    "BPE",
     "ENABLED",
-    "added_tokens",
-    "aligned",
-    "automaton",
-    "bpe",
-    "charsmap",
-    "detokenizer",
-    "encoder",
-    "forms",
-    "guard",
-    "hangup",
-    "lattice",
-    "merging",
+    "EXTENSION_PATH",
+    "USES_VECTORS",
+    "ByGrapheme",
+    "ByLongestMatch",
+    "Callback",
+    "CharMap",
+    "CharSet",
+    "CountRoute",
+    "CutAnywhere",
+    "CutAtMarkers",
+    "DecodeRoute",
+    "EncodeRoute",
+    "Encoder",
+    "Finder",
+    "Form",
+    "Guard",
+    "IdsRoute",
+    "Images",
+    "Joiner",
+    "Lattice",
+    "MappedFile",
+    "Mark",
+    "Matcher",
+    "Merger",
+    "Model",
+    "NormalizerStep",
+    "Pairs",
+    "Pipe",
+    "PreTokenizerStep",
+    "Prepend",
+    "Replace",
+    "Responder",
+    "Route",
+    "Scanner",
+    "ScoredBPE",
+    "Spell",
+    "Split",
+    "Strip",
+    "Unigram",
+    "Vocabulary",
+    "WithSpacing",
+    "WordPiece",
+    "build_char_ids",
+    "build_neighbours",
+    "build_ranks",
+    "build_seeds",
+    "build_trie",
+    "build_vocabulary",
+    "checksum",
+    "exit_on_hangup",
+    "give_back_memory",
     "missing_notice",
-    "model",
-    "normalizers",
-    "offset_trimming",
-    "pairs",
-    "pre_tokenizers",
-    "scored_bpe",
-    "unigram",
-    "vocabulary",
+    "trim",
+    "use_vectors",
     "warn_if_missing",
-    "word_cache",
-    "word_cuts",
-    "wordpiece",
 ]
+
+USES_VECTORS = ENABLED and use_vectors(os.environ.get("PYTOK_VECTORS") != "0")
 
 
 def missing_notice() -> str | None:
-    if _COMPILED:
+    if EXTENSION_PATH:
         return None
     return (
         "pytok_port is running without its compiled kernels, which is far slower. Install a C "

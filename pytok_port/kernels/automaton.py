@@ -3,46 +3,51 @@
 from collections.abc import Callable
 
 import cython
-from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
+from cython import NULL
+from cython.cimports.pytok_port.kernels.layouts import DEAD, START, Move, Span, p_Move, p_Span
 from cython.cimports.pytok_port.kernels.native import (
-    DEAD,
-    START,
-    Move,
+    address_of,
     bytes_of,
     char_before,
     code_at,
     isize,
     opaque,
-    p_Move,
     p_u8,
     p_u32,
     put_bounds,
+    put_code,
     to_bytes,
     u32,
     u32x256,
     width_of,
 )
+from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set, find_in_set
 
-_MOST_DOUBLE_MOVES = cython.declare(isize, 1 << 17)
+from pytok_port.kernels.buffers import Buffer, Spans
+from pytok_port.kernels.workspace import Workspace
+
+_MOST_DOUBLE_MOVES = cython.declare(cython.const[isize], 1 << 17)
 
 
 @cython.cclass
 class Matcher:
-    def __cinit__(self) -> None:
-        self.matches_empty = False
+    matches_empty: cython.bint
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def find(self, data: p_u8, start: isize, stop: isize, spans: Numbers) -> cython.int:
-        """Add the start and stop of each match to `spans`."""
-        raise NotImplementedError
+    @cython.nogil
+    @cython.exceptval(-1)
+    def find(
+        self, data: p_u8, start: isize, stop: isize, spans: Spans, work: Workspace
+    ) -> cython.int:
+        """Add each match to `spans`. This matcher finds none."""
+        return 0
 
     def bounds(self, text: bytes) -> list[int]:
         """The start and the stop of each match in turn, for a caller outside the kernels."""
-        spans = Numbers(scratch=False)
-        self.find(bytes_of(text), 0, len(text), spans)
-        found = spans.room(0)
-        return [found[index] for index in range(spans.size)]
+        spans: Spans = Spans()
+        self.find(bytes_of(text), 0, len(text), spans, Workspace())
+        found = cython.cast(p_u32, spans.data)
+        return [found[index] for index in range(2 * spans.size)]
 
 
 @cython.final
@@ -60,24 +65,32 @@ class Scanner(Matcher):
     take quadratic time. Once that has cost as much as `_find_backwards` does, that takes over.
     """
 
-    _class_of: bytes
+    _class_table: object
+    # This has the kind of each code point.
+    _class_of: p_u8
     _memory: Buffer
     _states: isize
-    # Both by `kind * states + state`.
+    # These two are indexed by `kind * states + state`.
     _moves: p_Move
     _accepts: p_u8
     _end_kind: isize
-    # For each state, whether its last match may be further back than one character.
+    # This tells for each state whether its last match may be further back than one character.
     _far: p_u8
     # The moves on two ASCII characters start at `_firsts[first] + _seconds[second]`.
     _doubles: Buffer
     _firsts: u32x256
     _seconds: u32x256
+    # A pattern whose matches are rare skips from one byte that may start a match to the next.
+    _is_sparse: cython.bint
+    _leads: ByteSet
 
-    def __init__(self, class_of: bytes, moves: list[list[int]], accepts: list[list[bool]]) -> None:
-        self._class_of, self._states, self._end_kind = class_of, len(moves), len(moves[START]) - 1
+    def __init__(
+        self, class_of: memoryview, moves: list[list[int]], accepts: list[list[bool]]
+    ) -> None:
+        self._class_table, self._class_of = class_of, address_of(class_of)
+        self._states, self._end_kind = len(moves), len(moves[START]) - 1
         cells = (self._end_kind + 1) * self._states
-        self._memory = Buffer(scratch=False)
+        self._memory = Buffer()
         self._moves = cython.cast(p_Move, self._memory.zeroed(cells * (cython.sizeof(Move) + 2)))
         self._accepts = cython.cast(p_u8, self._moves + cells)
         self._far = self._accepts + cells
@@ -91,11 +104,28 @@ class Scanner(Matcher):
                 if state == START or (moves[state][kind] == DEAD and accepts[state][kind]):
                     self._moves[cell].state = opening or START
                     self._moves[cell].bounds = (state != START) + (opening != DEAD)
-        self._doubles = Buffer(scratch=False)
-        self._double_moves(sorted(set(class_of[:128])))
+        self._find_leads()
+        self._doubles = Buffer()
+        if not self._is_sparse:
+            self._double_moves(sorted(set(class_of[:128])))
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
+    @cython.exceptval(check=False)
+    def _find_leads(self) -> cython.void:
+        encoded: u32 = 0
+        for code in range(0x10000):
+            if self._moves[self._class_of[code] * self._states + START].bounds:
+                put_code(cython.cast(p_u8, cython.address(encoded)), code)
+                add_to_set(
+                    cython.address(self._leads), cython.cast(p_u8, cython.address(encoded))[0]
+                )
+        # Characters of four bytes are too rare to be worth a look.
+        for lead in range(0xF0, 0xF5):
+            add_to_set(cython.address(self._leads), lead)
+        self._is_sparse = not self._leads.has[ord("e")]
+
+    @cython.cfunc
+    @cython.exceptval(-1)
     def _double_moves(self, kinds: list[int]) -> cython.int:
         count, states = len(kinds), self._states
         if count * count * states > _MOST_DOUBLE_MOVES:
@@ -119,11 +149,13 @@ class Scanner(Matcher):
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def find(self, data: p_u8, start: isize, stop: isize, spans: Numbers) -> cython.int:
-        first = spans.room(2 * (stop - start) + 2)
-        out = first + spans.size
-        class_of, moves, states = bytes_of(self._class_of), self._moves, self._states
+    @cython.nogil
+    @cython.exceptval(-1)
+    def find(
+        self, data: p_u8, start: isize, stop: isize, spans: Spans, work: Workspace
+    ) -> cython.int:
+        out = cython.cast(p_u32, spans.end(stop - start + 1))
+        class_of, moves, states = self._class_of, self._moves, self._states
         doubles = cython.cast(p_Move, self._doubles.data)
         last_double = stop - 1 if doubles else 0
         position = start
@@ -139,6 +171,8 @@ class Scanner(Matcher):
                 out = put_bounds(out, position, move[0].bounds)
                 out = put_bounds(out, position + 1, move[0].later_bounds)
                 position += 2
+            if self._is_sparse and state == START and not self._leads.has[data[position]]:
+                position = find_in_set(cython.address(self._leads), data, position, stop)
             if position < stop:
                 move = moves + class_of[code_at(data + position)] * states + state
                 if move[0].state:
@@ -154,6 +188,7 @@ class Scanner(Matcher):
             # Keep the attempt's last match, or else give up its first character.
             attempt: isize = (out - 1)[0]
             spare_bytes -= position
+            work.spend(position - attempt)
             if self._far[state]:
                 position = self._last_match(data, attempt, position)
             else:
@@ -165,26 +200,32 @@ class Scanner(Matcher):
                 out, position = out - 1, attempt + width_of(data[attempt])
             spare_bytes += position
             if spare_bytes < 0:
-                out = self._find_backwards(data, position, stop, out)
+                out = self._find_backwards(data, position, stop, out, work)
                 break
-        spans.size = out - first
+        spans.size = cython.cast(p_Span, out) - spans.items()
         return 0
 
     @cython.cfunc
-    def _find_backwards(self, data: p_u8, start: isize, stop: isize, out: p_u32) -> p_u32:
+    @cython.nogil
+    @cython.exceptval(NULL)
+    def _find_backwards(
+        self, data: p_u8, start: isize, stop: isize, out: p_u32, work: Workspace
+    ) -> p_u32:
         """Write the matches' bounds at `out` and give its end, in one move a state and character.
 
         From the last character to the first, `ends[state]` is where an attempt that is in that
         state here would last match, or 0. It follows from the same row of the next character.
         """
-        class_of, states = bytes_of(self._class_of), self._states
-        memory = Numbers(scratch=False)
-        ends = memory.room(2 * states + stop - start)
+        class_of, states = self._class_of, self._states
+        ends = cython.cast(
+            p_u32, work.scratch.reserve((2 * states + stop - start) * cython.sizeof(u32))
+        )
         later_ends, match_ends = ends + states, ends + 2 * states
         for state in range(states):
             ends[state] = stop if self._accepts[self._end_kind * states + state] else 0
         position = stop
         while position > start:
+            work.spend(states)
             position = char_before(data, position)
             ends, later_ends = later_ends, ends
             column: isize = class_of[code_at(data + position)] * states
@@ -205,9 +246,10 @@ class Scanner(Matcher):
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def _last_match(self, data: p_u8, position: isize, stuck: isize) -> isize:
-        class_of = bytes_of(self._class_of)
+        class_of = self._class_of
         state: isize = START
         end: isize = 0
         while position < stuck:
@@ -218,6 +260,7 @@ class Scanner(Matcher):
         return end
 
 
+@cython.final
 @cython.cclass
 class Callback(Matcher):
     _packed_spans: Callable[[bytes], bytes]
@@ -227,10 +270,19 @@ class Callback(Matcher):
         self._packed_spans = packed_spans
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def find(self, data: p_u8, start: isize, stop: isize, spans: Numbers) -> cython.int:
+    @cython.nogil
+    @cython.exceptval(-1)
+    def find(
+        self, data: p_u8, start: isize, stop: isize, spans: Spans, work: Workspace
+    ) -> cython.int:
+        return self._call(data, start, stop, spans)
+
+    @cython.cfunc
+    @cython.with_gil
+    @cython.exceptval(-1)
+    def _call(self, data: p_u8, start: isize, stop: isize, spans: Spans) -> cython.int:
         packed: bytes = self._packed_spans(to_bytes(data + start, stop - start))
-        bounds = cython.cast(p_u32, bytes_of(packed))
-        for index in range(0, len(packed) // 4, 2):
-            spans.add_pair(start + bounds[index], start + bounds[index + 1])
+        found = cython.cast(p_Span, bytes_of(packed))
+        for index in range(len(packed) // cython.sizeof(Span)):
+            spans.add(start + found[index].start, start + found[index].stop)
         return 0

@@ -1,14 +1,13 @@
 """BPE's first symbols for a word, as `components.models.bpe` defines them."""
 
 import cython
-from cython.cimports.libc.string import memcpy
-from cython.cimports.pytok_port.kernels.buffers import Buffer
-from cython.cimports.pytok_port.kernels.merging import Merger
-from cython.cimports.pytok_port.kernels.model import Model
+from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.pytok_port.kernels.layouts import p_NewWord
 from cython.cimports.pytok_port.kernels.native import (
-    bytes_of,
+    address_of,
     code_at,
     i32,
+    i32x256,
     isize,
     p_i32,
     p_u8,
@@ -17,29 +16,65 @@ from cython.cimports.pytok_port.kernels.native import (
     u32,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
-_TABLED_CODES = cython.declare(u32, 0x10000)
+from pytok_port.kernels.buffers import Bytes, Tokens
+from pytok_port.kernels.merging import Merger
+from pytok_port.kernels.model import Model, has_all_bytes, read_byte_ids
+from pytok_port.kernels.tables import Table
+from pytok_port.kernels.vocabulary import Vocabulary
+from pytok_port.kernels.workspace import Workspace
+
+# The table of characters has an id or -1 for each code below this.
+_CHARS_WITH_IDS = cython.declare(cython.const[u32], 0x10000)
+
+
+def build_char_ids(vocabulary: Vocabulary) -> memoryview:
+    table: Table = Table(_CHARS_WITH_IDS * cython.sizeof(i32))
+    char_ids = cython.cast(p_i32, memset(table.data, 0xFF, table.capacity))
+    for entry in range(vocabulary.count):
+        text, size = vocabulary.text_of(entry), vocabulary.size_of(entry)
+        if size == width_of(text[0]) and code_at(text) < _CHARS_WITH_IDS:
+            char_ids[code_at(text)] = vocabulary.ids[entry]
+    return table.view()
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1)
+def _add_symbol(word: p_NewWord, token_id: u32, size: isize, tokens: Tokens) -> cython.int:
+    start = tokens.items()[tokens.size - 1].stop if tokens.size > word[0].first else 0
+    return tokens.add(token_id, start, start + size)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1)
+def _spell_word(word: p_NewWord, work: Workspace) -> isize:
+    """Write the word in GPT-2's alphabet to `work.spelled`, and give its size there."""
+    spelled = work.spelled.reserve(2 * cython.cast(isize, word[0].size))
+    size: isize = 0
+    for index in range(word[0].size):
+        size += spell_byte(spelled + size, word[0].text[index])
+    return size
 
 
 @cython.final
 @cython.cclass
 class BPE(Model):
     _merger: Merger
-    _prefix: bytes
-    _suffix: bytes
-    _affixed: cython.bint
-    _byte_ids: bytes
-    _alphabet_ids: bytes
+    _prefix: Bytes
+    _suffix: Bytes
+    _is_affixed: cython.bint
+    # These have each byte's fallback token, and its token in GPT-2's alphabet.
+    _byte_ids: i32x256
+    _alphabet_ids: i32x256
     _drops_unknown: cython.bint
     _fuse_unk: cython.bint
     _whole_words: cython.bint
-    # Each character's id plus two, or 0 until it has been looked up.
-    _char_ids: Buffer
-    _name: Buffer
-    _spelled: Buffer
-    _sources: Buffer
-    _count: isize
+    _char_table: object
+    _char_ids: p_i32
 
     def __init__(
         self,
@@ -48,155 +83,148 @@ class BPE(Model):
         missing_unknown: str,
         *,
         merger: Merger,
+        char_ids: memoryview,
         prefix: bytes,
         suffix: bytes,
-        byte_ids: bytes,
-        alphabet_ids: bytes,
+        byte_ids: list[int | None],
+        alphabet_ids: list[int | None],
         drops_unknown: bool,
         fuse_unk: bool,
         whole_words: bool,
     ) -> None:
         super().__init__(vocabulary, unknown, missing_unknown)
-        self._merger, self.repeatable = merger, not merger.dropout
-        self._prefix, self._suffix, self._affixed = prefix, suffix, bool(prefix or suffix)
-        self._byte_ids, self._alphabet_ids = byte_ids, alphabet_ids
+        self._merger, self.is_repeatable = merger, not merger.dropout
+        self._char_table, self._char_ids = char_ids, cython.cast(p_i32, address_of(char_ids))
+        self._prefix, self._suffix = Bytes(prefix), Bytes(suffix)
+        self._is_affixed = bool(prefix or suffix)
+        read_byte_ids(self._byte_ids, byte_ids)
+        read_byte_ids(self._alphabet_ids, alphabet_ids)
         self._drops_unknown, self._fuse_unk = drops_unknown, fuse_unk
         self._whole_words = whole_words
-        self._char_ids = Buffer(scratch=False)
-        self._char_ids.zeroed(4 * _TABLED_CODES)
-        self._name, self._spelled, self._sources = Buffer(), Buffer(), Buffer()
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def tokenize(self, word: p_u8, size: isize) -> isize:
-        token_id = self.vocabulary.find(word, size) if self._whole_words else -1
-        if token_id >= 0:
-            return self.whole(token_id, size)
-        self._symbols(word, size)
-        return self._merger.merge(self.tokens, self._count)
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def tokenize_spelled(self, word: p_u8, size: isize) -> isize:
-        tokens, alphabet_ids = self.room(size), cython.cast(p_i32, bytes_of(self._alphabet_ids))
-        signs: i32 = 0
-        for index in range(size):
-            signs |= alphabet_ids[word[index]]
-            tokens[index].id = alphabet_ids[word[index]]
-            tokens[index].start, tokens[index].stop = index, index + 1
-        if signs < 0 or self._affixed:
-            return self._tokenize_after_spelling(word, size)
-        if not self._whole_words or size > self.vocabulary.longest:
-            return self._merger.merge(tokens, size)
-        # Few new words are tokens, so merge while the look-up waits for memory.
-        spelled_size = self._spell(word, size)
-        hashed = self.vocabulary.fetch(self._spelled.data, spelled_size)
-        count = self._merger.merge(tokens, size)
-        token_id = self.vocabulary.find_fetched(self._spelled.data, spelled_size, hashed)
-        return count if token_id < 0 else self.whole(token_id, size)
+    @cython.nogil
+    @cython.exceptval(-1)
+    def tokenize_all(
+        self, words: p_NewWord, count: isize, spelled: cython.bint, work: Workspace
+    ) -> cython.int:
+        for index in range(count):
+            word = words + index
+            word[0].first, word[0].is_repeatable = work.tokens.size, self.is_repeatable
+            word[0].may_be_whole = False
+            if not spelled:
+                self._add_symbols(word, word[0].text, word[0].size, work)
+            elif self._is_affixed or not self._add_alphabet_symbols(word, work):
+                self._add_spelled_symbols(word, work)
+            word[0].count = work.tokens.size - word[0].first
+        self._merger.merge_all(words, count, work)
+        for index in range(count if self._whole_words else 0):
+            if words[index].may_be_whole and self.vocabulary.may_have(words[index].hashed):
+                self._prefer_whole(words + index, work)
+        return 0
 
     @cython.cfunc
     @cython.inline
-    @cython.exceptval(-1, check=True)
-    def _spell(self, word: p_u8, size: isize) -> isize:
-        spelled = self._spelled.reserve(2 * size)
-        spelled_size: isize = 0
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _add_alphabet_symbols(self, word: p_NewWord, work: Workspace) -> cython.bint:
+        """The quick way for a word to be spelled. False if a byte has no token."""
+        text, size, tokens = word[0].text, word[0].size, work.tokens.end(word[0].size)
+        signs: i32 = 0
         for index in range(size):
-            spelled_size += spell_byte(spelled + spelled_size, word[index])
-        return spelled_size
+            token_id = self._alphabet_ids[text[index]]
+            signs |= token_id
+            tokens[index].id, tokens[index].start, tokens[index].stop = token_id, index, index + 1
+        if signs < 0:
+            return False
+        work.tokens.size += size
+        if self._whole_words and size <= self.vocabulary.longest:
+            # Few new words are tokens, so they are merged while the look-up waits for memory.
+            spelled_size = _spell_word(word, work)
+            word[0].hashed = self.vocabulary.fetch(work.spelled.data, spelled_size)
+            word[0].may_be_whole = True
+        return True
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _tokenize_after_spelling(self, word: p_u8, size: isize) -> isize:
-        spelled_size = self._spell(word, size)
-        count = self.tokenize(self._spelled.data, spelled_size)
-        sources = cython.cast(p_u32, self._sources.reserve(4 * spelled_size))
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _prefer_whole(self, word: p_NewWord, work: Workspace) -> cython.int:
+        spelled_size = _spell_word(word, work)
+        token_id = self.vocabulary.find(work.spelled.data, spelled_size)
+        if token_id >= 0:
+            token = work.tokens.items() + word[0].first
+            token[0].id, token[0].start, token[0].stop = token_id, 0, word[0].size
+            word[0].count = 1
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _add_spelled_symbols(self, word: p_NewWord, work: Workspace) -> cython.int:
+        """Spell the word, and give its symbols the spans that they have in the word as it came."""
+        size = _spell_word(word, work)
+        self._add_symbols(word, work.spelled.data, size, work)
+        sources = cython.cast(p_u32, work.scratch.reserve(size * cython.sizeof(u32)))
         source: isize = -1
-        for position in range(spelled_size):
-            source += self._spelled.data[position] & 0xC0 != 0x80
+        for position in range(size):
+            source += work.spelled.data[position] & 0xC0 != 0x80
             sources[position] = source
-        for index in range(count):
-            token = self.tokens + index
-            token[0].start = sources[min(token[0].start, spelled_size - 1)]
-            token[0].stop = sources[min(token[0].stop, spelled_size) - 1] + 1
-        return count
+        for index in range(word[0].first, work.tokens.size):
+            token = work.tokens.items() + index
+            token[0].start = sources[min(token[0].start, size - 1)]
+            token[0].stop = sources[min(token[0].stop, size) - 1] + 1
+        return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _symbols(self, word: p_u8, size: isize) -> cython.int:
-        self.room(size)
-        self._count = 0
-        # The bytes of the unknown token that is still open.
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _add_symbols(self, word: p_NewWord, text: p_u8, size: isize, work: Workspace) -> cython.int:
+        token_id = self.vocabulary.find(text, size) if self._whole_words else -1
+        if token_id >= 0:
+            return work.tokens.add(token_id, 0, size)
+        # These are the bytes of the unknown token that is still open.
         unknown: isize = 0
         position: isize = 0
         while position < size:
-            name = word + position
-            width = name_size = width_of(word[position])
-            if self._affixed:
-                name_size = self._affix(name, width, position == 0, position + width == size)
-                name = self._name.data
-                self.room(self._count + name_size + size - position + 1)
+            name = text + position
+            width = name_size = width_of(text[position])
+            if self._is_affixed:
+                name_size = self._affix(name, position == 0, position + width == size, work)
+                name = work.affixed.data
+            if self._is_affixed or code_at(name) >= _CHARS_WITH_IDS:
                 token_id = self.vocabulary.find(name, name_size)
             else:
-                token_id = self._char_id(name, width)
+                token_id = self._char_ids[code_at(name)]
             position += width
             if token_id >= 0:
                 if unknown:
-                    self._add(self.unknown, unknown)
+                    _add_symbol(word, self.unknown, unknown, work.tokens)
                     unknown = 0
-                self._add(token_id, width)
-            elif self._add_bytes(name, name_size):
-                continue
+                _add_symbol(word, token_id, width, work.tokens)
+            elif has_all_bytes(self._byte_ids, name, name_size):
+                for index in range(name_size):
+                    _add_symbol(word, self._byte_ids[name[index]], 1, work.tokens)
             elif unknown and self._fuse_unk:
                 unknown += width
             elif not self._drops_unknown:
                 if unknown:
-                    self._add(self.unknown, unknown)
+                    _add_symbol(word, self.unknown, unknown, work.tokens)
                 self.require_unknown()
                 unknown = width
         if unknown:
-            self._add(self.unknown, unknown)
+            _add_symbol(word, self.unknown, unknown, work.tokens)
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _affix(self, char: p_u8, width: isize, first: cython.bint, last: cython.bint) -> isize:
-        before = 0 if first else len(self._prefix)
-        after = len(self._suffix) if last else 0
-        name = self._name.reserve(before + width + after)
-        memcpy(name, bytes_of(self._prefix), before)
-        memcpy(name + before, char, width)
-        memcpy(name + before + width, bytes_of(self._suffix), after)
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _affix(self, text: p_u8, first: cython.bint, last: cython.bint, work: Workspace) -> isize:
+        """Write a character with its prefix and suffix to `work.affixed`, and give the size."""
+        before = 0 if first else self._prefix.size
+        after = self._suffix.size if last else 0
+        width = width_of(text[0])
+        name = work.affixed.reserve(before + width + after)
+        memcpy(name, self._prefix.data, before)
+        memcpy(name + before, text, width)
+        memcpy(name + before + width, self._suffix.data, after)
         return before + width + after
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def _char_id(self, char: p_u8, width: isize) -> i32:
-        code, known = code_at(char), cython.cast(p_i32, self._char_ids.data)
-        if code >= _TABLED_CODES:
-            return self.vocabulary.find(char, width)
-        if not known[code]:
-            known[code] = self.vocabulary.find(char, width) + 2
-        return known[code] - 2
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
-    def _add(self, token_id: u32, size: isize) -> cython.void:
-        token = self.tokens + self._count
-        token[0].id = token_id
-        token[0].start = (token - 1)[0].stop if self._count else 0
-        token[0].stop = token[0].start + size
-        self._count += 1
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _add_bytes(self, name: p_u8, size: isize) -> cython.bint:
-        byte_ids = cython.cast(p_i32, bytes_of(self._byte_ids))
-        for index in range(size):
-            if byte_ids[name[index]] < 0:
-                return False
-        for index in range(size):
-            self._add(byte_ids[name[index]], 1)
-        return True

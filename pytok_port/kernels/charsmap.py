@@ -1,310 +1,274 @@
-"""SentencePiece's character map, applied in the two ways of `components.charsmap`."""
+"""SentencePiece's character map, applied in the ways of `components.charsmap`.
+
+The map is a double-array trie of 32-bit units, as the darts-clone library writes it:
+
+    a node: 0 │ offset, 21 bits │ shift the offset by 8 │ has a value │ its byte, 8 bits
+    a value: 1 │ the place of its replacement, 31 bits
+"""
 
 import cython
-from cython.cimports.libc.string import memcmp, strlen
-from cython.cimports.pytok_port.kernels.aligned import Aligned
+from cython import NULL
+from cython.cimports.libc.string import strlen
+from cython.cimports.pytok_port.kernels.layouts import KeyMatch, Pairing, p_Pairing
 from cython.cimports.pytok_port.kernels.native import (
-    bytes_of,
+    address_of,
     char_before,
     code_at,
     isize,
+    load64,
     p_u8,
     p_u32,
     u8,
     u32,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.normalizers import NormalizerStep
-from cython.cimports.pytok_port.kernels.trie import Trie
-from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
+from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set, find_in_set
 
+from pytok_port.kernels.aligned import Aligned
+from pytok_port.kernels.buffers import Bytes
+from pytok_port.kernels.normalizers import NormalizerStep
+from pytok_port.kernels.trie import TokenSearch
+from pytok_port.kernels.vocabulary import Vocabulary
+from pytok_port.kernels.workspace import Workspace
 from pytok_port.unicode import graphemes
 
-_SHORT_GRAPHEME = cython.declare(isize, 6)
-_BREAK = cython.declare(u8, graphemes.BREAK)
-_KINDS = cython.declare(isize, graphemes.KINDS)
-_START = cython.declare(isize, graphemes.START)
+_IS_VALUE = cython.declare(cython.const[u32], 0x80000000)
+_HAS_VALUE = cython.declare(cython.const[u32], 0x100)
+_SHIFTS_OFFSET = cython.declare(cython.const[u32], 0x200)
+# The reference looks a grapheme up as a whole only if it has fewer bytes than this.
+_SHORT_GRAPHEME = cython.declare(cython.const[isize], 6)
+_GRAPHEME_BREAK = cython.declare(u8, graphemes.BREAK)
+_GRAPHEME_KINDS = cython.declare(isize, graphemes.KINDS)
+_GRAPHEME_START = cython.declare(isize, graphemes.START)
 
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
-def _offset(unit: u32) -> u32:
-    return unit >> 10 << ((unit & 0x200) >> 6)
+def _offset_of(unit: u32) -> u32:
+    return unit >> 10 << (8 if unit & _SHIFTS_OFFSET else 0)
 
 
 @cython.cclass
 class _Mapping(NormalizerStep):
-    _units: bytes
-    _replacements: bytes
-    # What the last successful `_match` found.
-    _replacement: p_u8
+    _units: Bytes
+    # Each replacement ends with a zero byte.
+    _replacements: Bytes
+    # The scan stops at these bytes. Others are ASCII that is no key, unless a mark follows it.
+    stops: ByteSet
+
+    def __init__(self, units: bytes, replacements: bytes) -> None:
+        self._units, self._replacements = Bytes(units), Bytes(replacements + b"\0")
+        self._replacements.size -= 1
+        for byte in range(256):
+            if byte >= 0x80 or self._starts_ascii_key(byte):
+                add_to_set(cython.address(self.stops), byte)
 
     @cython.cfunc
-    @cython.inline
     @cython.final
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _starts_ascii_key(self, byte: u8) -> cython.bint:
+        """Whether some key is this character, or starts with it and another ASCII one."""
+        node = _offset_of(self._unit(0)) ^ byte
+        unit = self._unit(node)
+        if not byte or unit & (_IS_VALUE | 0xFF) != byte:
+            return False
+        node ^= _offset_of(unit)
+        following: u32
+        for following in range(1, 0x80):
+            if self._unit(node ^ following) & (_IS_VALUE | 0xFF) == following:
+                return True
+        return unit & _HAS_VALUE != 0
+
+    @cython.cfunc
+    @cython.final
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def next_stop(self, source: Aligned, position: isize) -> isize:
+        """The first position from here on where a key may start, or the size."""
+        if self.stops.has[source.data[position]]:
+            return position
+        stop = find_in_set(cython.address(self.stops), source.data, position, source.size)
+        return stop - 1 if stop < source.size and source.data[stop] >= 0x80 else stop
+
+    @cython.cfunc
+    @cython.final
+    @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def _unit(self, node: u32) -> u32:
-        inside: cython.bint = node < len(self._units) // 4
-        return cython.cast(p_u32, bytes_of(self._units))[node] if inside else 1 << 31
+        is_inside: cython.bint = node < self._units.size // 4
+        return cython.cast(p_u32, self._units.data)[node] if is_inside else _IS_VALUE
 
     @cython.cfunc
     @cython.final
+    @cython.nogil
     @cython.exceptval(check=False)
-    def _match(self, data: p_u8, start: isize, stop: isize, shortest: cython.bint) -> isize:
-        """Where the shortest or longest key at `start` ends, or 0."""
-        replacements = bytes_of(self._replacements)
-        node = _offset(self._unit(0))
-        end: isize = 0
+    def key_at(self, data: p_u8, start: isize, stop: isize, shortest: cython.bint) -> KeyMatch:
+        """The shortest or the longest key at `start`."""
+        replacements = self._replacements.data
+        node = _offset_of(self._unit(0))
+        match = cython.declare(KeyMatch)
+        match.stop, match.replacement = 0, NULL
         for position in range(start, stop):
             node ^= data[position]
             unit = self._unit(node)
-            if data[position] == 0 or unit >> 31 or unit & 0xFF != data[position]:
+            if data[position] == 0 or unit & (_IS_VALUE | 0xFF) != data[position]:
                 break
-            node ^= _offset(unit)
-            if unit & 0x100 and (position + 1 == stop or data[position + 1] & 0xC0 != 0x80):
-                at = self._unit(node) << 1 >> 1
-                if at < len(self._replacements) and replacements[at] & 0xC0 != 0x80:
-                    end, self._replacement = position + 1, replacements + at
+            node ^= _offset_of(unit)
+            if unit & _HAS_VALUE and (position + 1 == stop or data[position + 1] & 0xC0 != 0x80):
+                at = self._unit(node) & ~_IS_VALUE
+                if at < self._replacements.size and replacements[at] & 0xC0 != 0x80:
+                    match.stop, match.replacement = position + 1, replacements + at
                     if shortest:
                         break
-        return end
+        return match
 
 
 @cython.final
 @cython.cclass
 class ByGrapheme(_Mapping):
-    _kinds: bytes
-    _transitions: bytes
-    # For each ASCII character, whether it stays as it is when more ASCII follows.
-    _plain: bytes
-    # The source's bytes that have been accounted for. It lags if the text starts with a removal.
-    _used: isize
-    _ends_with_insertion: cython.bint
+    _tables: object
+    _kinds: p_u8
+    _transitions: p_u8
 
-    def __init__(self, units: bytes, replacements: bytes) -> None:
-        self._units, self._replacements = units, replacements
-        self._kinds, self._transitions = graphemes.kinds(), graphemes.transitions()
-        codes = bytes(range(128))
-        plain = bytearray(256)
-        for code in range(128):
-            plain[code] = code != ord("\r") and not self._match(
-                bytes_of(codes), code, code + 1, True
-            )
-        self._plain = bytes(plain)
+    def __init__(
+        self, units: bytes, replacements: bytes, kinds: memoryview, transitions: memoryview
+    ) -> None:
+        super().__init__(units, replacements)
+        self._tables = kinds, transitions
+        self._kinds, self._transitions = address_of(kinds), address_of(transitions)
+        # With a line feed after it, this is the one grapheme of two ASCII characters.
+        add_to_set(cython.address(self.stops), ord("\r"))
 
     @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
-        data, size, plain = source.data, source.size, bytes_of(self._plain)
-        self.result.clear(source.tracked, source.start)
-        self._used, self._ends_with_insertion = 0, False
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
+        data, size = source.data, source.size
+        pairing = cython.declare(Pairing)
+        pairing.used, pairing.ends_with_insertion = 0, False
         position: isize = 0
         done: isize = 0
         while position < size:
-            while position + 1 < size and plain[data[position]] and data[position + 1] < 0x80:
-                position += 1
+            position = self.next_stop(source, position)
+            if position == size:
+                break
             stop = self._cluster_end(data, position, size)
             several: cython.bint = stop - position > width_of(data[position])
             whole: cython.bint = several and stop - position < _SHORT_GRAPHEME
-            whole = whole and self._match(data, position, stop, True) > 0
+            whole = whole and self.key_at(data, position, stop, True).stop > 0
             while position < stop:
                 end = stop if whole else position + width_of(data[position])
-                if whole or self._match(data, position, end, True):
-                    self._keep(source, done, position)
-                    self._substitute(source, position, end)
+                match = self.key_at(data, position, end, True)
+                if match.stop:
+                    _keep_paired(source, done, position, cython.address(pairing), result)
+                    _substitute(
+                        source, position, end, match.replacement, cython.address(pairing), result
+                    )
                     done = end
                 position = end
         if not done:
-            return source
-        self._keep(source, done, size)
-        return self.result
+            return False
+        _keep_paired(source, done, size, cython.address(pairing), result)
+        return True
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def _cluster_end(self, data: p_u8, position: isize, size: isize) -> isize:
-        kinds, transitions = bytes_of(self._kinds), bytes_of(self._transitions)
-        state = transitions[_START * _KINDS + kinds[code_at(data + position)]] & ~_BREAK
+        kinds, transitions = self._kinds, self._transitions
+        state = transitions[_GRAPHEME_START * _GRAPHEME_KINDS + kinds[code_at(data + position)]]
+        state &= ~_GRAPHEME_BREAK
         while True:
             position += width_of(data[position])
             if position == size:
                 return position
-            state = transitions[state * _KINDS + kinds[code_at(data + position)]]
-            if state & _BREAK:
+            state = transitions[state * _GRAPHEME_KINDS + kinds[code_at(data + position)]]
+            if state & _GRAPHEME_BREAK:
                 return position
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _keep(self, source: Aligned, start: isize, stop: isize) -> cython.int:
-        self._ends_with_insertion &= start == stop
-        if self._used == start or not source.tracked:
-            self._used = stop
-            return self.result.copy(source, start, stop)
-        while start < stop:
-            width = width_of(source.data[start])
-            self.result.put(source.data + start, width, source.origin(self._used))
-            self._used += width_of(source.data[self._used])
-            start += width
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1)
+def _keep_paired(
+    source: Aligned, start: isize, stop: isize, pairing: p_Pairing, result: Aligned
+) -> cython.int:
+    pairing[0].ends_with_insertion &= start == stop
+    if pairing[0].used == start or not source.tracked:
+        pairing[0].used = stop
+        return result.copy(source, start, stop)
+    while start < stop:
+        width = width_of(source.data[start])
+        result.put(source.data + start, width, source.origin(pairing[0].used))
+        pairing[0].used += width_of(source.data[pairing[0].used])
+        start += width
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1)
+def _substitute(
+    source: Aligned, start: isize, stop: isize, new: p_u8, pairing: p_Pairing, result: Aligned
+) -> cython.int:
+    """Pair old characters with new ones. Then insert what is left of the new."""
+    if not new[0] and not result.size:
         return 0
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _substitute(self, source: Aligned, start: isize, stop: isize) -> cython.int:
-        """Pair old characters with new ones. Then insert what is left of the new."""
-        new = self._replacement
-        if not new[0] and not self.result.size:
-            return 0
-        if not new[0] and self._ends_with_insertion and source.tracked:
-            # In the reference, an insertion and then a removal add up to a replacement.
-            for position in range(
-                char_before(self.result.data, self.result.size), self.result.size
-            ):
-                self.result.origins[position] = source.origins[self._used]
-        while new[0] or start < stop:
-            self._ends_with_insertion = start == stop
-            if new[0]:
-                origin = source.origin(self._used - (start == stop))
-                self.result.put(new, width_of(new[0]), origin)
-                new += width_of(new[0])
-            if start < stop:
-                start += width_of(source.data[start])
-                self._used += width_of(source.data[self._used]) if source.tracked else 0
-        return 0
+    if not new[0] and pairing[0].ends_with_insertion and source.tracked:
+        # In the reference, an insertion and then a removal add up to a replacement.
+        for position in range(char_before(result.data, result.size), result.size):
+            result.origins[position] = source.origins[pairing[0].used]
+    while new[0] or start < stop:
+        pairing[0].ends_with_insertion = start == stop
+        if new[0]:
+            result.room(4)
+            origin = source.origin(pairing[0].used - (start == stop))
+            result.put_short(load64(new), width_of(new[0]), origin)
+            new += width_of(new[0])
+        if start < stop:
+            start += width_of(source.data[start])
+            pairing[0].used += width_of(source.data[pairing[0].used]) if source.tracked else 0
+    return 0
 
 
-@cython.final
 @cython.cclass
 class ByLongestMatch(_Mapping):
-    _protected: Trie
+    protected: TokenSearch
 
     def __init__(self, units: bytes, replacements: bytes, protected: Vocabulary) -> None:
-        self._units, self._replacements = units, replacements
-        self._protected = Trie(protected, set(), None)
+        super().__init__(units, replacements)
+        self.protected = TokenSearch(protected)
+        for entry in range(protected.count):
+            add_to_set(cython.address(self.stops), protected.text_of(entry)[0])
 
     @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
-        data, size, result, protected = source.data, source.size, self.result, self._protected
-        result.clear(source.tracked, source.start)
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
+        data, size, found = source.data, source.size, work.found.end(self.protected.trie.longest)
         position: isize = 0
         done: isize = 0
         while position < size:
-            count = protected.prefixes(data, position, size, 1) if protected.longest else 0
-            end = 0 if count else self._match(data, position, size, False)
-            if count:
-                position = protected.found[count - 1].stop
-            elif end:
+            position = self.next_stop(source, position)
+            if position == size:
+                break
+            protected_stop = self.protected.longest_stop(data, position, size, found)
+            match = self.key_at(data, position, position if protected_stop else size, False)
+            if match.stop:
                 result.copy(source, done, position)
-                new_size = strlen(cython.cast(cython.p_char, self._replacement))
-                result.put(self._replacement, new_size, source.origin(position))
-                position = done = end
+                new_size = strlen(cython.cast(cython.p_char, match.replacement))
+                result.put(match.replacement, new_size, source.origin(position))
+                position = done = match.stop
             else:
-                position += width_of(data[position])
+                position = max(protected_stop, position + width_of(data[position]))
         if not done:
-            return source
+            return False
         result.copy(source, done, size)
-        return result
-
-
-@cython.final
-@cython.cclass
-class WithSpacing(_Mapping):
-    """The longest match and the rules for spaces in one pass, as `components.spacing` has them."""
-
-    _protected: Trie
-    _space: bytes
-    _prefix: cython.bint
-    _suffix: cython.bint
-    _squeeze: cython.bint
-    # Whether spaces at the start of the next match are dropped.
-    _after_space: cython.bint
-    # Whether each match so far has been one space.
-    _blank: cython.bint
-
-    def __init__(
-        self,
-        units: bytes,
-        replacements: bytes,
-        protected: Vocabulary,
-        space: str,
-        prefix: bool,
-        suffix: bool,
-        squeeze: bool,
-    ) -> None:
-        self._units, self._replacements = units, replacements
-        self._protected = Trie(protected, set(), None)
-        self._prefix, self._suffix, self._squeeze = prefix, suffix, squeeze
-        self._space = space.encode()
-
-    @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
-        if not source.size:
-            return source
-        result, space, width = self.result, bytes_of(self._space), len(self._space)
-        result.clear(source.tracked, source.start)
-        if self._prefix:
-            result.put(space, width, source.origin(0))
-        self._after_space, self._blank = self._squeeze, True
-        self._add_matches(source)
-        while self._squeeze and self._ends_with(space, width):
-            result.size -= width
-        if self._suffix and not (self._squeeze and self._blank):
-            result.put(space, width, source.origin(source.size - 1))
-        return result
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _ends_with(self, text: p_u8, size: isize) -> cython.bint:
-        start = self.result.size - size
-        return start >= 0 and memcmp(self.result.data + start, text, size) == 0
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _add_matches(self, source: Aligned) -> cython.int:
-        data, size, protected = source.data, source.size, self._protected
-        position: isize = 0
-        done: isize = 0
-        while position < size:
-            count = protected.prefixes(data, position, size, 1) if protected.longest else 0
-            end = 0 if count else self._match(data, position, size, False)
-            if not count and not end and data[position] != ord(" "):
-                position += width_of(data[position])
-                continue
-            self._keep(source, done, position)
-            if end:
-                new_size = strlen(cython.cast(cython.p_char, self._replacement))
-                self._add(self._replacement, new_size, source, position, 0)
-            else:
-                end = protected.found[count - 1].stop if count else position + 1
-                self._add(data + position, end - position, source, position, 1)
-            position = done = end
-        return self._keep(source, done, size)
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(-1, check=True)
-    def _keep(self, source: Aligned, start: isize, stop: isize) -> cython.int:
-        """Copy text that has no match and no space."""
-        if start == stop:
-            return 0
-        self._after_space = self._blank = False
-        return self.result.copy(source, start, stop)
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _add(self, text: p_u8, size: isize, source: Aligned, at: isize, step: isize) -> cython.int:
-        """Add one match. `step` is 1 if it is the source's own text, and 0 for a replacement."""
-        result, width = self.result, len(self._space)
-        self._blank &= size == 1 and text[0] == ord(" ")
-        for index in range(size):
-            origin = source.origin(at + step * index)
-            if text[index] != ord(" "):
-                self._after_space = False
-                result.put(text + index, 1, origin)
-            elif not self._after_space:
-                result.put(bytes_of(self._space), width, origin)
-            elif result.size:
-                result.size -= width
-                result.put(bytes_of(self._space), width, origin)
-        if size:
-            self._after_space = self._squeeze and text[size - 1] == ord(" ")
-        return 0
+        return True

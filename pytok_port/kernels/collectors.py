@@ -1,247 +1,188 @@
-"""What the encoder does with the words and added tokens that it finds."""
+"""What the encoder does with the words and added tokens that it finds. Each serves one thread."""
 
 import cython
+from cython import NULL
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pytok_port.kernels.aligned import Aligned
-from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
-from cython.cimports.pytok_port.kernels.native import (
+from cython.cimports.pytok_port.kernels.layouts import (
     BATCH,
+    INLINE_TOKENS,
+    Answer,
+    p_Answer,
+    p_Span,
+)
+from cython.cimports.pytok_port.kernels.native import (
     EMPTY_SPAN,
-    PADDING,
-    bytes_of,
-    copy_padded,
+    blocks_in,
+    f64,
     isize,
-    new_bytes,
     p_u8,
     p_u32,
     to_bytes,
     u32,
-    u32x256,
-    width_of,
 )
-from cython.cimports.pytok_port.kernels.pre_tokenizers import PreTokenizerStep
-from cython.cimports.pytok_port.kernels.word_cache import WordCache
 
-from pytok_port.errors import LimitError
+from pytok_port.kernels.aligned import Aligned, refuse_size
+from pytok_port.kernels.buffers import Bytes, Numbers, Spans
+from pytok_port.kernels.word_cache import WordCache
+from pytok_port.kernels.word_slots import SPILLED, TOKENS_PLACE, count_of
+from pytok_port.kernels.workspace import Workspace
 
 
 @cython.cclass
 class Collector:
-    def __init__(self, cache: WordCache, cut: PreTokenizerStep | None) -> None:
-        self.cache, self._cut = cache, cut
+    cache: WordCache
+    # This tells whether `add_token` reads the token's text.
+    reads_tokens: cython.bint
+    needs_origins: cython.bint
+    # This tells whether `add_words` wants the words as the model sees them.
+    needs_spelling: cython.bint
 
     @cython.cfunc
-    def cut(self, text: Aligned, words: Numbers) -> Numbers:
-        """The words, in pieces that give the same tokens and are more likely to come again."""
-        if self._cut is None:
-            return words
-        self._cut.apply(text, words)
-        return self._cut.pieces
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_token(
+        self, text: Aligned, start: isize, stop: isize, token_id: u32, work: Workspace
+    ) -> cython.int:
+        return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
-        raise NotImplementedError
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
-        raise NotImplementedError
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_words(self, text: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.int:
+        """`pieces` are the words, cut so that they give the same tokens and come more often."""
+        return 0
 
 
 @cython.cclass
 class Ids(Collector):
-    def __cinit__(self) -> None:
-        self.ids = Numbers()
+    ids: Numbers
+
+    def __init__(self, cache: WordCache) -> None:
+        self.cache, self.ids = cache, Numbers()
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_packed(self, ids: bytes) -> cython.int:
-        count = len(ids) // 4
-        memcpy(self.ids.room(count) + self.ids.size, bytes_of(ids), 4 * count)
-        self.ids.size += count
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_token(
+        self, text: Aligned, start: isize, stop: isize, token_id: u32, work: Workspace
+    ) -> cython.int:
+        return self.ids.add(token_id)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_words(self, text: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.int:
+        return self.add_pieces(text.data, pieces.items(), pieces.size, work)
+
+    @cython.cfunc
+    @cython.final
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_pieces(self, data: p_u8, pieces: p_Span, count: isize, work: Workspace) -> cython.int:
+        for batch_number in range(blocks_in(count, BATCH)):
+            first = batch_number * BATCH
+            batch = min(BATCH, count - first)
+            answers = self.cache.answer(data, pieces + first, batch, work)
+            out = self.ids.end(INLINE_TOKENS * batch)
+            for index in range(batch):
+                answer = answers + index
+                # The whole answer is copied, as a loop over its ids would mispredict its end.
+                memcpy(out, answer, cython.sizeof(Answer))
+                if answer[0].count <= INLINE_TOKENS:
+                    out += answer[0].count
+                else:
+                    self.ids.size = out - self.ids.items()
+                    out = self._add_many(answer, INLINE_TOKENS * batch, work)
+            self.ids.size = out - self.ids.items()
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
-        self.ids.room(1)[self.ids.size] = token_id
-        self.ids.size += 1
-        return 0
+    @cython.final
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(NULL)
+    def _add_many(self, answer: p_Answer, room: isize, work: Workspace) -> p_u32:
+        """Add an answer that is not inline, and give the end, with `room` behind it."""
+        count = count_of(answer)
+        out = self.ids.end(count + room)
+        if answer[0].count == SPILLED:
+            ids = self.cache.ids_of(answer)
+            for block in range(0, count, 8):
+                memcpy(out + block, ids + block, 8 * cython.sizeof(u32))
+        else:
+            tokens = work.tokens.items() + answer[0].ids[TOKENS_PLACE]
+            for index in range(count):
+                out[index] = tokens[index].id
+        return out + count
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
-        return self.cache.add_ids(text.data, self.cut(text, words), self.ids)
 
-
+@cython.final
 @cython.cclass
 class ResumedIds(Ids):
-    """Sets the model's tally to `score` when `at_token` tokens are done."""
+    """Sets the tally to `score` when `at_token` tokens are done."""
 
-    def __cinit__(self) -> None:
-        self.at_token, self.score = 0, 0.0
+    at_token: isize
+    score: f64
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_token(
+        self, text: Aligned, start: isize, stop: isize, token_id: u32, work: Workspace
+    ) -> cython.int:
         if self.ids.size == self.at_token:
-            self.cache.model.tally = self.score
-        return Ids.add_token(self, text, start, stop, token_id)
+            work.tally = self.score
+        return self.ids.add(token_id)
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
-        pieces, model = self.cut(text, words), self.cache.model
-        bounds = pieces.room(0)
-        for index in range(0, pieces.size, 2):
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_words(self, text: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.int:
+        done: isize = 0
+        while done < pieces.size and self.ids.size <= self.at_token:
             if self.ids.size == self.at_token:
-                model.tally = self.score
-            count = self.cache.tokenize(
-                text.data + bounds[index], bounds[index + 1] - bounds[index]
-            )
-            for token in range(count):
-                Ids.add_token(self, text, 0, 0, model.tokens[token].id)
-        return 0
+                work.tally = self.score
+            self.add_pieces(text.data, pieces.items() + done, 1, work)
+            done += 1
+        return self.add_pieces(text.data, pieces.items() + done, pieces.size - done, work)
 
 
+@cython.final
 @cython.cclass
 class Words(Collector):
-    def __cinit__(self) -> None:
-        self.words: list[bytes] = []
+    """Keeps the words' texts joined, and where each ends."""
+
+    texts: Bytes
+    ends: Numbers
+
+    def __init__(self) -> None:
+        self.reads_tokens = self.needs_spelling = True
+        self.texts, self.ends = Bytes(), Numbers()
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
-        self.words.append(to_bytes(text.data + start, stop - start))
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_token(
+        self, text: Aligned, start: isize, stop: isize, token_id: u32, work: Workspace
+    ) -> cython.int:
+        self.texts.add(text.data + start, stop - start)
+        if self.texts.size >= EMPTY_SPAN:
+            refuse_size(b"the words would be")
+        return self.ends.add(self.texts.size)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def add_words(self, text: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.int:
+        for index in range(words.size):
+            self.add_token(text, words.items()[index].start, words.items()[index].stop, 0, work)
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
-        bounds = words.room(0)
-        for index in range(0, words.size, 2):
-            self.add_token(text, bounds[index], bounds[index + 1], 0)
-        return 0
-
-
-@cython.cclass
-class Columns(Collector):
-    """Builds a `text.packed_tokens.Run` from rows of id, start, stop, word and a size.
-
-    The size is 0, or that of the token's own text in `_texts` if it has no vocabulary entry's.
-    """
-
-    def __init__(
-        self, cache: WordCache, cut: PreTokenizerStep | None, verbatim_id: int | None
-    ) -> None:
-        super().__init__(cache, cut)
-        self._verbatim = 2**32 - 1 if verbatim_id is None else verbatim_id
-        self._rows, self._texts, self._spans = Numbers(), Buffer(), Numbers()
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def start(self, original: p_u8) -> cython.int:
-        self._original, self._word = original, 0
-        self._rows.size = self._texts_size = 0
-        return 0
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
-        row = self._rows.room(5) + self._rows.size
-        _fill(
-            row, token_id, text.origins[start], text.origins[stop - 1], self._word, self._original
-        )
-        row[4] = self._keep(text.data + start, stop - start)
-        self._rows.size += 5
-        self._word += 1
-        return 0
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_words(self, text: Aligned, words: Numbers) -> cython.int:
-        pieces, word = self.cut(text, words), words.room(0)
-        word_numbers = cython.declare(u32x256)
-        for first in range(0, pieces.size // 2, BATCH):
-            bounds, batch = pieces.room(0) + 2 * first, min(BATCH, pieces.size // 2 - first)
-            for index in range(batch):
-                word_numbers[index] = self._word
-                ends_word: cython.bint = bounds[2 * index + 1] == word[1]
-                word += 2 * ends_word
-                self._word += ends_word
-            self._spans.size = 0
-            self.cache.add_spans(text.data, bounds, batch, self._spans)
-            self._add_rows(text, bounds, word_numbers)
-        return 0
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _add_rows(self, text: Aligned, bounds: p_u32, word_numbers: p_u32) -> cython.int:
-        span, count = self._spans.room(0), self._spans.size // 4
-        row = self._rows.room(5 * count) + self._rows.size
-        self._rows.size += 5 * count
-        origins, original, verbatim = text.origins, self._original, self._verbatim
-        for _ in range(count):
-            # Byte fallback with a subword prefix gives more bytes than the word has.
-            limit = bounds[2 * span[3] + 1]
-            start: u32 = min(span[1], limit - 1)
-            stop: u32 = min(span[2], limit)
-            _fill(row, span[0], origins[start], origins[stop - 1], word_numbers[span[3]], original)
-            row[4] = self._keep(text.data + start, stop - start) if span[0] == verbatim else 0
-            row, span = row + 5, span + 4
-        return 0
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _keep(self, data: p_u8, size: isize) -> isize:
-        memcpy(self._texts.reserve(self._texts_size + size) + self._texts_size, data, size)
-        self._texts_size += size
-        return size
-
-    @cython.cfunc
-    def run(self) -> bytes:
-        """Tokens' texts are looked up only here, in loops whose cache misses can overlap."""
-        rows, count, vocabulary = (
-            self._rows.room(0),
-            self._rows.size // 5,
-            self.cache.model.vocabulary,
-        )
-        spans = self._spans.room(2 * count)
-        total: isize = self._texts_size
-        for index in range(count):
-            entry = -1 if rows[5 * index + 4] else vocabulary.entry_of(rows[5 * index])
-            spans[2 * index] = vocabulary.starts[max(entry, 0)]
-            spans[2 * index + 1] = vocabulary.starts[entry + 1] - spans[2 * index] - (entry >= 0)
-            total += spans[2 * index + 1]
-        if total >= EMPTY_SPAN:
-            raise LimitError("the tokens' texts would be larger than 2 GiB")
-        packed = new_bytes(4 + 20 * count + total)
-        ids = cython.cast(p_u32, bytes_of(packed)) + 1
-        # `copy_padded` may write past what it copies, which the last texts have no room for.
-        padded_until: isize = total - PADDING
-        offsets, words, ends = ids + count, ids + 3 * count, ids + 4 * count
-        texts, kept = cython.cast(p_u8, ends + count), self._texts.data
-        (ids - 1)[0], total = count, 0
-        for index in range(count):
-            row = rows + 5 * index
-            size: isize = row[4] + spans[2 * index + 1]
-            source = kept if row[4] else vocabulary.text + spans[2 * index]
-            if total < padded_until:
-                copy_padded(texts + total, source, size)
-            elif size:
-                memcpy(texts + total, source, size)
-            kept, total = kept + row[4], total + size
-            ids[index], words[index], ends[index] = row[0], row[3], total
-            offsets[2 * index], offsets[2 * index + 1] = row[1], row[2]
-        return packed
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _fill(
-    row: p_u32, token_id: u32, first: u32, last: u32, word: u32, original: p_u8
-) -> cython.void:
-    row[0], row[1], row[3] = token_id, first & ~EMPTY_SPAN, word
-    row[2] = last & ~EMPTY_SPAN if last & EMPTY_SPAN else last + width_of(original[last])
+    def listed(self) -> list[bytes]:
+        ends, words = self.ends.items(), []
+        start: u32 = 0
+        for index in range(self.ends.size):
+            words.append(to_bytes(self.texts.data + start, ends[index] - start))
+            start = ends[index]
+        return words

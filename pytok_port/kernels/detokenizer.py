@@ -1,33 +1,50 @@
-"""Joining the texts of ids, for `engine.detokenizer.Detokenizer`."""
+"""Joining the texts of ids, for `engine.detokenizer.Detokenizer`.
+
+Each id's image in the middle of a text is worked out at its first use, and kept in 16 bytes:
+
+    the text, up to 14 bytes                              │ its size │ flags
+    its start and stop in the long texts, 32 bits each │ … │ …       │ flags, with `_IS_LONG`
+
+This holds the GIL, but another thread may run during a callback. So no pointer into the long texts
+is held across one, and the result is written to the caller's own buffer.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import cython
+from cython import NULL
 from cython.cimports.libc.string import memchr, memcpy
-from cython.cimports.pytok_port.kernels.buffers import Buffer
+from cython.cimports.pytok_port.kernels.layouts import BATCH, LONGEST_IMAGE, Image, p_Image, p_Span
 from cython.cimports.pytok_port.kernels.native import (
-    PADDING,
+    EMPTY_SPAN,
     bytes_of,
-    copy_padded,
+    is_utf8,
     isize,
     new_bytes,
     p_u8,
-    p_u32,
     to_bytes,
+    u8,
     u32,
     unspell,
 )
-from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
-# A `decoders.Rule`: replacements, whether a space goes first, and the prefix that spares it.
+from pytok_port.kernels.aligned import refuse_size
+from pytok_port.kernels.buffers import Buffer, Bytes
+from pytok_port.kernels.vocabulary import Vocabulary
+
+# A `decoders.Rule` has replacements, whether a space goes first, and the prefix that spares it.
 Rule: TypeAlias = "tuple[tuple[tuple[str, str], ...], bool, str | None]"
-Image: TypeAlias = "Callable[[int, bool, bool], tuple[bytes, bool, bool] | None]"
+# This gives an id's text, whether it is special and whether it is a fallback byte, by the id and
+# by whether it comes first and last.
+ImageOf: TypeAlias = "Callable[[int, bool, bool], tuple[bytes, bool, bool] | None]"
 
-_KNOWN = cython.declare(u32, 1)
-_ABSENT = cython.declare(u32, 2)
-_SPECIAL = cython.declare(u32, 4)
-_BYTE = cython.declare(u32, 8)
+_IS_KNOWN = cython.declare(cython.const[u8], 1)
+_IS_ABSENT = cython.declare(cython.const[u8], 2)
+_IS_SPECIAL = cython.declare(cython.const[u8], 4)
+_IS_BYTE = cython.declare(cython.const[u8], 8)
+_IS_LONG = cython.declare(cython.const[u8], 16)
+_NO_IMAGE = (b"", False, False)
 
 
 @cython.final
@@ -51,12 +68,10 @@ class Images:
     @cython.cfunc
     def of(self, token_id: u32) -> bytes | None:
         """None for an id that is unknown, added, or may be a fallback byte."""
-        vocabulary = self._vocabulary
-        entry = vocabulary.entry_of(token_id)
+        entry = self._vocabulary.entry_of(token_id)
         if entry < 0 or token_id in self._added:
             return None
-        start = vocabulary.starts[entry]
-        text: bytes = to_bytes(vocabulary.text + start, vocabulary.starts[entry + 1] - start - 1)
+        text: bytes = to_bytes(self._vocabulary.text_of(entry), self._vocabulary.size_of(entry))
         old: bytes
         for spaced, prefix, replacements in self._rules:
             if spaced:
@@ -76,114 +91,173 @@ class Images:
 @cython.final
 @cython.cclass
 class Joiner:
-    """Remembers each id's image in the middle of a text. The ends of a text are asked for anew.
+    """If the decoder `minds_first` or `minds_last`, that token's image is asked for each time."""
 
-    Another thread may run during a callback, so no pointer into `_texts` is held across one.
-    """
+    _id_count: isize
+    _ordinary: Images | None
+    _minds_first: cython.bint
+    _minds_last: cython.bint
+    _memory: Buffer
+    _images: p_Image
+    _long_texts: Bytes
 
-    _count: isize
-    _images: Images | None
-    # For each id: flags, and the start and size of its text.
-    _entries: Buffer
-    _texts: Buffer
-    _texts_size: isize
-
-    def __init__(self, count: isize, images: Images | None) -> None:
-        self._count, self._images = count, images
-        self._entries, self._texts = Buffer(scratch=False), Buffer(scratch=False)
-        self._entries.zeroed(12 * count)
-        self._texts.reserve(0)
+    def __init__(
+        self,
+        id_count: isize,
+        ordinary: Images | None,
+        minds_first: cython.bint,
+        minds_last: cython.bint,
+    ) -> None:
+        self._id_count, self._ordinary = id_count, ordinary
+        self._minds_first, self._minds_last = minds_first, minds_last
+        self._memory, self._long_texts = Buffer(), Bytes()
+        # All higher ids share one more image, which is absent.
+        self._images = cython.cast(
+            p_Image, self._memory.zeroed((id_count + 1) * cython.sizeof(Image))
+        )
+        self._images[id_count].flags = _IS_KNOWN | _IS_ABSENT
 
     def size(self) -> int:
-        return self._entries.capacity + self._texts.capacity
+        return self._memory.capacity + self._long_texts.capacity
 
-    def join(self, packed: bytes, skip_special: cython.bint, image: Image) -> bytes:
-        ids, entries = cython.cast(p_u32, bytes_of(packed)), cython.cast(p_u32, self._entries.data)
-        skipped: u32 = _ABSENT | _SPECIAL if skip_special else _ABSENT
-        known, last = self._count, len(packed) // 4 - 1
-        for index in range(last + 1):
-            if ids[index] < known and not entries[3 * ids[index]]:
-                self._learn(ids[index], image)
-        first: isize = 0
-        while first <= last and (ids[first] >= known or entries[3 * ids[first]] & skipped):
-            first += 1
-        while first < last and (ids[last] >= known or entries[3 * ids[last]] & skipped):
-            last -= 1
-        out: _Output = _Output(8 * (last - first + 1))
-        if first <= last:
-            out.add_image(image(ids[first], True, first == last))
-        texts = self._texts.data
-        for index in range(first + 1, last):
-            if ids[index] < known and not entries[3 * ids[index]] & skipped:
-                entry = entries + 3 * ids[index]
-                out.add(texts + entry[1], entry[2], entry[0] & _BYTE != 0)
-        if first < last:
-            out.add_image(image(ids[last], False, True))
-        out.end_bytes()
+    def join(self, packed: bytes, skip_special: cython.bint, image_of: ImageOf) -> bytes:
+        out: Bytes = Bytes()
+        self.write(bytes_of(packed), len(packed) // cython.sizeof(u32), skip_special, image_of, out)
         return to_bytes(out.data, out.size)
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _learn(self, token_id: u32, image: Image) -> cython.int:
-        ordinary = None if self._images is None else self._images.of(token_id)
-        found = image(token_id, False, False) if ordinary is None else (ordinary, False, False)
+    @cython.exceptval(-1)
+    def write(
+        self, packed: p_u8, count: isize, skip_special: cython.bint, image_of: ImageOf, out: Bytes
+    ) -> cython.int:
+        """Add the text of packed ids, of any alignment, to `out`."""
+        skipped: u8 = _IS_ABSENT | _IS_SPECIAL if skip_special else _IS_ABSENT
+        first: isize = 0
+        stop = count
+        while first < stop and self._image(packed, first, image_of)[0].flags & skipped:
+            first += 1
+        while first < stop and self._image(packed, stop - 1, image_of)[0].flags & skipped:
+            stop -= 1
+        if first == stop:
+            return 0
+        # This counts the fallback bytes at the end of `out`.
+        open_bytes: isize = 0
+        if self._minds_first:
+            found = image_of(_id_at(packed, first), True, first + 1 == stop)
+            open_bytes = _add_asked(found, 0, out)
+            first += 1
+        asks_last: cython.bint = self._minds_last and first < stop
+        open_bytes = self._add_middle(
+            packed, first, stop - asks_last, skipped, open_bytes, image_of, out
+        )
+        if asks_last:
+            found = image_of(_id_at(packed, stop - 1), False, True)
+            open_bytes = _add_asked(found, open_bytes, out)
+        return _end_bytes(open_bytes, out)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def _add_middle(
+        self,
+        packed: p_u8,
+        index: isize,
+        stop: isize,
+        skipped: u8,
+        open_bytes: isize,
+        image_of: ImageOf,
+        out: Bytes,
+    ) -> isize:
+        """Returns the number of fallback bytes that are open afterwards."""
+        images, id_count = self._images, self._id_count
+        while index < stop:
+            block_stop = min(index + BATCH, stop)
+            at = out.end((block_stop - index) * LONGEST_IMAGE)
+            while index < block_stop and not open_bytes:
+                image = images + min(_id_at(packed, index), id_count)
+                if image[0].flags != _IS_KNOWN:
+                    break
+                memcpy(at, image, cython.sizeof(Image))
+                at += image[0].size
+                index += 1
+            out.size = at - out.data
+            if index == block_stop:
+                continue
+            image = self._image(packed, index, image_of)
+            index += 1
+            if image[0].flags & skipped:
+                continue
+            text: p_u8 = image[0].text
+            size: isize = image[0].size
+            if image[0].flags & _IS_LONG:
+                span = cython.cast(p_Span, text)[0]
+                text, size = self._long_texts.data + span.start, span.stop - span.start
+            open_bytes = _add_image(text, size, image[0].flags & _IS_BYTE, open_bytes, out)
+        return open_bytes
+
+    @cython.cfunc
+    @cython.exceptval(NULL)
+    def _image(self, packed: p_u8, index: isize, image_of: ImageOf) -> p_Image:
+        token_id = _id_at(packed, index)
+        image = self._images + min(token_id, self._id_count)
+        if image[0].flags:
+            return image
+        ordinary = None if self._ordinary is None else self._ordinary.of(token_id)
+        found = image_of(token_id, False, False) if ordinary is None else (ordinary, False, False)
         text: bytes
-        text, special, is_byte = found or _NOTHING
-        entry = cython.cast(p_u32, self._entries.data) + 3 * token_id
-        texts = self._texts.reserve(self._texts_size + len(text))
-        memcpy(texts + self._texts_size, bytes_of(text), len(text))
-        entry[1], entry[2] = self._texts_size, len(text)
-        entry[0] = _KNOWN | _ABSENT * (found is None) | _SPECIAL * special | _BYTE * is_byte
-        self._texts_size += len(text)
-        return 0
+        text, is_special, is_byte = found or _NO_IMAGE
+        flags: u8 = _IS_KNOWN | _IS_ABSENT * (found is None)
+        flags |= _IS_SPECIAL * is_special | _IS_BYTE * is_byte
+        if len(text) <= LONGEST_IMAGE:
+            memcpy(image[0].text, bytes_of(text), len(text))
+            image[0].size, image[0].flags = len(text), flags
+            return image
+        if self._long_texts.size + len(text) >= EMPTY_SPAN:
+            refuse_size(b"the tokens' texts would be")
+        self._long_texts.add(bytes_of(text), len(text))
+        span = cython.cast(p_Span, image[0].text)
+        span[0].start, span[0].stop = self._long_texts.size - len(text), self._long_texts.size
+        image[0].flags = flags | _IS_LONG
+        return image
 
 
-_NOTHING = (b"", False, False)
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _id_at(packed: p_u8, index: isize) -> u32:
+    token_id: u32 = 0
+    memcpy(cython.address(token_id), packed + index * cython.sizeof(u32), cython.sizeof(u32))
+    return token_id
 
 
-@cython.final
-@cython.cclass
-class _Output:
-    _buffer: Buffer
-    _capacity: isize
-    data: p_u8
-    size: isize
-    # How many of the last bytes came from byte tokens.
-    _bytes: isize
+@cython.cfunc
+@cython.exceptval(-1)
+def _add_asked(image: tuple[bytes, bool, bool] | None, open_bytes: isize, out: Bytes) -> isize:
+    text: bytes
+    text, _, is_byte = image or _NO_IMAGE
+    return _add_image(bytes_of(text), len(text), is_byte, open_bytes, out)
 
-    def __init__(self, expected: isize) -> None:
-        self._buffer = Buffer(scratch=False)
-        self.data, self._capacity = self._buffer.reserve(expected), expected
 
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(-1, check=True)
-    def add(self, data: p_u8, size: isize, is_byte: cython.bint) -> cython.int:
-        if self._bytes and not is_byte:
-            self.end_bytes()
-        if self.size + size > self._capacity:
-            self.data = self._buffer.reserve(self.size + size)
-            self._capacity = self._buffer.capacity
-        copy_padded(self.data + self.size, data, size)
-        self.size += size
-        self._bytes += is_byte
-        return 0
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _add_image(
+    text: p_u8, size: isize, is_byte: cython.bint, open_bytes: isize, out: Bytes
+) -> isize:
+    """Returns the number of fallback bytes that are open afterwards."""
+    if not is_byte:
+        _end_bytes(open_bytes, out)
+    out.add(text, size)
+    return open_bytes + 1 if is_byte else 0
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_image(self, image: tuple[bytes, bool, bool] | None) -> cython.int:
-        text, _, is_byte = image or _NOTHING
-        padded: bytes = text + bytes(PADDING)
-        return self.add(bytes_of(padded), len(text), is_byte)
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def end_bytes(self) -> cython.int:
-        """A run of byte tokens that isn't UTF-8 becomes one U+FFFD for each."""
-        count, self._bytes = self._bytes, 0
-        try:
-            to_bytes(self.data + self.size - count, count).decode()
-        except UnicodeDecodeError:
-            self.size -= count
-            self.add_image(("\ufffd".encode() * count, False, False))
-        return 0
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1)
+def _end_bytes(count: isize, out: Bytes) -> cython.int:
+    """A run of byte tokens that isn't UTF-8 becomes one U+FFFD for each."""
+    if count and not is_utf8(out.data + out.size - count, count):
+        replacements: bytes = "\ufffd".encode() * count
+        out.size -= count
+        out.add(bytes_of(replacements), len(replacements))
+    return 0

@@ -1,187 +1,304 @@
 """Text to tokens through the kernels, as `engine.plain_encoder.PlainEncoder` defines it."""
 
+import os
 from array import array
 from typing import TypeAlias
 
 import cython
-from cython.cimports.pytok_port.kernels.added_tokens import Finder
-from cython.cimports.pytok_port.kernels.aligned import Aligned
-from cython.cimports.pytok_port.kernels.buffers import Numbers, release_scratch
-from cython.cimports.pytok_port.kernels.collectors import (
-    Collector,
-    Columns,
-    Ids,
-    ResumedIds,
-    Words,
-)
-from cython.cimports.pytok_port.kernels.guard import Guard
+from cython import NULL
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pytok_port.kernels.layouts import RunView
 from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
     f64,
-    i32,
     isize,
-    p_Token,
+    item_of,
+    new_bytes,
+    p_u8,
     p_u32,
     to_bytes,
+    u32,
 )
-from cython.cimports.pytok_port.kernels.normalizers import NormalizerStep
-from cython.cimports.pytok_port.kernels.pre_tokenizers import PreTokenizerStep
-from cython.cimports.pytok_port.kernels.word_cache import WordCache
+
+from pytok_port.kernels.added_tokens import NO_TOKEN, Finder
+from pytok_port.kernels.aligned import Aligned
+from pytok_port.kernels.buffers import Numbers
+from pytok_port.kernels.collectors import Collector, Ids, ResumedIds, Words
+from pytok_port.kernels.columns import Columns
+from pytok_port.kernels.guard import Guard
+from pytok_port.kernels.model import Model
+from pytok_port.kernels.normalizers import NormalizerStep, normalize
+from pytok_port.kernels.pre_tokenizers import PreTokenizerStep
+from pytok_port.kernels.runs import run_size, write_run
+from pytok_port.kernels.word_cache import WordCache
+from pytok_port.kernels.workspace import Workspace
 
 Packed: TypeAlias = "array[int]"
 
-# Encoders share models and scratch memory, and a callback lets another thread run.
-_lock = cython.declare(cython.pymutex)
+# A shorter text is done sooner than the GIL would come back from another thread.
+_LEAST_WITHOUT_GIL = cython.declare(cython.const[isize], 512)
+_MOST_IDLE_LANES = cython.declare(isize, os.cpu_count() or 1)
+
+
+@cython.final
+@cython.cclass
+class Lane(Workspace):
+    """What one thread needs to encode: a workspace, with a word cache and the collectors."""
+
+    cache: WordCache
+    ids: Ids
+    resumed: ResumedIds
+    columns: Columns
+    listing: Words
+
+    def __init__(self, cache: WordCache, verbatim_id: int | None) -> None:
+        super().__init__()
+        self.cache, self.ids, self.resumed = cache, Ids(cache), ResumedIds(cache)
+        self.columns, self.listing = Columns(cache, verbatim_id), Words()
+        columns = self.columns
+        self._buffers += [self.ids.ids, self.resumed.ids, self.listing.texts, self.listing.ends]
+        self._buffers += [columns.ids, columns.offsets, columns.words, columns.ends]
+        self._buffers += [columns.texts, columns.rows]
 
 
 @cython.final
 @cython.cclass
 class Encoder:
-    """`spelling` is the last step if the cache stands in for it."""
+    """Any number of threads can share an encoder, as each call takes a lane of its own.
 
-    _cache: WordCache
+    If `is_spelled`, the last step only spells, and the model stands in for it. An encoder that
+    `calls_python` for each word keeps the GIL, as it would else wait for it each time.
+    """
+
+    _calls_python: cython.bint
+    _model: Model
+    _seeds: memoryview
+    _verbatim_id: int | None
     _raw: Finder
-    _normalizer_steps: list[NormalizerStep]
+    _normalizer_steps: tuple[NormalizerStep, ...]
+    _normalizer_count: isize
     _normalized: Finder
-    _pre_tokenizer_steps: list[PreTokenizerStep]
-    _spelling: PreTokenizerStep | None
+    _pre_tokenizer_steps: tuple[PreTokenizerStep, ...]
+    _pre_tokenizer_count: isize
+    _is_spelled: cython.bint
+    _cut: PreTokenizerStep | None
     _needs_origins: cython.bint
-    _segment: Aligned
-    _whole: Numbers
-    _ids: Ids
-    _resumed: ResumedIds
-    _columns: Columns
-    _words: Words
+    # Taking from a list and adding to it can't be interrupted, so the lanes need no lock.
+    _idle_lanes: list[Lane]
 
     def __init__(
         self,
-        cache: WordCache,
+        model: Model,
         *,
+        seeds: memoryview,
         raw: Finder,
         normalizer_steps: list[NormalizerStep],
         normalized: Finder,
         pre_tokenizer_steps: list[PreTokenizerStep],
-        spelling: PreTokenizerStep | None,
+        is_spelled: bool,
         cut: PreTokenizerStep | None,
         verbatim_id: int | None,
+        calls_python: bool,
     ) -> None:
-        self._cache, self._raw, self._normalizer_steps = cache, raw, normalizer_steps
-        self._normalized, self._pre_tokenizer_steps, self._spelling = (
-            normalized,
-            pre_tokenizer_steps,
-            spelling,
-        )
+        self._model, self._seeds, self._verbatim_id = model, seeds, verbatim_id
+        self._raw, self._normalized = raw, normalized
+        self._normalizer_steps = tuple(normalizer_steps)
+        self._normalizer_count = len(normalizer_steps)
+        self._pre_tokenizer_steps = tuple(pre_tokenizer_steps)
+        self._pre_tokenizer_count = len(pre_tokenizer_steps)
+        self._is_spelled, self._cut, self._calls_python = is_spelled, cut, calls_python
         step: PreTokenizerStep
         for step in pre_tokenizer_steps:
             self._needs_origins |= step.needs_origins
-        self._segment, self._whole = Aligned(), Numbers()
-        self._ids, self._resumed = Ids(cache, cut), ResumedIds(cache, cut)
-        self._columns, self._words = Columns(cache, cut, verbatim_id), Words(cache, None)
+        self._idle_lanes = []
 
     def size(self) -> int:
-        return self._cache.size()
+        """The bytes that the word caches have grown to."""
+        total: isize = 0
+        lane: Lane
+        for lane in self._idle_lanes:
+            total += lane.cache.size()
+        return total
 
     def encode(self, text: bytes, guard: Guard | None = None) -> bytes:
-        with _lock:
-            try:
-                self._columns.start(bytes_of(text))
-                self._collect(text, self._columns, guard)
-                return self._columns.run()
-            finally:
-                release_scratch()
+        lane = self.take_lane()
+        try:
+            run = self.columns_of(bytes_of(text), len(text), guard, lane)
+            packed = new_bytes(run_size(cython.address(run), False))
+            write_run(cython.address(run), False, bytes_of(packed))
+            return packed
+        finally:
+            self.return_lane(lane)
 
     def ids(
         self, text: bytes, before: bytes = b"", after: bytes = b"", guard: Guard | None = None
     ) -> Packed:
-        with _lock:
-            try:
-                self._ids.ids.size = 0
-                self._ids.add_packed(before)
-                self._collect(text, self._ids, guard)
-                self._ids.add_packed(after)
-                return _to_array(self._ids.ids)
-            finally:
-                release_scratch()
+        lane = self.take_lane()
+        try:
+            lane.ids.ids.size = 0
+            _add_packed(lane.ids.ids, before)
+            self.collect(bytes_of(text), len(text), lane.ids, guard, lane)
+            _add_packed(lane.ids.ids, after)
+            return _to_array(lane.ids.ids)
+        finally:
+            self.return_lane(lane)
 
     def count(self, text: bytes) -> int:
-        with _lock:
-            try:
-                self._ids.ids.size = 0
-                self._collect(text, self._ids, None)
-                return self._ids.ids.size
-            finally:
-                release_scratch()
+        lane = self.take_lane()
+        try:
+            lane.ids.ids.size = 0
+            self.collect(bytes_of(text), len(text), lane.ids, None, lane)
+            return lane.ids.ids.size
+        finally:
+            self.return_lane(lane)
 
     def resume(
         self, text: bytes, at_token: isize, score: f64, guard: Guard | None = None
     ) -> tuple[Packed, float]:
-        with _lock:
-            try:
-                self._resumed.ids.size = 0
-                self._resumed.at_token, self._resumed.score = at_token, score
-                self._collect(text, self._resumed, guard)
-                return _to_array(self._resumed.ids), self._cache.model.tally
-            finally:
-                release_scratch()
+        lane = self.take_lane()
+        try:
+            lane.resumed.ids.size = 0
+            lane.resumed.at_token, lane.resumed.score = at_token, score
+            self.collect(bytes_of(text), len(text), lane.resumed, guard, lane)
+            return _to_array(lane.resumed.ids), lane.tally
+        finally:
+            self.return_lane(lane)
 
     def words(self, text: bytes) -> list[bytes]:
-        with _lock:
-            try:
-                self._collect(text, self._words, None)
-                return self._words.words
-            finally:
-                self._words.words = []
-                release_scratch()
+        lane = self.take_lane()
+        try:
+            lane.listing.texts.size = lane.listing.ends.size = 0
+            self.collect(bytes_of(text), len(text), lane.listing, None, lane)
+            return lane.listing.listed()
+        finally:
+            self.return_lane(lane)
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _collect(self, original: bytes, collector: Collector, guard: Guard | None) -> cython.int:
-        tracked: cython.bint = self._needs_origins or collector is self._columns
+    def take_lane(self) -> Lane:
+        """The lane that was used last, as its cache is the warmest."""
+        if self._idle_lanes:
+            return self._idle_lanes.pop()
+        return Lane(WordCache(self._model, self._is_spelled, self._seeds), self._verbatim_id)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def return_lane(self, lane: Lane) -> cython.int:
+        lane.release_large()
+        if len(self._idle_lanes) < _MOST_IDLE_LANES:
+            self._idle_lanes.append(lane)
+        return 0
+
+    @cython.cfunc
+    def columns_of(self, text: p_u8, size: isize, guard: Guard | None, lane: Lane) -> RunView:
+        """The text's tokens, which stay in the lane until its next use."""
+        lane.columns.start(text)
+        self.collect(text, size, lane.columns, guard, lane)
+        return lane.columns.view()
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def collect(
+        self, text: p_u8, size: isize, collector: Collector, guard: Guard | None, work: Workspace
+    ) -> cython.int:
+        if size < _LEAST_WITHOUT_GIL or self._calls_python:
+            return self._collect(text, size, collector, guard, work)
+        with cython.nogil:
+            self._collect(text, size, collector, guard, work)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _collect(
+        self, text: p_u8, size: isize, collector: Collector, guard: Guard | None, work: Workspace
+    ) -> cython.int:
+        tracked: cython.bint = self._needs_origins or collector.needs_origins
         if guard is not None and guard.looks_inside:
             tracked = True
-        self._cache.prepare()
-        self._cache.model.tally = 0.0
-        self._raw.split(bytes_of(original), len(original), guard, cython.NULL)
-        for index in range(self._raw.pieces.size // 3):
-            piece = cython.cast(p_Token, self._raw.pieces.data)[index]
-            text = self._segment
-            is_token: cython.bint = cython.cast(i32, piece.id) >= 0
+        work.tally = 0.0
+        self._raw.split(text, size, guard, NULL, work.raw_segments, work)
+        for index in range(work.raw_segments.size):
+            segment = work.raw_segments.items()[index]
             # Tokens that strip whitespace can overlap, so copying each could take quadratic time.
-            if not is_token or collector is self._columns or collector is self._words:
-                text.load(bytes_of(original), piece.start, piece.stop, tracked)
-            if is_token:
-                collector.add_token(text, 0, piece.stop - piece.start, piece.id)
-                continue
-            step: NormalizerStep
-            for step in self._normalizer_steps:
-                text = step.apply(text)
-            self._collect_normalized(text, collector, guard)
+            if segment.id == NO_TOKEN or collector.reads_tokens:
+                work.normalized.load(text, segment.start, segment.stop, tracked)
+            if segment.id == NO_TOKEN:
+                normalize(self._normalizer_steps, self._normalizer_count, work)
+                self._collect_normalized(collector, guard, work)
+            else:
+                collector.add_token(
+                    work.normalized, 0, segment.stop - segment.start, segment.id, work
+                )
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
+    @cython.nogil
+    @cython.exceptval(-1)
     def _collect_normalized(
-        self, normalized: Aligned, collector: Collector, guard: Guard | None
+        self, collector: Collector, guard: Guard | None, work: Workspace
     ) -> cython.int:
-        origins: p_u32 = normalized.origins if normalized.tracked else cython.NULL
-        self._normalized.split(normalized.data, normalized.size, guard, origins)
-        for index in range(self._normalized.pieces.size // 3):
-            piece = cython.cast(p_Token, self._normalized.pieces.data)[index]
-            if cython.cast(i32, piece.id) >= 0:
-                collector.add_token(normalized, piece.start, piece.stop, piece.id)
+        data, size = work.normalized.data, work.normalized.size
+        origins: p_u32 = work.normalized.origins if work.normalized.tracked else NULL
+        self._normalized.split(data, size, guard, origins, work.normalized_segments, work)
+        step_count = self._pre_tokenizer_count
+        if self._is_spelled and not collector.needs_spelling:
+            step_count -= 1
+        for index in range(work.normalized_segments.size):
+            segment = work.normalized_segments.items()[index]
+            if segment.id != NO_TOKEN:
+                collector.add_token(work.normalized, segment.start, segment.stop, segment.id, work)
                 continue
-            text, words = normalized, self._whole
-            words.size = 0
-            words.add_pair(piece.start, piece.stop)
-            step: PreTokenizerStep
-            for step in self._pre_tokenizer_steps:
-                text, words = step.apply(text, words), step.pieces
-            if self._spelling is not None and collector is self._words:
-                text, words = self._spelling.apply(text, words), self._spelling.pieces
-            collector.add_words(text, words)
+            work.words.size = 0
+            work.words.add(segment.start, segment.stop)
+            if self._pre_tokenize(step_count, work):
+                self._hand_over(work.rewritten, collector, work)
+            else:
+                self._hand_over(work.normalized, collector, work)
         return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _pre_tokenize(self, step_count: isize, work: Workspace) -> cython.bint:
+        """Split `work.words`. Returns True if they are then in `work.rewritten`."""
+        is_rewritten: cython.bint = False
+        for index in range(step_count):
+            work.spend(work.words.size)
+            work.pieces.size = 0
+            step = item_of(self._pre_tokenizer_steps, index)
+            source = cython.cast(cython.p_void, work.normalized)
+            if is_rewritten:
+                source = cython.cast(cython.p_void, work.rewritten)
+            if cython.cast(PreTokenizerStep, step).apply(
+                cython.cast(Aligned, source), work.words, work.pieces, work
+            ):
+                work.rewritten.take(work.result)
+                is_rewritten = True
+            work.words.swap(work.pieces)
+        return is_rewritten
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _hand_over(self, text: Aligned, collector: Collector, work: Workspace) -> cython.int:
+        if self._cut is None or collector.needs_spelling:
+            return collector.add_words(text, work.words, work.words, work)
+        work.pieces.size = 0
+        self._cut.apply(text, work.words, work.pieces, work)
+        return collector.add_words(text, work.words, work.pieces, work)
+
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _add_packed(numbers: Numbers, packed: bytes) -> cython.int:
+    count: isize = len(packed) // cython.sizeof(u32)
+    memcpy(numbers.end(count), bytes_of(packed), len(packed))
+    numbers.size += count
+    return 0
 
 
 @cython.cfunc
 def _to_array(numbers: Numbers) -> Packed:
-    return array("I", to_bytes(numbers.room(0), 4 * numbers.size))
+    return array("I", to_bytes(numbers.data, numbers.size * cython.sizeof(u32)))

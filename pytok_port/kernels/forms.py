@@ -4,21 +4,25 @@ from collections.abc import Callable
 
 import cython
 from cython.cimports.libc.stdlib import qsort
-from cython.cimports.pytok_port.kernels.aligned import Aligned
-from cython.cimports.pytok_port.kernels.buffers import Buffer
+from cython.cimports.pytok_port.kernels.layouts import Edit, p_Edit
 from cython.cimports.pytok_port.kernels.native import (
-    Edit,
     bytes_of,
     char_before,
     code_at,
+    is_ascii8,
     isize,
-    p_Edit,
+    p_u8,
     put_code,
     u32,
     u64,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.normalizers import NormalizerStep
+
+from pytok_port.kernels.aligned import Aligned
+from pytok_port.kernels.normalizers import NormalizerStep
+from pytok_port.kernels.workspace import Workspace
+
+_MOST_DECOMPOSED = cython.declare(cython.const[isize], 20_000)
 
 
 @cython.cfunc
@@ -31,16 +35,20 @@ def _by_class(left: cython.p_const_void, right: cython.p_const_void) -> cython.i
     return 1 if first[0].order > second[0].order else -1
 
 
+@cython.final
 @cython.cclass
 class Form(NormalizerStep):
-    """Copies stable text, and normalizes each unstable run with the character before it."""
+    """Copies stable text, and normalizes each unstable run with the character before it.
 
-    _unstable: bytes
+    Most texts are stable throughout. From the first character that isn't, this holds the GIL.
+    """
+
+    _unstable_table: bytes
+    _unstable: p_u8
     _classes: bytes
     _decompose: Callable[[str], str]
     _decomposed: dict[int, str]
     _pairs: dict[int, int]
-    _edits: Buffer
 
     def __init__(
         self,
@@ -49,50 +57,75 @@ class Form(NormalizerStep):
         decompose: Callable[[str], str],
         pairs: dict[int, int],
     ) -> None:
-        self._unstable, self._classes, self._pairs = unstable, classes, pairs
+        self._unstable_table, self._unstable = unstable, bytes_of(unstable)
+        self._classes, self._pairs = classes, pairs
         self._decompose, self._decomposed = decompose, {}
-        self._edits = Buffer()
 
     @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
-        data, size, unstable = source.data, source.size, bytes_of(self._unstable)
-        position: isize = 0
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
+        position = self._next_unstable(source, 0)
+        if position == source.size:
+            return False
+        self._normalize_from(source, position, result, work)
+        return True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _next_unstable(self, source: Aligned, position: isize) -> isize:
+        data, size = source.data, source.size
+        while position < size:
+            if is_ascii8(data + position):
+                position += 8
+            elif self._unstable[code_at(data + position)]:
+                return position
+            else:
+                position += width_of(data[position])
+        return size
+
+    @cython.cfunc
+    @cython.with_gil
+    @cython.exceptval(-1)
+    def _normalize_from(
+        self, source: Aligned, position: isize, result: Aligned, work: Workspace
+    ) -> cython.int:
+        data, size = source.data, source.size
         done: isize = 0
         while position < size:
-            if data[position] < 0x80:
-                position += 1
-            elif not unstable[code_at(data + position)]:
+            start = char_before(data, position) if position else 0
+            while position < size and self._unstable[code_at(data + position)]:
                 position += width_of(data[position])
-            else:
-                start = char_before(data, position) if position else 0
-                while position < size and unstable[code_at(data + position)]:
-                    position += width_of(data[position])
-                if not done:
-                    self.result.clear(source.tracked, source.start)
-                self.result.copy(source, done, start)
-                count = self._decompose_run(source, start, position)
-                self._reorder(count)
-                self._write(source, start, self._compose(count) if self._pairs else count)
-                done = position
-        if not done:
-            return source
-        self.result.copy(source, done, size)
-        return self.result
+            result.copy(source, done, start)
+            count = self._decompose_run(source, start, position, work)
+            edits = cython.cast(p_Edit, work.scratch.data)
+            _reorder(edits, count)
+            count = self._compose(edits, count) if self._pairs else count
+            _write_edits(source, start, edits, count, result)
+            done = position
+            position = self._next_unstable(source, position)
+        return result.copy(source, done, size)
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _decompose_run(self, source: Aligned, position: isize, stop: isize) -> isize:
+    @cython.exceptval(-1)
+    def _decompose_run(
+        self, source: Aligned, position: isize, stop: isize, work: Workspace
+    ) -> isize:
+        """Put the characters' parts in `work.scratch`, and count them."""
         count: isize = 0
         while position < stop:
+            work.spend(1)
             code = code_at(source.data + position)
             position += width_of(source.data[position])
             parts = self._decomposed.get(code)
             if parts is None:
-                if len(self._decomposed) > 20_000:
+                if len(self._decomposed) > _MOST_DECOMPOSED:
                     self._decomposed.clear()
                 parts = self._decomposed[code] = self._decompose(chr(code))
             text: str = parts
-            memory = self._edits.reserve((count + len(text)) * cython.sizeof(Edit))
+            memory = work.scratch.reserve((count + len(text)) * cython.sizeof(Edit))
             for index in range(len(text)):
                 edit = cython.cast(p_Edit, memory) + count
                 edit[0].code, edit[0].order, edit[0].change = ord(text[index]), count, index > 0
@@ -101,20 +134,8 @@ class Form(NormalizerStep):
         return count
 
     @cython.cfunc
-    @cython.exceptval(check=False)
-    def _reorder(self, count: isize) -> cython.void:
-        edits = cython.cast(p_Edit, self._edits.data)
-        start: isize = 0
-        for stop in range(count + 1):
-            if stop == count or not edits[stop].rank:
-                if stop - start > 1:
-                    qsort(edits + start, stop - start, cython.sizeof(Edit), _by_class)
-                start = stop + 1
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _compose(self, count: isize) -> isize:
-        edits = cython.cast(p_Edit, self._edits.data)
+    @cython.exceptval(-1)
+    def _compose(self, edits: p_Edit, count: isize) -> isize:
         kept: isize = 0
         starter: isize = -1
         for index in range(count):
@@ -131,17 +152,30 @@ class Form(NormalizerStep):
             kept += 1
         return kept
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _write(self, source: Aligned, used: isize, count: isize) -> cython.int:
-        edits, result = cython.cast(p_Edit, self._edits.data), self.result
-        for index in range(count):
-            origin = source.origin(used - 1 if edits[index].change > 0 else used)
-            for _ in range(1 - edits[index].change):
-                used += width_of(source.data[used])
-            result.room(4)
-            width = put_code(result.data + result.size, edits[index].code)
-            for byte in range(width if result.tracked else 0):
-                result.origins[result.size + byte] = origin
-            result.size += width
-        return 0
+
+@cython.cfunc
+@cython.exceptval(-1)
+def _write_edits(
+    source: Aligned, used: isize, edits: p_Edit, count: isize, result: Aligned
+) -> cython.int:
+    for index in range(count):
+        origin = source.origin(used - 1 if edits[index].change > 0 else used)
+        for _ in range(1 - edits[index].change):
+            used += width_of(source.data[used])
+        result.room(4)
+        width = put_code(result.data + result.size, edits[index].code)
+        for byte in range(width if result.tracked else 0):
+            result.origins[result.size + byte] = origin
+        result.size += width
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _reorder(edits: p_Edit, count: isize) -> cython.void:
+    start: isize = 0
+    for stop in range(count + 1):
+        if stop == count or not edits[stop].rank:
+            if stop - start > 1:
+                qsort(edits + start, stop - start, cython.sizeof(Edit), _by_class)
+            start = stop + 1

@@ -1,26 +1,47 @@
 """Which control tokens a text may hold, as `components.guard.Guard` defines it."""
 
 import cython
-from cython.cimports.pytok_port.kernels.native import Token, bytes_of, isize, p_Token, p_u32, u32
+from cython.cimports.pytok_port.kernels.layouts import Token, p_Token
+from cython.cimports.pytok_port.kernels.native import bytes_of, i64, isize, p_u8, p_u32, u32
 
 
+@cython.final
 @cython.cclass
 class Guard:
+    """A guard serves one text, and so one thread."""
+
+    looks_inside: cython.bint
+    _has_refused: cython.bint
+    _admitted: isize
+    _unknown_id: i64
+    # These point into the two bytes objects in `_borrowed`.
+    _is_control: p_u8
+    _trusted: p_Token
+    _id_count: isize
+    _trusted_count: isize
+    _borrowed: tuple[bytes, bytes]
+
     def __init__(self, is_control: bytes, unknown_id: int, trusted: bytes) -> None:
-        self._is_control, self._unknown_id, self._trusted = is_control, unknown_id, trusted
-        self._admitted = 0
-        self.looks_inside: cython.bint = len(trusted) > 0
-        self.has_refused: cython.bint = False
+        self._borrowed, self._unknown_id = (is_control, trusted), unknown_id
+        self._is_control, self._id_count = bytes_of(is_control), len(is_control)
+        self._trusted = cython.cast(p_Token, bytes_of(trusted))
+        self._trusted_count = len(trusted) // cython.sizeof(Token)
+        self.looks_inside = len(trusted) > 0
+
+    @property
+    def has_refused(self) -> bool:
+        return bool(self._has_refused)
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(check=False)
     def admits(self, token_id: u32, last_origin: u32) -> cython.bint:
         if not self._controls(token_id):
             return True
-        trusted = cython.cast(p_Token, bytes_of(self._trusted))
-        # A binary search for the first trusted token that starts after the origin.
+        trusted = self._trusted
+        # Search for the first trusted token that starts after the origin.
         low: isize = 0
-        high: isize = len(self._trusted) // cython.sizeof(Token)
+        high = self._trusted_count
         while low < high:
             middle = (low + high) // 2
             if trusted[middle].start <= last_origin:
@@ -29,10 +50,11 @@ class Guard:
                 high = middle
         if low and last_origin < trusted[low - 1].stop and trusted[low - 1].id == token_id:
             return True
-        self.has_refused = True
+        self._has_refused = True
         return False
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(check=False)
     def note_found(self, token_id: u32) -> cython.void:
         self._admitted += token_id != self._unknown_id and self._controls(token_id)
@@ -45,6 +67,7 @@ class Guard:
         return found > self._admitted
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(check=False)
     def _controls(self, token_id: u32) -> cython.bint:
-        return token_id < len(self._is_control) and bytes_of(self._is_control)[token_id] == 1
+        return token_id < self._id_count and self._is_control[token_id] == 1

@@ -4,19 +4,12 @@ from array import array
 
 import cython
 from cython.cimports.libc.math import INFINITY, exp, log1p
-from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
-from cython.cimports.pytok_port.kernels.native import (
-    Path,
-    bytes_of,
-    f64,
-    isize,
-    p_f64,
-    p_Path,
-    p_Token,
-    width_of,
-)
-from cython.cimports.pytok_port.kernels.trie import Trie
-from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
+from cython.cimports.pytok_port.kernels.layouts import Path, p_Path
+from cython.cimports.pytok_port.kernels.native import bytes_of, f64, isize, p_f64, width_of
+
+from pytok_port.kernels.buffers import Buffer, Tokens
+from pytok_port.kernels.trie import WHOLE_TOKENS, Trie, build_trie
+from pytok_port.kernels.vocabulary import Vocabulary
 
 
 @cython.cfunc
@@ -34,45 +27,42 @@ class Lattice:
     # The unknown score comes last, at `_unknown`.
     _scores: bytes
     _unknown: isize
-    _edges: Numbers
+    _edges: Tokens
+    _found: Tokens
     _work: Buffer
 
     def __init__(self, pieces: Vocabulary, scores: bytes, unknown_score: f64) -> None:
-        self._trie = Trie(pieces, set(), None)
+        self._trie = Trie(build_trie(pieces, set(), None), pieces)
         self._scores = scores + array("d", [unknown_score]).tobytes()
-        self._unknown = len(scores) // 8
-        self._edges, self._work = Numbers(scratch=False), Buffer(scratch=False)
+        self._unknown = len(scores) // cython.sizeof(f64)
+        self._edges, self._found, self._work = Tokens(), Tokens(), Buffer()
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
+    @cython.exceptval(-1)
     def _find_edges(self, word: bytes) -> isize:
-        data, found, edges = bytes_of(word), self._trie.found, self._edges
+        """Put each piece that the word has anywhere in `_edges`, and count them."""
+        data, found, edges = bytes_of(word), self._found.end(self._trie.longest), self._edges
         edges.size = 0
         start: isize = 0
         while start < len(word):
-            count = self._trie.prefixes(data, start, len(word), 1)
+            count = self._trie.prefixes(data, start, len(word), WHOLE_TOKENS, found)
             following = start + width_of(data[start])
-            out = cython.cast(p_Token, edges.room(3 * count + 3) + edges.size)
             if not count or found[0].stop != following:
-                out[0].id, out[0].start, out[0].stop = self._unknown, start, following
-                out += 1
-                edges.size += 3
+                edges.add(self._unknown, start, following)
             for index in range(count):
-                out[index] = found[index]
-                out[index].start = start
-            edges.size += 3 * count
+                edges.add(found[index].id, start, found[index].stop)
             start = following
-        return edges.size // 3
+        return edges.size
 
     def expected(self, words: list[bytes], weights: list[int]) -> list[float]:
-        scores, totals = cython.cast(p_f64, bytes_of(self._scores)), Buffer(scratch=False)
+        scores, totals = cython.cast(p_f64, bytes_of(self._scores)), Buffer()
         expected = cython.cast(p_f64, totals.zeroed(len(self._scores)))
         for word_index in range(len(words)):
             word: bytes = words[word_index]
             weight: f64 = weights[word_index]
             count, size = self._find_edges(word), len(word)
-            edges = cython.cast(p_Token, self._edges.data)
-            ahead = cython.cast(p_f64, self._work.reserve(16 * (size + 1)))
+            edges = self._edges.items()
+            ahead = cython.cast(p_f64, self._work.reserve(2 * (size + 1) * cython.sizeof(f64)))
             behind = ahead + size + 1
             for position in range(2 * (size + 1)):
                 ahead[position] = -INFINITY
@@ -90,7 +80,7 @@ class Lattice:
     def best(self, word: bytes, whole: cython.bint) -> tuple[float, list[int]]:
         count, size = self._find_edges(word), len(word)
         edges, scores = (
-            cython.cast(p_Token, self._edges.data),
+            self._edges.items(),
             cython.cast(p_f64, bytes_of(self._scores)),
         )
         best = cython.cast(p_Path, self._work.reserve((size + 1) * cython.sizeof(Path)))

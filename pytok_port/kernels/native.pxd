@@ -1,4 +1,5 @@
-# The C types and inline helpers that all kernels share. stubs/ describes them to mypy.
+# The C number types, and small helpers for bytes, UTF-8, hashes and heaps.
+# Each .pxd has a stub of its name under stubs/, which describes it to mypy.
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -19,7 +20,6 @@ ctypedef u64* p_u64
 ctypedef i32* p_i32
 ctypedef i64* p_i64
 ctypedef f64* p_f64
-ctypedef u8[256] u8x256
 ctypedef u32[256] u32x256
 ctypedef i32[256] i32x256
 ctypedef u64[64] u64x64
@@ -28,101 +28,33 @@ cdef extern from *:
     """
     #define PYTOK_EMPTY_SPAN 0x80000000u
     #define PYTOK_GOLDEN 0x9E3779B97F4A7C15ull
-    #include <sys/mman.h>
+    #define pytok_address_of(view) ((uint8_t *)PyMemoryView_GET_BUFFER(view)->buf)
+    #define pytok_load_shared(at) __atomic_load_n(at, __ATOMIC_RELAXED)
+    #define pytok_store_shared(at, value) __atomic_store_n(at, value, __ATOMIC_RELAXED)
     static inline void *pytok_opaque(void *address) {
         __asm__("" : "+r"(address));
         return address;
     }
-    static inline void pytok_want_huge_pages(void *address, size_t size) {
-    #ifdef MADV_HUGEPAGE
-        madvise(address, size, MADV_HUGEPAGE);
-    #endif
-    }
     """
+    # This bit is set in an origin that stands for the empty span before a position.
+    const u32 EMPTY_SPAN "PYTOK_EMPTY_SPAN"
+    # This is 2**64 divided by the golden ratio, a multiplier that spreads bits well.
+    const u64 GOLDEN "PYTOK_GOLDEN"
+    # Gives a memoryview's first byte, which stays in place while the view lives.
+    p_u8 address_of "pytok_address_of"(object view) noexcept
+    # Gives a tuple's item without counting a reference, which would need the GIL.
+    void* item_of "PyTuple_GET_ITEM"(object items, isize index) noexcept nogil
+    # These read and write a number that another thread may use at the same time.
+    u64 load_shared "pytok_load_shared"(p_u64 at) noexcept nogil
+    void store_shared "pytok_store_shared"(p_u64 at, u64 value) noexcept nogil
     # Keeps the compiler from moving the sums that made an address after a later index.
     void* opaque "pytok_opaque"(void* address) noexcept nogil
-    void want_huge_pages "pytok_want_huge_pages"(void* address, size_t size) noexcept nogil
-    # Set in an origin that stands for the empty span before a position.
-    const u32 EMPTY_SPAN "PYTOK_EMPTY_SPAN"
-    # 2**64 divided by the golden ratio: a multiplier that spreads bits well.
-    const u64 GOLDEN "PYTOK_GOLDEN"
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
+    int lowest_bit "__builtin_ctzll"(u64 bits) noexcept nogil
 
 cdef enum:
-    PADDING = 32
-
-# An id, and the bytes that it covers.
-cdef struct Token:
-    u32 id
-    u32 start
-    u32 stop
-
-# The two states that every automaton has, as `patterns.automaton` numbers them.
-cdef enum:
-    DEAD = 0
-    START = 1
-
-# A scanner's transition on one or two characters, and the bounds that fall before each.
-cdef struct Move:
-    u16 state
-    u8 bounds
-    u8 later_bounds
-
-# A node of a trie: its parent, the character that leads to it, and the id that ends there or -1.
-# Each child sets the bit of its character modulo 32, so most dead ends are known without a load.
-cdef struct Node:
-    u32 parent
-    u32 code
-    i32 id
-    u32 children
-
-# A word and its tokens.
-cdef struct Slot:
-    u64 low
-    u64 high
-    u32 ids[3]
-    u8 stops[3]
-    u8 count
-
-cdef enum:
-    BATCH = 64
-
-# The keys of a batch of words in the word cache, and where their slots should be.
-cdef struct Keys:
-    u64 lows[BATCH]
-    u64 highs[BATCH]
-    u32 homes[BATCH]
-
-ctypedef Keys* p_Keys
-
-# The best way to reach a position in a word, and the score of the second best.
-cdef struct Path:
-    f64 score
-    f64 rival
-    u32 start
-    i32 id
-
-# A character of normalized text, as in `unicode.forms`, with its combining class and its place.
-cdef struct Edit:
-    u32 code
-    i32 change
-    i32 rank
-    u32 order
-
-# A pair of symbols in training, and the first link in the list of its words.
-cdef struct PairCount:
-    u64 key
-    i64 count
-    u32 link
-    bint is_new
-
-ctypedef PairCount* p_PairCount
-ctypedef Edit* p_Edit
-ctypedef Token* p_Token
-ctypedef Move* p_Move
-ctypedef Node* p_Node
-ctypedef Slot* p_Slot
-ctypedef Path* p_Path
+    # Every buffer and table has this many bytes behind its contents, for loops that overshoot.
+    PADDING = 64
 
 
 cdef inline p_u8 bytes_of(bytes data) noexcept:
@@ -133,9 +65,14 @@ cdef inline bytes to_bytes(const void* data, isize size):
     return (<const char*>data)[:size]
 
 
-# To be filled before anything else sees it.
+# The caller must fill the result before anything else sees it.
 cdef inline bytes new_bytes(isize size):
     return PyBytes_FromStringAndSize(NULL, size)
+
+
+# How many blocks of `block_size` it takes to hold `count` items.
+cdef inline isize blocks_in(isize count, isize block_size) noexcept nogil:
+    return (count + block_size - 1) // block_size
 
 
 cdef inline u64 load64(p_u8 at) noexcept nogil:
@@ -144,8 +81,18 @@ cdef inline u64 load64(p_u8 at) noexcept nogil:
     return value
 
 
+# The byte of a number that comes last in memory.
+cdef inline u8 last_byte_of(u64 number) noexcept nogil:
+    return (<p_u8>&number)[7]
+
+
+# Whether the eight bytes at `at` are all ASCII.
+cdef inline bint is_ascii8(p_u8 at) noexcept nogil:
+    return not load64(at) & 0x8080808080808080ULL
+
+
 # As memcpy, but quicker for short data. It may read and write up to 16 bytes too many.
-cdef inline void copy_padded(p_u8 target, p_u8 source, isize size) noexcept nogil:
+cdef inline void copy_padded(void* target, void* source, isize size) noexcept nogil:
     if size <= 16:
         memcpy(target, source, 16)
     else:
@@ -195,7 +142,7 @@ cdef inline u64 mix(u64 state, u64 value) noexcept nogil:
     return state ^ state >> 32
 
 
-# Reads no byte beyond `size`.
+# This reads no byte beyond `size`.
 cdef inline u64 hash_of(p_u8 data, isize size) noexcept nogil:
     cdef u64 state = size * GOLDEN, tail = 0
     cdef isize index
@@ -208,7 +155,7 @@ cdef inline u64 hash_of(p_u8 data, isize size) noexcept nogil:
     return mix(state, load64(data + size - 8))
 
 
-# A binary min-heap of `size` entries. The caller has made room for one more.
+# The heap is a binary min-heap of `size` entries. The caller has made room for one more.
 cdef inline void heap_push(p_u64 heap, isize size, u64 entry) noexcept nogil:
     while size and heap[(size - 1) >> 1] > entry:
         heap[size] = heap[(size - 1) >> 1]
@@ -242,7 +189,7 @@ cdef inline isize spell_byte(p_u8 at, u8 byte) noexcept nogil:
     return 1 + (code >= 0x80)
 
 
-# The inverse of `spell_byte` for a whole token, in place. Gives the new size, or -1.
+# Undoes `spell_byte` for a whole token, in place. Gives the new size, or -1 if it isn't spelled.
 cdef inline isize unspell(p_u8 data, isize size) noexcept nogil:
     cdef isize position = 0, count = 0
     cdef u32 code
@@ -260,28 +207,26 @@ cdef inline isize unspell(p_u8 data, isize size) noexcept nogil:
     return count
 
 
-# Reads `count` keys, rounded up to a multiple of four.
-cdef inline i32 least_of(p_i32 keys, isize count) noexcept nogil:
-    cdef i32 least = keys[0]
-    cdef isize index
-    for index in range(0, count, 4):
-        least = min(least, min(min(keys[index], keys[index + 1]), min(keys[index + 2], keys[index + 3])))
-    return least
-
-
-cdef extern from "<unistd.h>":
-    void exit_now "_exit"(int status) noexcept nogil
-
-cdef extern from "<poll.h>":
-    struct pollfd:
-        int fd
-        short events
-        short revents
-    enum: POLLHUP
-    int poll(pollfd* watched, unsigned long count, int timeout) noexcept nogil
-
-
-cdef inline void wait_for_hangup(int descriptor) noexcept nogil:
-    cdef pollfd watched = pollfd(descriptor, POLLHUP, 0)
-    while poll(&watched, 1, -1) < 1:
-        pass
+cdef inline bint is_utf8(p_u8 data, isize size) noexcept nogil:
+    cdef isize index, width, position = 0
+    cdef u32 code
+    while position < size:
+        if position + 8 <= size and is_ascii8(data + position):
+            position += 8
+            continue
+        if data[position] < 0x80:
+            position += 1
+            continue
+        width = width_of(data[position])
+        if not 0xC2 <= data[position] <= 0xF4 or position + width > size:
+            return False
+        for index in range(1, width):
+            if data[position + index] & 0xC0 != 0x80:
+                return False
+        code = code_at(data + position)
+        if width == 3 and (code < 0x800 or 0xD800 <= code <= 0xDFFF):
+            return False
+        if width == 4 and not 0x10000 <= code <= 0x10FFFF:
+            return False
+        position += width
+    return True

@@ -4,124 +4,160 @@ from collections.abc import Callable
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pytok_port.kernels.aligned import Aligned, CharSet
-from cython.cimports.pytok_port.kernels.automaton import Matcher
-from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
 from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
     char_before,
     code_at,
     isize,
-    p_u8,
+    item_of,
+    last_byte_of,
+    load64,
+    load_shared,
+    p_u64,
+    store_shared,
     u32,
+    u64,
     width_of,
 )
 
-_TABLED_CODES = cython.declare(u32, 0x20000)
-_LONGEST_TABLED = cython.declare(isize, 7)
-_BLOCK = cython.declare(isize, 1024)
+from pytok_port.kernels.aligned import Aligned, CharSet
+from pytok_port.kernels.automaton import Matcher
+from pytok_port.kernels.buffers import Buffer, Bytes
+from pytok_port.kernels.workspace import Workspace
+
+_CHARS_WITH_IMAGES = cython.declare(cython.const[u32], 0x20000)
+_LONGEST_KEPT_IMAGE = cython.declare(cython.const[isize], 7)
+# A character map makes room for this many bytes of its source at a time.
+_MAPPED_BLOCK = cython.declare(cython.const[isize], 1024)
 
 
 @cython.cclass
 class NormalizerStep:
-    def __cinit__(self) -> None:
-        self.result = Aligned()
-
     @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
-        """The step's own `result`, or `source` if there is nothing to change."""
-        raise NotImplementedError
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
+        """Write the new text to `result`, which is empty. Returns False if `source` stays."""
+        return False
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1)
+def normalize(steps: tuple[NormalizerStep, ...], count: isize, work: Workspace) -> cython.int:
+    """Run steps on `work.normalized`."""
+    for index in range(count):
+        work.spend(work.normalized.size)
+        work.result.clear(work.normalized.tracked, work.normalized.start)
+        if cython.cast(NormalizerStep, item_of(steps, index)).apply(
+            work.normalized, work.result, work
+        ):
+            work.normalized.take(work.result)
+    return 0
+
+
+@cython.final
 @cython.cclass
 class CharMap(NormalizerStep):
-    """Replaces each character with its `image`, which it asks for once.
+    """Replaces each character with its `image`, which it asks for once and keeps in eight bytes:
 
-    If an image is None, the character depends on its neighbours, and the steps that
-    `fallback` gives normalize the whole text instead.
+        the image, up to 7 bytes │ its size plus one, or 0 if it isn't known
+
+    Threads share these, and read and write each in one step. If an image is None, the character
+    depends on its neighbours, and the steps that `fallback` gives normalize the whole text instead.
     """
 
     _image: Callable[[str], str | None]
     _fallback: Callable[[], list[NormalizerStep]] | None
-    _fallback_steps: list[NormalizerStep]
-    # Eight bytes for each character: its image, and last the image's size plus one, or 0.
-    _table: Buffer
+    _fallback_steps: tuple[NormalizerStep, ...]
+    _memory: Buffer
+    _images: p_u64
 
     def __init__(
         self,
         image: Callable[[str], str | None],
         fallback: Callable[[], list[NormalizerStep]] | None = None,
     ) -> None:
-        self._image, self._fallback, self._fallback_steps = image, fallback, []
-        self._table = Buffer(scratch=False)
-        self._table.zeroed(8 * _TABLED_CODES)
+        self._image, self._fallback, self._fallback_steps = image, fallback, ()
+        self._memory = Buffer()
+        self._images = cython.cast(
+            p_u64, self._memory.zeroed(_CHARS_WITH_IMAGES * cython.sizeof(u64))
+        )
 
     @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
-        result = self.result
-        result.clear(source.tracked, source.start)
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
         position: isize = 0
         while position < source.size:
-            stop = min(position + _BLOCK, source.size)
-            position = self._map_known(source, position, stop)
+            stop = min(position + _MAPPED_BLOCK, source.size)
+            position = self._map_known(source, position, stop, result)
             if position < stop:
-                if not self._map_new(code_at(source.data + position), source.origin(position)):
-                    return self._fall_back(source)
+                work.spend(_MAPPED_BLOCK)
+                code = code_at(source.data + position)
+                if not self._map_new(code, source.origin(position), result):
+                    return self._fall_back(work)
                 position += width_of(source.data[position])
-        return result
+        return True
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _map_known(self, source: Aligned, position: isize, stop: isize) -> isize:
-        result = self.result
-        result.room(_LONGEST_TABLED * (stop - position))
-        data, out, table, size = source.data, result.data, self._table.data, result.size
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _map_known(self, source: Aligned, position: isize, stop: isize, result: Aligned) -> isize:
+        """Map up to `stop`, or to a character that is not known. Give the position."""
+        result.room(_LONGEST_KEPT_IMAGE * (stop - position))
+        data, out, images, size = source.data, result.data, self._images, result.size
+        source_origins, origins = source.origins, result.origins
         tracked: cython.bint = source.tracked
         while position < stop:
             code: u32 = data[position]
             width: isize = 1
             if code >= 0x80:
                 code, width = code_at(data + position), width_of(data[position])
-                if code >= _TABLED_CODES:
+                if code >= _CHARS_WITH_IMAGES:
                     break
-            entry = table + 8 * code
-            image_size: isize = entry[7] - 1
+            image = load_shared(images + code)
+            image_size: isize = last_byte_of(image) - 1
             if image_size < 0:
                 break
-            memcpy(out + size, entry, 8)
+            memcpy(out + size, cython.address(image), 8)
             if tracked:
-                origin, origins = source.origins[position], result.origins + size
-                for index in range(8):
-                    origins[index] = origin
+                origin = source_origins[position]
+                for lane in range(8):
+                    (origins + size)[lane] = origin
             size += image_size
             position += width
         result.size = size
         return position
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _map_new(self, code: u32, origin: u32) -> cython.bint:
+    @cython.with_gil
+    @cython.exceptval(-1)
+    def _map_new(self, code: u32, origin: u32, result: Aligned) -> cython.bint:
         text = self._image(chr(code))
         if text is None:
             return False
         image: bytes = text.encode()
-        if code < _TABLED_CODES and len(image) <= _LONGEST_TABLED:
-            entry: p_u8 = self._table.data + 8 * code
-            memcpy(entry, bytes_of(image), len(image))
-            entry[7] = len(image) + 1
-        self.result.put(bytes_of(image), len(image), origin)
+        if code < _CHARS_WITH_IMAGES and len(image) <= _LONGEST_KEPT_IMAGE:
+            packed: bytes = image.ljust(_LONGEST_KEPT_IMAGE, b"\0") + bytes([len(image) + 1])
+            store_shared(self._images + code, load64(bytes_of(packed)))
+        result.put(bytes_of(image), len(image), origin)
         return True
 
     @cython.cfunc
-    def _fall_back(self, source: Aligned) -> Aligned:
+    @cython.with_gil
+    @cython.exceptval(-1)
+    def _fall_back(self, work: Workspace) -> cython.bint:
         if self._fallback and not self._fallback_steps:
-            self._fallback_steps = self._fallback()
-        step: NormalizerStep
-        for step in self._fallback_steps:
-            source = step.apply(source)
-        return source
+            self._fallback_steps = tuple(self._fallback())
+        # Another thread may replace the attribute, so the steps are held here while they run.
+        steps = self._fallback_steps
+        normalize(steps, len(steps), work)
+        return False
 
 
+@cython.final
 @cython.cclass
 class Strip(NormalizerStep):
     _spaces: CharSet
@@ -132,57 +168,61 @@ class Strip(NormalizerStep):
         self._spaces, self._left, self._right = spaces, left, right
 
     @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
         data, start, stop = source.data, 0, source.size
         while self._right and stop and self._spaces.has(code_at(data + char_before(data, stop))):
             stop = char_before(data, stop)
         while self._left and start < stop and self._spaces.has(code_at(data + start)):
             start += width_of(data[start])
         if stop - start == source.size:
-            return source
-        self.result.clear(source.tracked, source.start)
-        self.result.copy(source, start, stop)
-        return self.result
+            return False
+        result.copy(source, start, stop)
+        return True
 
 
+@cython.final
 @cython.cclass
 class Prepend(NormalizerStep):
-    _prefix: bytes
+    _prefix: Bytes
 
     def __init__(self, prefix: bytes) -> None:
-        self._prefix = prefix
+        self._prefix = Bytes(prefix)
 
     @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
         if not source.size:
-            return source
-        self.result.clear(source.tracked, source.start)
-        self.result.put(bytes_of(self._prefix), len(self._prefix), source.origin(0))
-        self.result.copy(source, 0, source.size)
-        return self.result
+            return False
+        result.put(self._prefix.data, self._prefix.size, source.origin(0))
+        result.copy(source, 0, source.size)
+        return True
 
 
+@cython.final
 @cython.cclass
 class Replace(NormalizerStep):
     _matcher: Matcher
-    _content: bytes
-    _matches: Numbers
+    _content: Bytes
 
     def __init__(self, matcher: Matcher, content: bytes) -> None:
-        self._matcher, self._content, self._matches = matcher, content, Numbers()
+        self._matcher, self._content = matcher, Bytes(content)
 
     @cython.cfunc
-    def apply(self, source: Aligned) -> Aligned:
-        self._matches.size = 0
-        self._matcher.find(source.data, 0, source.size, self._matches)
-        if not self._matches.size:
-            return source
-        result, bounds = self.result, self._matches.room(0)
-        result.clear(source.tracked, source.start)
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
+        work.matches.size = 0
+        self._matcher.find(source.data, 0, source.size, work.matches, work)
+        if not work.matches.size:
+            return False
         done: isize = 0
-        for index in range(0, self._matches.size, 2):
-            result.copy(source, done, bounds[index])
-            done = bounds[index + 1]
-            result.put(bytes_of(self._content), len(self._content), source.origin(done - 1))
+        for index in range(work.matches.size):
+            match = work.matches.items()[index]
+            result.copy(source, done, match.start)
+            done = match.stop
+            result.put(self._content.data, self._content.size, source.origin(done - 1))
         result.copy(source, done, source.size)
-        return result
+        return True

@@ -1,28 +1,38 @@
 """Taking spaces out of offsets, as `components.offset_trimming.plain_trim` defines it."""
 
 import cython
-from cython.cimports.pytok_port.kernels.aligned import CharSet
+from cython.cimports.pytok_port.kernels.layouts import p_RunView
 from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
     char_before,
     code_at,
     isize,
     p_u8,
-    p_u32,
     to_bytes,
     width_of,
 )
+
+from pytok_port.kernels.aligned import CharSet
+from pytok_port.kernels.runs import view_run
 
 
 def trim(
     data: bytes, text: bytes, spares_prefix: cython.bint, leading: isize, spaces: CharSet
 ) -> bytes:
-    run, original = to_bytes(bytes_of(data), len(data)), bytes_of(text)
-    count: isize = cython.cast(p_u32, bytes_of(run))[0]
-    offsets = cython.cast(p_u32, bytes_of(run)) + 1 + count
-    ends = offsets + 3 * count
-    tokens = cython.cast(p_u8, ends + count)
-    for index in range(count):
+    copied = to_bytes(bytes_of(data), len(data))
+    run = view_run(bytes_of(copied))
+    trim_in_place(cython.address(run), bytes_of(text), spares_prefix, leading, spaces)
+    return copied
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def trim_in_place(
+    run: p_RunView, original: p_u8, spares_prefix: cython.bint, leading: isize, spaces: CharSet
+) -> cython.void:
+    ends, tokens = run[0].ends, run[0].texts
+    for index in range(run[0].count):
         first: isize = ends[index - 1] if index else 0
         before: isize = 0
         position = first
@@ -33,15 +43,15 @@ def trim(
         while position > first and spaces.has(code_at(tokens + char_before(tokens, position))):
             position, after = char_before(tokens, position), after + 1
 
-        start: isize = offsets[2 * index]
-        stop: isize = offsets[2 * index + 1]
+        span = run[0].offsets + index
+        start: isize = span[0].start
+        stop: isize = span[0].stop
         if spares_prefix and before == 1 and (index < leading or start == 0):
             before = 0
         for _ in range(before):
             start = min(start + width_of(original[start]), stop) if start < stop else stop
         while after and stop:
             stop, after = char_before(original, stop), after - 1
-        offsets[2 * index] = start
+        span[0].start = start
         if not after:
-            offsets[2 * index + 1] = max(start, stop)
-    return run
+            span[0].stop = max(start, stop)

@@ -2,48 +2,49 @@
 
 import cython
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
+from cython.cimports.pytok_port.kernels.layouts import Link, PairCount, p_Link, p_PairCount
 from cython.cimports.pytok_port.kernels.native import (
-    PairCount,
     bytes_of,
     i64,
     isize,
     mix,
     p_i64,
-    p_PairCount,
     p_u32,
     u32,
     u64,
 )
+
+from pytok_port.kernels.buffers import Buffer, Numbers, Spans
 
 
 @cython.final
 @cython.cclass
 class Pairs:
     _symbols: Numbers
-    # Each word's start in `_symbols`, and its length now.
-    _words: Numbers
+    # Each word's span in `_symbols` shrinks as its symbols merge.
+    _words: Spans
     _weights: Buffer
-    # A hash table. An empty slot's key is 0, so keys are pairs plus one.
+    # This is a hash table of `PairCount`s. An empty slot's key is 0, so keys are pairs plus one.
     _table: Buffer
     _slots: isize
     _used: isize
-    # Linked lists of the words that hold a pair: a word, and the next link plus one.
-    _links: Numbers
+    # These `Link`s list the words that hold each pair.
+    _links: Buffer
     _new: list[int]
 
     def __init__(self, words: list[bytes], weights: list[int]) -> None:
-        self._symbols, self._words = Numbers(scratch=False), Numbers(scratch=False)
-        self._weights, self._links = Buffer(scratch=False), Numbers(scratch=False)
-        self._weights.reserve(8 * len(words))
-        self._table, self._slots, self._new = Buffer(scratch=False), 0, []
+        self._symbols, self._words = Numbers(), Spans()
+        self._weights, self._links = Buffer(), Buffer()
+        self._weights.reserve(len(words) * cython.sizeof(i64))
+        self._table, self._slots, self._new = Buffer(), 0, []
         self._grow()
         for index in range(len(words)):
             word: bytes = words[index]
-            length = len(word) // 4
-            symbols = self._symbols.room(length) + self._symbols.size
-            memcpy(symbols, bytes_of(word), 4 * length)
-            self._words.add_pair(self._symbols.size, length)
+            length: isize = len(word) // cython.sizeof(u32)
+            symbols = cython.cast(
+                p_u32, memcpy(self._symbols.end(length), bytes_of(word), len(word))
+            )
+            self._words.add(self._symbols.size, self._symbols.size + length)
             self._symbols.size += length
             cython.cast(p_i64, self._weights.data)[index] = weights[index]
             for at in range(1, length):
@@ -59,10 +60,10 @@ class Pairs:
         return table + slot
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
+    @cython.exceptval(-1)
     def _grow(self) -> cython.int:
         old, old_slots = self._table, self._slots
-        table = Buffer(scratch=False)
+        table = Buffer()
         table.zeroed(max(2 * old_slots, 1024) * cython.sizeof(PairCount))
         self._table, self._slots = table, max(2 * old_slots, 1024)
         for slot in range(old_slots):
@@ -72,7 +73,7 @@ class Pairs:
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
+    @cython.exceptval(-1)
     def _add(self, left: u64, right: u64, index: isize) -> cython.int:
         if 2 * self._used >= self._slots:
             self._grow()
@@ -80,9 +81,13 @@ class Pairs:
         self._used += not entry[0].key
         entry[0].key = (left << 32 | right) + 1
         entry[0].count += cython.cast(p_i64, self._weights.data)[index]
-        if not entry[0].link or self._links.room(0)[entry[0].link - 1] != index:
-            self._links.add_pair(index, entry[0].link)
-            entry[0].link = self._links.size - 1
+        links = cython.cast(
+            p_Link, self._links.reserve((self._links.size + 1) * cython.sizeof(Link))
+        )
+        if not entry[0].link or links[entry[0].link - 1].word != index:
+            links[self._links.size].word, links[self._links.size].following = index, entry[0].link
+            self._links.size += 1
+            entry[0].link = self._links.size
         if not entry[0].is_new:
             entry[0].is_new = True
             self._new.append(left << 32 | right)
@@ -99,18 +104,19 @@ class Pairs:
 
     def merge(self, pair: u64, merged: u32) -> None:
         entry = self._find(pair)
-        link, entry[0].link = entry[0].link, 0
-        while link:
-            index, link = self._links.room(0)[link - 1], self._links.room(0)[link]
-            self._merge_in(index, pair >> 32, cython.cast(u32, pair), merged)
+        number, entry[0].link = entry[0].link, 0
+        while number:
+            link = cython.cast(p_Link, self._links.data)[number - 1]
+            number = link.following
+            self._merge_in(link.word, pair >> 32, cython.cast(u32, pair), merged)
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
+    @cython.exceptval(-1)
     def _merge_in(self, index: isize, left: u64, right: u64, merged: u32) -> cython.int:
-        bounds = cython.cast(p_u32, self._words.data) + 2 * index
-        word = cython.cast(p_u32, self._symbols.data) + bounds[0]
+        span = self._words.items() + index
+        word = self._symbols.items() + span[0].start
         weight: i64 = cython.cast(p_i64, self._weights.data)[index]
-        length: isize = bounds[1]
+        length: isize = span[0].stop - span[0].start
         at: isize = 0
         kept: isize = 0
         while at < length:
@@ -127,5 +133,5 @@ class Pairs:
                     self._add(merged, word[at], index)
             word[kept] = symbol
             kept += 1
-        bounds[1] = kept
+        span[0].stop = span[0].start + kept
         return 0

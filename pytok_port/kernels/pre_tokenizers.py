@@ -2,104 +2,115 @@
 
 import cython
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.pytok_port.kernels.aligned import Aligned
-from cython.cimports.pytok_port.kernels.automaton import Matcher
-from cython.cimports.pytok_port.kernels.buffers import Numbers
+from cython.cimports.pytok_port.kernels.layouts import p_Span
 from cython.cimports.pytok_port.kernels.native import (
     EMPTY_SPAN,
     bytes_of,
     isize,
     p_u8,
-    p_u32,
     spell_byte,
     u32,
+    u64,
 )
+from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set, find_in_set
+
+from pytok_port.kernels.aligned import Aligned
+from pytok_port.kernels.automaton import Matcher
+from pytok_port.kernels.buffers import Spans
+from pytok_port.kernels.workspace import Workspace
+
+# No bit of a split's `joins` is this high, so a stretch that follows it starts a piece.
+_NO_STRETCH = cython.declare(cython.const[cython.int], 2)
 
 
 @cython.cclass
 class PreTokenizerStep:
-    def __cinit__(self) -> None:
-        self.pieces = Numbers()
-        self.needs_origins = False
+    needs_origins: cython.bint
 
     @cython.cfunc
-    def apply(self, source: Aligned, words: Numbers) -> Aligned:
-        """Put the bounds of the new words in `pieces`, and return the text that they are in."""
-        raise NotImplementedError
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
+        """Add the new words to `pieces`. Returns True if they are in `work.result`."""
+        return False
 
 
 @cython.final
 @cython.cclass
 class Split(PreTokenizerStep):
     _matcher: Matcher
-    _matches: Numbers
     _invert: cython.bint
     _removes: cython.bint
     # Bit `2 * previous + current` tells whether two stretches join, by which are delimiters.
     _joins: cython.int
-    _previous: cython.int
 
     def __init__(self, matcher: Matcher, *, invert: bool, removes: bool, joins: int) -> None:
-        self._matcher, self._matches = matcher, Numbers()
-        self._invert, self._removes, self._joins = invert, removes, joins
+        self._matcher, self._invert, self._removes, self._joins = matcher, invert, removes, joins
 
     @cython.cfunc
-    def apply(self, source: Aligned, words: Numbers) -> Aligned:
-        pieces, matches, bounds = self.pieces, self._matches, words.room(0)
-        pieces.size = 0
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
         keeps_matches: cython.bint = (
             self._removes and self._invert and not self._matcher.matches_empty
         )
-        for index in range(0, words.size, 2):
+        for index in range(words.size):
+            word = words.items()[index]
             if keeps_matches:
-                self._matcher.find(source.data, bounds[index], bounds[index + 1], pieces)
+                self._matcher.find(source.data, word.start, word.stop, pieces, work)
             else:
-                matches.size = 0
-                self._matcher.find(source.data, bounds[index], bounds[index + 1], matches)
-                self._arrange(bounds[index], bounds[index + 1])
+                work.matches.size = 0
+                self._matcher.find(source.data, word.start, word.stop, work.matches, work)
+                self._arrange(word.start, word.stop, work.matches, pieces)
         if self._matcher.matches_empty:
-            self._drop_empty()
-        return source
+            _drop_empty(pieces)
+        return False
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _arrange(self, done: u32, stop: u32) -> cython.int:
-        found, first = self._matches.room(0), self.pieces.room(2 * self._matches.size + 2)
-        out = first + self.pieces.size
-        # No bit of `_joins` is this high, so the first stretch starts a piece.
-        self._previous = 2
-        for index in range(0, self._matches.size, 2):
-            if done < found[index]:
-                out = self._stretch(out, done, found[index], self._invert)
-            done = found[index + 1]
-            out = self._stretch(out, found[index], done, not self._invert)
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _arrange(self, done: u32, stop: u32, matches: Spans, pieces: Spans) -> cython.int:
+        out = pieces.end(2 * matches.size + 1)
+        previous: cython.int = _NO_STRETCH
+        for index in range(matches.size):
+            match = matches.items()[index]
+            if done < match.start:
+                out = self._stretch(out, done, match.start, previous, self._invert)
+                previous = self._invert
+            out = self._stretch(out, match.start, match.stop, previous, not self._invert)
+            done, previous = match.stop, not self._invert
         if done < stop:
-            out = self._stretch(out, done, stop, self._invert)
-        self.pieces.size = out - first
+            out = self._stretch(out, done, stop, previous, self._invert)
+        pieces.size = out - pieces.items()
         return 0
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
-    def _stretch(self, out: p_u32, start: u32, stop: u32, delimiter: cython.bint) -> p_u32:
-        if self._joins >> (2 * self._previous + delimiter) & 1:
-            (out - 1)[0] = stop
-        elif not (delimiter and self._removes):
-            out[0], out[1] = start, stop
-            out += 2
-        self._previous = delimiter
+    def _stretch(
+        self, out: p_Span, start: u32, stop: u32, previous: cython.int, is_delimiter: cython.bint
+    ) -> p_Span:
+        if self._joins >> (2 * previous + is_delimiter) & 1:
+            (out - 1)[0].stop = stop
+        elif not (is_delimiter and self._removes):
+            out[0].start, out[0].stop = start, stop
+            out += 1
         return out
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _drop_empty(self) -> cython.int:
-        bounds = self.pieces.room(0)
-        kept: isize = 0
-        for index in range(0, self.pieces.size, 2):
-            bounds[kept], bounds[kept + 1] = bounds[index], bounds[index + 1]
-            kept += 2 * (bounds[index] < bounds[index + 1])
-        self.pieces.size = kept
-        return 0
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _drop_empty(pieces: Spans) -> cython.void:
+    spans = pieces.items()
+    kept: isize = 0
+    for index in range(pieces.size):
+        span = spans[index]
+        spans[kept] = span
+        kept += span.start < span.stop
+    pieces.size = kept
 
 
 @cython.final
@@ -107,103 +118,101 @@ class Split(PreTokenizerStep):
 class Mark(PreTokenizerStep):
     """Writes spaces as `marker`, may start words with one, and may split before each."""
 
-    _result: Aligned
-    _marker: bytes
+    # These are the marker's bytes, in the order of memory, and their number.
+    _marker: u64
     _width: isize
     _always: cython.bint
     _splits: cython.bint
+    # A marker or a space starts with one of these.
+    _leads: ByteSet
 
     def __init__(self, marker: bytes, always: bool, first: bool, splits: bool) -> None:
-        self._result = Aligned()
-        self._marker, self._width = marker.ljust(4, b"\0"), len(marker)
-        self._always, self.needs_origins, self._splits = always, first, splits
+        memcpy(cython.address(self._marker), bytes_of(marker), len(marker))
+        self._width, self._always, self.needs_origins = len(marker), always, first
+        self._splits = splits
+        add_to_set(cython.address(self._leads), ord(" "))
+        add_to_set(cython.address(self._leads), marker[0])
 
     @cython.cfunc
-    def apply(self, source: Aligned, words: Numbers) -> Aligned:
-        result, bounds = self._result, words.room(0)
-        result.clear(source.tracked, source.start)
-        self.pieces.size = 0
-        for index in range(0, words.size, 2):
-            self._mark(source, bounds[index], bounds[index + 1])
-        return result
-
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(-1, check=True)
-    def _mark(self, source: Aligned, start: isize, stop: isize) -> cython.int:
-        result, data, tracked = self._result, source.data, source.tracked
-        marker, width = bytes_of(self._marker), self._width
-        if result.size + width * (stop - start + 1) > result.capacity:
-            result.room(width * (stop - start + 1))
-        out, size, piece = result.data, result.size, result.size
-        wanted: cython.bint = self._always or (
-            self.needs_origins and not source.origins[start] & ~EMPTY_SPAN
-        )
-        if wanted and not self._marks(data, start, stop):
-            size = self._put_marker(source, start, size)
-        position = start
-        while position < stop:
-            if self._marks(data, position, stop):
-                if self._splits and piece < size:
-                    self.pieces.add_pair(piece, size)
-                    piece = size
-                size = self._put_marker(source, position, size)
-                position += 1 if data[position] == ord(" ") else width
-                continue
-            lead = marker[0]
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
+        work.result.clear(source.tracked, source.start)
+        # Most words have no space or marker, so one search for the next serves many of them.
+        lead: isize = -1
+        for index in range(words.size):
+            position: isize = words.items()[index].start
+            stop: isize = words.items()[index].stop
+            piece = work.result.size
+            wanted: cython.bint = self._always or (
+                self.needs_origins and not source.origins[position] & ~EMPTY_SPAN
+            )
+            if wanted and not self._marks(source.data, position, stop):
+                self._put_marker(source, position, work.result)
+            done = position
             while True:
-                out[size] = data[position]
-                if tracked:
-                    result.origins[size] = source.origins[position]
-                size += 1
-                position += 1
-                if position == stop or data[position] == ord(" ") or data[position] == lead:
+                if lead < position:
+                    lead = self._next_lead(source, position)
+                if lead >= stop:
                     break
-        result.size = size
-        return self.pieces.add_pair(piece, size)
+                position = lead + 1
+                if not self._marks(source.data, lead, stop):
+                    continue
+                work.result.copy(source, done, lead)
+                if self._splits and piece < work.result.size:
+                    pieces.add(piece, work.result.size)
+                    piece = work.result.size
+                self._put_marker(source, lead, work.result)
+                position = done = lead + (1 if source.data[lead] == ord(" ") else self._width)
+            work.result.copy(source, done, stop)
+            pieces.add(piece, work.result.size)
+        return True
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _next_lead(self, source: Aligned, position: isize) -> isize:
+        return find_in_set(cython.address(self._leads), source.data, position, source.size)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def _marks(self, data: p_u8, position: isize, stop: isize) -> cython.bint:
-        marker, width = bytes_of(self._marker), self._width
+        marker = cython.cast(p_u8, cython.address(self._marker))
         if data[position] != marker[0]:
             return data[position] == ord(" ")
-        return position + width <= stop and memcmp(data + position, marker, width) == 0
+        return position + self._width <= stop and memcmp(data + position, marker, self._width) == 0
 
     @cython.cfunc
     @cython.inline
-    @cython.exceptval(check=False)
-    def _put_marker(self, source: Aligned, position: isize, size: isize) -> isize:
-        memcpy(self._result.data + size, bytes_of(self._marker), 4)
-        if source.tracked:
-            for index in range(4):
-                self._result.origins[size + index] = source.origins[position]
-        return size + self._width
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _put_marker(self, source: Aligned, position: isize, result: Aligned) -> cython.int:
+        result.room(self._width)
+        result.put_short(self._marker, self._width, source.origin(position))
+        return 0
 
 
+@cython.final
 @cython.cclass
 class Spell(PreTokenizerStep):
     """Writes each byte in GPT-2's alphabet."""
 
-    _result: Aligned
-
-    def __init__(self) -> None:
-        self._result = Aligned()
-
     @cython.cfunc
-    def apply(self, source: Aligned, words: Numbers) -> Aligned:
-        result, bounds = self._result, words.room(0)
-        result.clear(source.tracked, source.start)
-        self.pieces.size = 0
-        for index in range(0, words.size, 2):
-            result.room(2 * cython.cast(isize, bounds[index + 1] - bounds[index]))
-            start = result.size
-            for position in range(bounds[index], bounds[index + 1]):
-                width = spell_byte(result.data + result.size, source.data[position])
-                if source.tracked:
-                    origins = result.origins + result.size
-                    origins[0] = origins[1] = source.origins[position]
-                result.size += width
-            self.pieces.add_pair(start, result.size)
-        return result
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
+        work.result.clear(source.tracked, source.start)
+        spelled: u64 = 0
+        for index in range(words.size):
+            word, start = words.items()[index], work.result.size
+            work.result.room(2 * cython.cast(isize, word.stop - word.start))
+            for position in range(word.start, word.stop):
+                width = spell_byte(
+                    cython.cast(p_u8, cython.address(spelled)), source.data[position]
+                )
+                work.result.put_short(spelled, width, source.origin(position))
+            pieces.add(start, work.result.size)
+        return True

@@ -1,38 +1,50 @@
 """Finding every token that starts at a position.
 
-Nodes sit in a hash table, placed by the hash of the text that leads to them. So the address of
-the next node never waits for the load of this one, as it would in a double array, and the
-cache misses of one walk overlap.
+The table is a hash table of `Node`s, each placed by the hash of the text that leads to it. So the
+address of the next node never waits for the load of this one, as it would in a double array, and
+the cache misses of one walk overlap.
 """
 
 import cython
 from cython.cimports.libc.string import memcmp
-from cython.cimports.pytok_port.kernels.buffers import Buffer
+from cython.cimports.pytok_port.kernels.layouts import Node, p_Node, p_Token
 from cython.cimports.pytok_port.kernels.native import (
     GOLDEN,
-    Node,
-    Token,
+    PADDING,
+    address_of,
     bytes_of,
     code_at,
     i32,
     isize,
-    p_Node,
-    p_Token,
     p_u8,
     prefetch,
     u32,
     u64,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
+from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set
 
-_FETCHED_DEPTH = cython.declare(isize, 5)
-# A node is known by its slot plus this. Lower numbers are empty slots (0) and the two roots.
-_FIRST_NODE = cython.declare(u32, 3)
+from pytok_port.kernels.tables import Table
+from pytok_port.kernels.vocabulary import Vocabulary
+
+# A node's parent is 0 in an empty slot, or a root, or the parent's slot plus `_FIRST_NODE`.
+WHOLE_TOKENS = cython.declare(cython.const[u32], 1)
+AFTER_PREFIX = cython.declare(cython.const[u32], 2)
+_FIRST_NODE = cython.declare(cython.const[u32], 3)
+_FETCHED_DEPTH = cython.declare(cython.const[isize], 5)
 
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _hash_next(hashed: u64, code: u32) -> u64:
+    return (hashed + code + 1) * GOLDEN
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
 def _child(nodes: p_Node, slots: u64, hashed: u64, parent: u32, code: u32) -> u64:
     """The slot of a child, or the empty slot where it belongs."""
@@ -42,72 +54,41 @@ def _child(nodes: p_Node, slots: u64, hashed: u64, parent: u32, code: u32) -> u6
     return slot
 
 
+@cython.final
 @cython.cclass
 class Trie:
-    """Root 1 has the tokens. Root 2 has the rest of each one that starts with `prefix`."""
+    """`longest` is the size of the longest token, and so the most that a position can match."""
 
-    def __init__(self, vocabulary: Vocabulary, hidden: set[int], prefix: bytes | None) -> None:
-        self._memory, self._found = Buffer(scratch=False), Buffer(scratch=False)
+    longest: isize
+    _table: object
+    _nodes: p_Node
+    _slots: u64
+
+    def __init__(self, table: memoryview, vocabulary: Vocabulary) -> None:
+        self._table, self._nodes = table, cython.cast(p_Node, address_of(table))
+        self._slots = (len(table) - PADDING) // cython.sizeof(Node)
         self.longest = vocabulary.longest
-        self._reset(4 * vocabulary.count + 64)
-        entry = 0
-        while entry < vocabulary.count:
-            token = vocabulary.text + vocabulary.starts[entry]
-            size: isize = vocabulary.starts[entry + 1] - vocabulary.starts[entry] - 1
-            if 3 * (self._count + 2 * size) > 2 * cython.cast(isize, self._slots):
-                self._reset(2 * self._slots + 6 * size)
-                entry = 0
-                continue
-            if not hidden or vocabulary.ids[entry] not in hidden:
-                self._add(token, size, vocabulary.ids[entry], 1)
-                if prefix is not None and _starts_with(token, size, prefix):
-                    self._add(token + len(prefix), size - len(prefix), vocabulary.ids[entry], 2)
-            entry += 1
-        self.found = cython.cast(p_Token, self._found.reserve(self.longest * cython.sizeof(Token)))
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _reset(self, slots: isize) -> cython.int:
-        self._nodes = cython.cast(p_Node, self._memory.table(slots * cython.sizeof(Node)))
-        self._slots, self._count = slots, 0
-        return 0
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _add(self, data: p_u8, size: isize, token_id: i32, root: u32) -> cython.void:
-        hashed: u64 = root
-        parent, position = root, 0
-        while position < size and position + width_of(data[position]) <= size:
-            code = code_at(data + position)
-            position += width_of(data[position])
-            hashed = (hashed + code + 1) * GOLDEN
-            slot = _child(self._nodes, self._slots, hashed, parent, code)
-            node = self._nodes + slot
-            if not node[0].parent:
-                node[0].parent, node[0].code, node[0].id = parent, code, -1
-                self._count += 1
-            if parent >= _FIRST_NODE:
-                self._nodes[parent - _FIRST_NODE].children |= cython.cast(u32, 1) << (code & 31)
-            if position == size:
-                node[0].id = token_id
-            parent = slot + _FIRST_NODE
-
-    @cython.cfunc
+    @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def fetch(self, data: p_u8, start: isize, stop: isize) -> cython.void:
-        """Start loading the first nodes that `prefixes` would visit from root 1."""
-        hashed: u64 = 1
+        """Start loading the first nodes that `prefixes` would visit from `WHOLE_TOKENS`."""
+        hashed: u64 = WHOLE_TOKENS
         for _ in range(_FETCHED_DEPTH):
             if start < stop:
-                hashed = (hashed + code_at(data + start) + 1) * GOLDEN
+                hashed = _hash_next(hashed, code_at(data + start))
                 start += width_of(data[start])
                 prefetch(self._nodes + ((hashed >> 32) * self._slots >> 32))
 
     @cython.cfunc
+    @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
-    def prefixes(self, data: p_u8, start: isize, stop: isize, root: u32) -> isize:
+    def prefixes(self, data: p_u8, start: isize, stop: isize, root: u32, found: p_Token) -> isize:
         """Put the id and stop of each token at `start` in `found`, shortest first. Count them."""
-        nodes, slots, found = self._nodes, self._slots, self.found
+        nodes, slots = self._nodes, self._slots
         hashed: u64 = root
         parent = root
         count: isize = 0
@@ -117,7 +98,7 @@ class Trie:
             if not children >> (code & 31) & 1:
                 break
             start += width_of(data[start])
-            hashed = (hashed + code + 1) * GOLDEN
+            hashed = _hash_next(hashed, code)
             slot = _child(nodes, slots, hashed, parent, code)
             if not nodes[slot].parent:
                 break
@@ -126,8 +107,83 @@ class Trie:
             parent, children = slot + _FIRST_NODE, nodes[slot].children
         return count
 
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _add(self, data: p_u8, size: isize, token_id: i32, root: u32) -> isize:
+        """Add a token, and count the nodes that are new."""
+        hashed: u64 = root
+        parent = root
+        position: isize = 0
+        added: isize = 0
+        while position < size and position + width_of(data[position]) <= size:
+            code = code_at(data + position)
+            position += width_of(data[position])
+            hashed = _hash_next(hashed, code)
+            slot = _child(self._nodes, self._slots, hashed, parent, code)
+            node = self._nodes + slot
+            if not node[0].parent:
+                node[0].parent, node[0].code, node[0].id = parent, code, -1
+                added += 1
+            if parent >= _FIRST_NODE:
+                self._nodes[parent - _FIRST_NODE].children |= cython.cast(u32, 1) << (code & 31)
+            if position == size:
+                node[0].id = token_id
+            parent = slot + _FIRST_NODE
+        return added
+
+
+def build_trie(vocabulary: Vocabulary, hidden: set[int], prefix: bytes | None) -> memoryview:
+    """`AFTER_PREFIX` gets the rest of each token that starts with `prefix`."""
+    slots: isize = 4 * vocabulary.count + 64
+    while True:
+        table = Table(slots * cython.sizeof(Node)).view()
+        if _fill_trie(Trie(table, vocabulary), vocabulary, hidden, prefix):
+            return table
+        slots = 2 * slots + 6 * vocabulary.longest
+
 
 @cython.cfunc
-@cython.exceptval(check=False)
-def _starts_with(data: p_u8, size: isize, prefix: bytes) -> cython.bint:
-    return size >= len(prefix) and memcmp(data, bytes_of(prefix), len(prefix)) == 0
+@cython.exceptval(-1)
+def _fill_trie(
+    trie: Trie, vocabulary: Vocabulary, hidden: set[int], prefix: bytes | None
+) -> cython.bint:
+    """False if the table would be over two thirds full."""
+    count: isize = 0
+    for entry in range(vocabulary.count):
+        token, size = vocabulary.text_of(entry), vocabulary.size_of(entry)
+        token_id = vocabulary.ids[entry]
+        if 3 * (count + 2 * size) > 2 * cython.cast(isize, trie._slots):
+            return False
+        if hidden and token_id in hidden:
+            continue
+        count += trie._add(token, size, token_id, WHOLE_TOKENS)
+        if prefix is None or size < len(prefix) or memcmp(token, bytes_of(prefix), len(prefix)):
+            continue
+        count += trie._add(token + len(prefix), size - len(prefix), token_id, AFTER_PREFIX)
+    return True
+
+
+@cython.final
+@cython.cclass
+class TokenSearch:
+    """A trie of a few tokens that are looked for all over a text, and the bytes that start them."""
+
+    trie: Trie
+    leads: ByteSet
+
+    def __init__(self, tokens: Vocabulary) -> None:
+        self.trie = Trie(build_trie(tokens, set(), None), tokens)
+        for entry in range(tokens.count):
+            add_to_set(cython.address(self.leads), tokens.text_of(entry)[0])
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def longest_stop(self, data: p_u8, start: isize, stop: isize, found: p_Token) -> isize:
+        """Where the longest token at `start` ends, or 0."""
+        if not self.leads.has[data[start]]:
+            return 0
+        count = self.trie.prefixes(data, start, stop, WHOLE_TOKENS, found)
+        return found[count - 1].stop if count else 0

@@ -1,343 +1,320 @@
 """From words to tokens, asking the model only about new words.
 
-A slot is half a cache line. It holds a word of up to 15 bytes as its key, and up to three
-tokens. A longer word's key is its hash. Whatever doesn't fit spills into a list: the word, then
-the ids, then the stops. The slot's count is then 0, and its ids say where and how many. When
-the slots or the spills reach their bound, the cache starts again from nothing.
+Words come in batches, and each pass does one thing to all of them, so that their waits for memory
+overlap. A word is looked for at its home slot, then beside it, then among the seeds, and last the
+model gets it. The seeds are a shared table of the words that are tokens, as many new ones are.
 
-The idea of a word cache whose slots hold both the word and its tokens comes from gigatoken.
+When the slots or the spills reach their bound, the cache starts again from nothing.
 """
 
 import cython
+from cython import NULL
 from cython.cimports.libc.string import memcmp, memcpy
-from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
-from cython.cimports.pytok_port.kernels.model import Model
-from cython.cimports.pytok_port.kernels.native import (
+from cython.cimports.pytok_port.kernels.layouts import (
     BATCH,
-    GOLDEN,
-    Keys,
+    INLINE_TOKENS,
+    Batch,
+    NewWord,
     Slot,
-    hash_of,
-    isize,
-    load64,
-    p_Keys,
+    p_Answer,
+    p_Key,
+    p_NewWord,
     p_Slot,
+    p_Span,
+    p_Token,
+    pp_Slot,
+)
+from cython.cimports.pytok_port.kernels.native import (
+    PADDING,
+    address_of,
+    isize,
+    lowest_bit,
     p_u8,
     p_u32,
     prefetch,
-    u8x256,
-    u32,
-    u64,
-    u64x64,
-    unspell,
+    u8,
 )
 
-from pytok_port.errors import TokenizerError
+from pytok_port.kernels.buffers import Buffer, Numbers
+from pytok_port.kernels.model import Model
+from pytok_port.kernels.word_slots import (
+    ASK,
+    LONGEST_SHORT_WORD,
+    LONGEST_WORD,
+    MOST_PROBES,
+    SPILLED,
+    TOKENS_COUNT,
+    TOKENS_PLACE,
+    WORD_PLACE,
+    count_of,
+    find_short,
+    has_plain_spans,
+    home_of,
+    key_of,
+    move_slots,
+    same_key,
+    slots_size,
+)
+from pytok_port.kernels.workspace import Workspace
 
-_LONGEST_INLINE = cython.declare(isize, 15)
-_LONGEST_WORD = cython.declare(isize, 255)
-_FIRST_BITS = cython.declare(cython.int, 10)
-_MOST_BITS = cython.declare(cython.int, 20)
-_MOST_SPILLS = cython.declare(isize, 4 * 1024 * 1024)
-_SPREAD = cython.declare(u64, 0xD6E8FEB86659FD93)
-_SEED_AFTER = cython.declare(isize, 2048)
-_MOST_SEEDS = cython.declare(isize, 120_000)
-# Words that are made to collide then cost a miss each, and no more.
-_MOST_PROBES = cython.declare(isize, 16)
-
-# For each size, the masks that keep a word's bytes, and the size placed in the last byte.
-_masks = cython.declare(u64x64)
-
-
-def _fill_masks() -> None:
-    for size in range(16):
-        row = cython.cast(p_u8, _masks + 4 * size)
-        for index in range(size):
-            row[index] = 0xFF
-        row[23] = size
-
-
-_fill_masks()
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _low_key(word: p_u8, size: isize) -> u64:
-    return load64(word) & _masks[4 * size] if size <= _LONGEST_INLINE else hash_of(word, size)
+# In a batch this count means that the model was asked, and that the tokens are in the workspace.
+ASKED = cython.declare(cython.const[u8], 6)
+_FIRST_BITS = cython.declare(cython.const[cython.int], 11)
+_MOST_BITS = cython.declare(cython.const[cython.int], 20)
+_MOST_SPILLS = cython.declare(cython.const[isize], 4 * 1024 * 1024)
 
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _high_key(word: p_u8, size: isize) -> u64:
-    """Never 0, which marks an empty slot. For a long word, no short one's."""
-    if size > _LONGEST_INLINE:
-        return ~cython.cast(u64, size << 16)
-    return load64(word + 8) & _masks[4 * size + 1] | _masks[4 * size + 2]
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _home(low: u64, high: u64, bits: cython.int) -> u64:
-    return (low * GOLDEN ^ high * _SPREAD) >> (64 - bits)
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _holds_inline(slot: p_Slot, low: u64, high: u64) -> cython.bint:
-    return slot[0].low == low and slot[0].high == high and slot[0].count != 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _put_span(out: p_u32, token_id: u32, start: u32, stop: u32, word: u32) -> cython.void:
-    out[0], out[1], out[2], out[3] = token_id, start, stop, word
-
-
+@cython.final
 @cython.cclass
 class WordCache:
-    """If `spelled`, words are still to be written in GPT-2's alphabet, which hits never need."""
+    """One thread's cache. If `spelled`, words are still to be written in GPT-2's alphabet."""
 
-    def __init__(self, model: Model, spelled: bool) -> None:
+    model: Model
+    batch: Batch
+    spills: Numbers
+    _spelled: cython.bint
+    _memory: Buffer
+    _larger: Buffer
+    _slots: p_Slot
+    _bits: cython.int
+    _count: isize
+    _seed_table: object
+    _seeds: p_Slot
+    _seed_bits: cython.int
+
+    def __init__(self, model: Model, spelled: cython.bint, seeds: memoryview) -> None:
         self.model, self._spelled = model, spelled
-        self._memory, self._spills = Buffer(scratch=False), Numbers(scratch=False)
-        self._seeded = False
-        self._allocate(_FIRST_BITS)
-
-    def size(self) -> int:
-        return self._memory.capacity + self._spills.capacity
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def tokenize(self, word: p_u8, size: isize) -> isize:
-        """Put a word's tokens in the model's `tokens`, and count them."""
-        return self._lookup(word, size, _low_key(word, size), _high_key(word, size))
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def prepare(self) -> cython.int:
-        """Once the cache is in real use, add the words that are tokens, as most new ones are."""
-        if self._seeded or self._count < _SEED_AFTER or self.model.keeps_tally:
-            return 0
-        self._seeded = True
-        vocabulary, word = self.model.vocabulary, cython.declare(u8x256)
-        seeds = min(vocabulary.count, _MOST_SEEDS)
-        self._grow(max(self._bits, int(4 * seeds).bit_length()))
-        for entry in range(seeds):
-            token = vocabulary.text + vocabulary.starts[entry]
-            size: isize = vocabulary.starts[entry + 1] - vocabulary.starts[entry] - 1
-            if size > 2 * _LONGEST_INLINE:
-                continue
-            memcpy(word, token, size)
-            size = unspell(word, size) if self._spelled else size
-            if 0 < size <= _LONGEST_INLINE:
-                try:
-                    self.tokenize(word, size)
-                except TokenizerError:
-                    continue
-        return 0
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_ids(self, data: p_u8, words: Numbers, ids: Numbers) -> cython.int:
-        """The hot loop. It fetches the slots of a batch of words before it reads any."""
-        keys = cython.declare(Keys)
-        for first in range(0, words.size // 2, BATCH):
-            bounds = cython.cast(p_u32, words.data) + 2 * first
-            batch = min(BATCH, words.size // 2 - first)
-            self._fetch(data, bounds, batch, cython.address(keys))
-            slots, out = self._slots, ids.room(4 * batch) + ids.size
-            for index in range(batch):
-                slot = slots + keys.homes[index]
-                if _holds_inline(slot, keys.lows[index], keys.highs[index]):
-                    memcpy(out, slot[0].ids, 12)
-                    out += slot[0].count
-                    continue
-                word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
-                count = self._lookup(word, size, keys.lows[index], keys.highs[index])
-                ids.size = out - cython.cast(p_u32, ids.data)
-                out = ids.room(count + 4 * batch) + ids.size
-                tokens = self.model.tokens
-                for token in range(count):
-                    out[token] = tokens[token].id
-                out += count
-                slots = self._slots
-            ids.size = out - cython.cast(p_u32, ids.data)
-        return 0
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def add_spans(self, data: p_u8, bounds: p_u32, batch: isize, spans: Numbers) -> cython.int:
-        """As `add_ids`, for one batch. A token is its id, start, stop and its word's index."""
-        keys = cython.declare(Keys)
-        self._fetch(data, bounds, batch, cython.address(keys))
-        slots, out = self._slots, spans.room(12 * batch) + spans.size
-        for index in range(batch):
-            slot, first = slots + keys.homes[index], bounds[2 * index]
-            if _holds_inline(slot, keys.lows[index], keys.highs[index]):
-                # All three are written, as a loop over the real ones would mispredict its end.
-                ids: p_u32 = slot[0].ids
-                stops: p_u8 = slot[0].stops
-                second: u32 = 0 if stops[1] == stops[0] else stops[0]
-                third: u32 = second if stops[2] == stops[1] else stops[1]
-                _put_span(out, ids[0], first, first + stops[0], index)
-                _put_span(out + 4, ids[1], first + second, first + stops[1], index)
-                _put_span(out + 8, ids[2], first + third, first + stops[2], index)
-                out += 4 * slot[0].count
-                continue
-            size = bounds[2 * index + 1] - first
-            count = self._lookup(data + first, size, keys.lows[index], keys.highs[index])
-            spans.size = out - cython.cast(p_u32, spans.data)
-            out = spans.room(4 * count + 12 * batch) + spans.size
-            for position in range(count):
-                token = self.model.tokens[position]
-                _put_span(out, token.id, first + token.start, first + token.stop, index)
-                out += 4
-            slots = self._slots
-        spans.size = out - cython.cast(p_u32, spans.data)
-        return 0
+        self._seed_table, self._seeds = seeds, cython.cast(p_Slot, address_of(seeds))
+        seed_slots = (len(seeds) - PADDING) // cython.sizeof(Slot) - MOST_PROBES
+        self._seed_bits = lowest_bit(seed_slots)
+        self._memory, self._larger, self.spills = Buffer(), Buffer(), Numbers()
+        self._start_again(_FIRST_BITS)
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def _fetch(self, data: p_u8, bounds: p_u32, batch: isize, keys: p_Keys) -> cython.void:
-        """Start loading the words' slots. If the table then grows, a home is merely wrong."""
+    def size(self) -> isize:
+        return self._memory.capacity + self.spills.capacity
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def ids_of(self, answer: p_Answer) -> p_u32:
+        """The ids of an answer that is inline or spilled. Its stops are at `stops_of`."""
+        if answer[0].count == SPILLED:
+            return self.spills.items() + answer[0].ids[TOKENS_PLACE]
+        return answer[0].ids
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def stops_of(self, answer: p_Answer) -> p_u8:
+        if answer[0].count == SPILLED:
+            return cython.cast(p_u8, self.ids_of(answer) + answer[0].ids[TOKENS_COUNT])
+        return answer[0].stops
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(NULL)
+    def answer(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> p_Answer:
+        """An answer for each of up to `BATCH` words, valid until the next call. None is `ASK`."""
+        if 2 * (self._count + BATCH) > 1 << self._bits or self.spills.size > _MOST_SPILLS:
+            self._make_room()
+        work.spend(words[count - 1].stop - words[0].start)
+        keys: p_Key = self.batch.keys
+        homes: pp_Slot = self.batch.homes
+        answers: p_Answer = self.batch.answers
         slots, bits = self._slots, self._bits
-        for index in range(batch):
-            word, size = data + bounds[2 * index], bounds[2 * index + 1] - bounds[2 * index]
-            low, high = _low_key(word, size), _high_key(word, size)
-            home = _home(low, high, bits)
-            keys[0].lows[index], keys[0].highs[index], keys[0].homes[index] = low, high, home
-            prefetch(slots + home)
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _lookup(self, word: p_u8, size: isize, low: u64, high: u64) -> isize:
-        slot: p_Slot = self._probe(word, size, low, high) if size <= _LONGEST_WORD else cython.NULL
-        if slot and slot[0].high:
-            count = self._recall(slot)
-            if not self.model.keeps_tally or self.model.replay(count, size):
-                return count
-        if self._spelled:
-            count = self.model.tokenize_spelled(word, size)
-        else:
-            count = self.model.tokenize(word, size)
-        if slot and not slot[0].high and self.model.repeatable and _is_regular(self.model, count):
-            self._store(slot, word, size, count)
-            slot[0].low, slot[0].high = low, high
-            self._count += 1
-            if 2 * self._count > 1 << self._bits or self._spills.size > _MOST_SPILLS:
-                self._make_room()
-        return count
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def _probe(self, word: p_u8, size: isize, low: u64, high: u64) -> p_Slot:
-        """The word's slot, or an empty one, or NULL. The table has spare slots at its end."""
-        slot = home = self._slots + _home(low, high, self._bits)
-        spills = cython.cast(p_u32, self._spills.data)
-        for _ in range(_MOST_PROBES):
-            if not slot[0].high:
-                return slot
-            same_key: cython.bint = slot[0].low == low and slot[0].high == high
-            if same_key and (
-                size <= _LONGEST_INLINE or not memcmp(spills + slot[0].ids[2], word, size)
-            ):
-                # Frequent words so end up at home, where the hot loop looks.
-                if slot != home:
-                    home[0], slot[0] = slot[0], home[0]
-                return home
-            slot += 1
-        return cython.NULL
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _recall(self, slot: p_Slot) -> isize:
-        count: isize = slot[0].count
-        ids: p_u32 = slot[0].ids
-        stops: p_u8 = slot[0].stops
-        if not count:
-            count, ids = ids[1], cython.cast(p_u32, self._spills.data) + ids[0]
-            stops = cython.cast(p_u8, ids + count)
-        tokens = self.model.room(count)
-        start: u32 = 0
-        stop: u32 = 0
         for index in range(count):
-            start = start if stops[index] == stop else stop
-            stop = stops[index]
-            tokens[index].id, tokens[index].start, tokens[index].stop = ids[index], start, stop
-        return count
+            key = key_of(data + words[index].start, words[index].stop - words[index].start)
+            home = home_of(slots, bits, cython.address(key))
+            keys[index], homes[index] = key, home
+            prefetch(home)
+        missed: p_u32 = self.batch.missed
+        misses: isize = 0
+        for index in range(count):
+            home = homes[index]
+            answers[index], missed[misses] = home[0].answer, index
+            is_inline: cython.bint = home[0].answer.count <= INLINE_TOKENS
+            misses += not (same_key(cython.address(home[0].key), keys + index) & is_inline)
+        work.tokens.size = 0
+        has_asks: cython.bint = self._find_missed(data, words, misses, work) if misses else False
+        if has_asks or self.model.keeps_tally:
+            self._ask_in_order(data, words, count, work)
+        return answers
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _store(self, slot: p_Slot, word: p_u8, size: isize, count: isize) -> cython.int:
-        ids: p_u32 = slot[0].ids
-        stops: p_u8 = slot[0].stops
-        # A hit has to add to the tally, so it must not look like one that the hot loop can take.
-        if 0 < count <= 3 and size <= _LONGEST_INLINE and not self.model.keeps_tally:
-            slot[0].count = count
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _find_missed(
+        self, data: p_u8, words: p_Span, misses: isize, work: Workspace
+    ) -> cython.bint:
+        """Answer the words that were not at home. Returns whether any answer is `ASK`.
+
+        A new word's slot says `ASK` until it is learned. That is never wrong, so an error can't
+        spoil the cache, and a word that comes twice in the batch is learned once.
+        """
+        batch = cython.address(self.batch)
+        new_words: p_NewWord = batch[0].new_words
+        new_count: isize = 0
+        unanswered: isize = 0
+        for miss in range(misses):
+            index = batch[0].missed[miss]
+            word, size = data + words[index].start, words[index].stop - words[index].start
+            slot = self._probe(word, size, index)
+            if slot != NULL and slot[0].key.high != 0 and slot[0].answer.count != ASK:
+                batch[0].answers[index] = slot[0].answer
+            elif slot and not slot[0].key.high:
+                self._claim(slot, word, size, index)
+                prefetch(home_of(self._seeds, self._seed_bits, batch[0].keys + index))
+                new_words[new_count].text, new_words[new_count].size = word, size
+                new_words[new_count].index = index
+                new_count += 1
+            else:
+                batch[0].unanswered[unanswered] = index
+                unanswered += 1
+        has_asks: cython.bint = self._learn(new_words, new_count, work) if new_count else False
+        for place in range(unanswered):
+            index = batch[0].unanswered[place]
+            size = words[index].stop - words[index].start
+            slot = self._probe(data + words[index].start, size, index)
+            batch[0].answers[index].count = ASK
+            if slot and slot[0].key.high:
+                batch[0].answers[index] = slot[0].answer
+            has_asks |= batch[0].answers[index].count == ASK
+        return has_asks
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _probe(self, word: p_u8, size: isize, index: isize) -> p_Slot:
+        """The word's slot, or an empty one, or NULL if it can't be cached."""
+        home, key = self.batch.homes[index], self.batch.keys + index
+        if size > LONGEST_WORD or not self.model.is_repeatable:
+            return NULL
+        for step in range(MOST_PROBES):
+            slot = home + step
+            if not slot[0].key.high:
+                return slot
+            if not same_key(cython.address(slot[0].key), key):
+                continue
+            if size > LONGEST_SHORT_WORD:
+                if memcmp(self.spills.items() + slot[0].answer.ids[WORD_PLACE], word, size):
+                    continue
+            elif slot - home_of(self._slots, self._bits, cython.address(home[0].key)) < MOST_PROBES:
+                # Frequent words so end up at home, where the first pass looks. The word that gives
+                # way has to stay within the reach of its own search.
+                home[0], slot[0] = slot[0], home[0]
+                return home
+            return slot
+        return NULL
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _claim(self, slot: p_Slot, word: p_u8, size: isize, index: isize) -> cython.int:
+        if size > LONGEST_SHORT_WORD:
+            numbers = (size + 3) // 4
+            memcpy(self.spills.end(numbers), word, size)
+            slot[0].answer.ids[WORD_PLACE] = self.spills.size
+            self.spills.size += numbers
+        slot[0].key, slot[0].answer.count = self.batch.keys[index], ASK
+        self._count += 1
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _learn(self, words: p_NewWord, count: isize, work: Workspace) -> cython.bint:
+        """Answer new words from the seeds or the model. Returns whether any stays `ASK`."""
+        unseeded: isize = 0
+        for place in range(count):
+            word = words + place
+            key = self.batch.keys + word[0].index
+            seed = find_short(home_of(self._seeds, self._seed_bits, key), key)
+            if seed and seed[0].key.high:
+                self.batch.answers[word[0].index] = seed[0].answer
+                self._probe(word[0].text, word[0].size, word[0].index)[0].answer = seed[0].answer
+            else:
+                words[unseeded] = word[0]
+                unseeded += 1
+        # These words are out of their order, so they must not touch the text's tally.
+        tally, work.tally = work.tally, 0.0
+        self.model.tokenize_all(words, unseeded, self._spelled, work)
+        work.tally = tally
+        has_asks: cython.bint = False
+        for place in range(unseeded):
+            word = words + place
+            slot = self._probe(word[0].text, word[0].size, word[0].index)
+            tokens = work.tokens.items() + word[0].first
+            if word[0].is_repeatable and has_plain_spans(word, tokens):
+                self._store(cython.address(slot[0].answer), word, tokens)
+            else:
+                has_asks = True
+            self.batch.answers[word[0].index] = slot[0].answer
+        return has_asks
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _store(self, answer: p_Answer, word: p_NewWord, tokens: p_Token) -> cython.int:
+        count = word[0].count
+        if count <= INLINE_TOKENS and word[0].size <= LONGEST_SHORT_WORD:
+            answer[0].count = count
         else:
-            spills, key_size = self._spills, size if size > _LONGEST_INLINE else 0
-            key_units = (key_size + 3) // 4
-            units = key_units + count + (count + 3) // 4
-            record = spills.room(units) + spills.size
-            memcpy(record, word, key_size)
-            ids[0], ids[1], ids[2] = spills.size + key_units, count, spills.size
-            spills.size += units
-            ids = record + key_units
-            stops = cython.cast(p_u8, ids + count)
-        tokens = self.model.tokens
+            numbers = count + (count + 3) // 4
+            self.spills.end(numbers)
+            answer[0].ids[TOKENS_PLACE], answer[0].ids[TOKENS_COUNT] = self.spills.size, count
+            answer[0].count = SPILLED
+            self.spills.size += numbers
+        ids, stops = self.ids_of(answer), self.stops_of(answer)
         for index in range(count):
             ids[index], stops[index] = tokens[index].id, tokens[index].stop
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _allocate(self, bits: cython.int) -> cython.int:
-        memory = Buffer(scratch=False)
-        size = ((1 << bits) + _MOST_PROBES) * cython.sizeof(Slot)
-        self._slots = cython.cast(p_Slot, memory.table(size))
-        self._memory, self._bits, self._count = memory, bits, 0
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _ask_in_order(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> cython.int:
+        """Ask the model about each `ASK`, and add the tokens of the other words to the tally."""
+        word = cython.declare(NewWord)
+        keeps_tally, scores = self.model.keeps_tally, self.model.scores
+        for index in range(count):
+            answer = self.batch.answers + index
+            word.text, word.size = data + words[index].start, words[index].stop - words[index].start
+            may_reset: cython.bint = keeps_tally and self.model.may_reset(work.tally, word.size)
+            if answer[0].count == ASK or may_reset:
+                self.model.tokenize_all(cython.address(word), 1, self._spelled, work)
+                answer[0].ids[TOKENS_PLACE], answer[0].ids[TOKENS_COUNT] = word.first, word.count
+                answer[0].count = ASKED
+            elif keeps_tally:
+                ids, tally = self.ids_of(answer), work.tally
+                for position in range(count_of(answer)):
+                    tally = cython.cast(cython.float, tally + scores[ids[position]])
+                work.tally = tally
         return 0
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _start_again(self, bits: cython.int) -> cython.int:
+        self._slots = cython.cast(p_Slot, self._memory.zeroed_table(slots_size(bits)))
+        self._bits, self._count, self.spills.size = bits, 0, 0
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
     def _make_room(self) -> cython.int:
-        if self._bits == _MOST_BITS or self._spills.size > _MOST_SPILLS:
-            self._allocate(self._bits)
-            self._spills.size = 0
-            return 0
-        return self._grow(self._bits + 1)
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def _grow(self, bits: cython.int) -> cython.int:
-        old_memory, old, old_count = self._memory, self._slots, (1 << self._bits) + _MOST_PROBES
-        self._allocate(bits)
-        for index in range(old_count):
-            slot = self._slots + _home(old[index].low, old[index].high, self._bits)
-            for _ in range(_MOST_PROBES if old[index].high else 0):
-                if not slot[0].high:
-                    slot[0] = old[index]
-                    self._count += 1
-                    break
-                slot += 1
-        del old_memory
+        if self._bits == _MOST_BITS or self.spills.size > _MOST_SPILLS:
+            return self._start_again(self._bits)
+        slots = cython.cast(p_Slot, self._larger.zeroed_table(slots_size(self._bits + 1)))
+        self._count = move_slots(self._slots, self._bits, slots, self._bits + 1)
+        self._slots, self._bits = slots, self._bits + 1
+        self._memory.swap(self._larger)
+        self._larger.release()
         return 0
-
-
-@cython.cfunc
-@cython.exceptval(check=False)
-def _is_regular(model: Model, count: isize) -> cython.bint:
-    """Whether stops alone give the spans: each token follows the last, or shares its span."""
-    start: u32 = 0
-    stop: u32 = 0
-    for index in range(count):
-        start = start if model.tokens[index].stop == stop else stop
-        stop = model.tokens[index].stop
-        if model.tokens[index].start != start or stop > _LONGEST_WORD:
-            return False
-    return True

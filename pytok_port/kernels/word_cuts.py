@@ -2,56 +2,74 @@
 
 import cython
 from cython.cimports.libc.string import memchr
-from cython.cimports.pytok_port.kernels.aligned import Aligned, CharSet
-from cython.cimports.pytok_port.kernels.buffers import Buffer, Numbers
+from cython.cimports.pytok_port.kernels.layouts import p_Span
 from cython.cimports.pytok_port.kernels.native import (
     GOLDEN,
+    address_of,
     char_before,
     code_at,
     isize,
     p_u8,
+    p_u32,
     put_bounds,
     u32,
     u64,
     width_of,
 )
-from cython.cimports.pytok_port.kernels.pre_tokenizers import PreTokenizerStep
-from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
 
-_PAIR_BITS = cython.declare(cython.int, 20)
+from pytok_port.kernels.aligned import Aligned, CharSet
+from pytok_port.kernels.buffers import Spans
+from pytok_port.kernels.pre_tokenizers import PreTokenizerStep
+from pytok_port.kernels.tables import Table
+from pytok_port.kernels.vocabulary import Vocabulary
+from pytok_port.kernels.workspace import Workspace
+
+_PAIR_BITS = cython.declare(cython.const[cython.int], 20)
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _pair_bit(left: u64, right: u64) -> u64:
+    return (left << 21 | right) * GOLDEN >> (64 - _PAIR_BITS)
+
+
+def build_neighbours(vocabulary: Vocabulary) -> memoryview:
+    """A bit for the hash of each two characters that some token has side by side."""
+    table: Table = Table(1 << (_PAIR_BITS - 3))
+    for entry in range(vocabulary.count):
+        text, stop = vocabulary.text_of(entry), vocabulary.size_of(entry)
+        position: isize = 0
+        while position < stop and position + width_of(text[position]) < stop:
+            left = code_at(text + position)
+            position += width_of(text[position])
+            if position + width_of(text[position]) <= stop:
+                bit = _pair_bit(left, code_at(text + position))
+                table.data[bit >> 3] |= 1 << (bit & 7)
+    return table.view()
+
+
+@cython.final
 @cython.cclass
 class CutAnywhere(PreTokenizerStep):
-    """Cuts between any two characters that no token has side by side.
+    """Cuts between any two characters that are no `neighbours`. A collision only loses a cut."""
 
-    The pairs are kept as bits of a hash. A collision only loses a cut.
-    """
+    _table: object
+    _neighbours: p_u8
 
-    _memory: Buffer
-
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._memory = Buffer(scratch=False)
-        joined, text = self._memory.zeroed(1 << (_PAIR_BITS - 3)), vocabulary.text
-        for entry in range(vocabulary.count):
-            position: isize = vocabulary.starts[entry]
-            stop: isize = vocabulary.starts[entry + 1] - 1
-            while position < stop and position + width_of(text[position]) < stop:
-                left = code_at(text + position)
-                position += width_of(text[position])
-                if position + width_of(text[position]) <= stop:
-                    bit = _pair_bit(left, code_at(text + position))
-                    joined[bit >> 3] |= 1 << (bit & 7)
+    def __init__(self, neighbours: memoryview) -> None:
+        self._table, self._neighbours = neighbours, address_of(neighbours)
 
     @cython.cfunc
-    def apply(self, source: Aligned, words: Numbers) -> Aligned:
-        data, bounds, joined = source.data, words.room(0), self._memory.data
-        self.pieces.size = 0
-        for index in range(0, words.size, 2):
-            position: isize = bounds[index]
-            stop: isize = bounds[index + 1]
-            first = self.pieces.room(2 * (stop - position) + 2)
-            out = put_bounds(first + self.pieces.size, position, 1)
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
+        data, joined = source.data, self._neighbours
+        for index in range(words.size):
+            position: isize = words.items()[index].start
+            stop: isize = words.items()[index].stop
+            out = put_bounds(cython.cast(p_u32, pieces.end(stop - position + 1)), position, 1)
             left = code_at(data + position)
             position += width_of(data[position])
             while position < stop:
@@ -63,17 +81,11 @@ class CutAnywhere(PreTokenizerStep):
                 bit = _pair_bit(left, right)
                 out = put_bounds(out, start, 2 * (~joined[bit >> 3] >> (bit & 7) & 1))
                 left = right
-            self.pieces.size = put_bounds(out, stop, 1) - first
-        return source
+            pieces.size = cython.cast(p_Span, put_bounds(out, stop, 1)) - pieces.items()
+        return False
 
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _pair_bit(left: u64, right: u64) -> u64:
-    return (left << 21 | right) * GOLDEN >> (64 - _PAIR_BITS)
-
-
+@cython.final
 @cython.cclass
 class CutAtMarkers(PreTokenizerStep):
     """Cuts before each U+2581 that doesn't follow one of the model's `joiners`."""
@@ -84,12 +96,13 @@ class CutAtMarkers(PreTokenizerStep):
         self._joiners = joiners
 
     @cython.cfunc
-    def apply(self, source: Aligned, words: Numbers) -> Aligned:
-        data, bounds = source.data, words.room(0)
-        self.pieces.size = 0
-        for index in range(0, words.size, 2):
-            start: isize = bounds[index]
-            stop: isize = bounds[index + 1]
+    @cython.nogil
+    @cython.exceptval(-1)
+    def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
+        data = source.data
+        for index in range(words.size):
+            start: isize = words.items()[index].start
+            stop: isize = words.items()[index].stop
             position = start + 1
             while position < stop:
                 found = cython.cast(p_u8, memchr(data + position, 0xE2, stop - position))
@@ -98,8 +111,8 @@ class CutAtMarkers(PreTokenizerStep):
                 position = found - data
                 marker: cython.bint = found[1] == 0x96 and found[2] == 0x81
                 if marker and not self._joiners.has(code_at(data + char_before(data, position))):
-                    self.pieces.add_pair(start, position)
+                    pieces.add(start, position)
                     start = position
                 position += 3
-            self.pieces.add_pair(start, stop)
-        return source
+            pieces.add(start, stop)
+        return False

@@ -1,12 +1,16 @@
 """WordPiece, as `components.models.wordpiece` defines it."""
 
 import cython
-from cython.cimports.pytok_port.kernels.model import Model
-from cython.cimports.pytok_port.kernels.native import isize, p_u8
-from cython.cimports.pytok_port.kernels.trie import Trie
-from cython.cimports.pytok_port.kernels.vocabulary import Vocabulary
+from cython.cimports.pytok_port.kernels.layouts import p_NewWord
+from cython.cimports.pytok_port.kernels.native import isize
+
+from pytok_port.kernels.model import Model
+from pytok_port.kernels.trie import AFTER_PREFIX, WHOLE_TOKENS, Trie
+from pytok_port.kernels.vocabulary import Vocabulary
+from pytok_port.kernels.workspace import Workspace
 
 
+@cython.final
 @cython.cclass
 class WordPiece(Model):
     _trie: Trie
@@ -18,30 +22,30 @@ class WordPiece(Model):
         unknown: int | None,
         missing_unknown: str,
         *,
-        prefix: bytes,
+        trie: memoryview,
         longest_word: isize,
     ) -> None:
         super().__init__(vocabulary, unknown, missing_unknown)
-        self._trie = Trie(vocabulary, set(), prefix)
-        self._longest_word = longest_word
+        self._trie, self._longest_word = Trie(trie, vocabulary), longest_word
 
     @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def tokenize(self, word: p_u8, size: isize) -> isize:
+    @cython.nogil
+    @cython.exceptval(-1)
+    def tokenize(self, word: p_NewWord, work: Workspace) -> cython.int:
+        text, size = word[0].text, cython.cast(isize, word[0].size)
         chars: isize = 0
         for position in range(size if size > self._longest_word else 0):
-            chars += word[position] & 0xC0 != 0x80
+            chars += text[position] & 0xC0 != 0x80
         if chars > self._longest_word:
-            return self.whole(self.require_unknown(), size)
-        tokens = self.room(size)
+            return work.tokens.add(self.require_unknown(), 0, size)
+        found = work.found.end(self._trie.longest)
         start: isize = 0
-        count: isize = 0
         while start < size:
-            found = self._trie.prefixes(word, start, size, 2 if start else 1)
-            if not found:
-                return self.whole(self.require_unknown(), size)
-            tokens[count] = self._trie.found[found - 1]
-            tokens[count].start = start
-            start = tokens[count].stop
-            count += 1
-        return count
+            root = AFTER_PREFIX if start else WHOLE_TOKENS
+            count = self._trie.prefixes(text, start, size, root, found)
+            if not count:
+                work.tokens.size = word[0].first
+                return work.tokens.add(self.require_unknown(), 0, size)
+            work.tokens.add(found[count - 1].id, start, found[count - 1].stop)
+            start = found[count - 1].stop
+        return 0

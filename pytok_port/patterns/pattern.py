@@ -2,12 +2,13 @@
 
 from array import array
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from pytok_port import kernels
 from pytok_port.errors import TokenizerError
+from pytok_port.lazy import cached_property
 from pytok_port.patterns.automaton import Automaton, build_automaton
 from pytok_port.patterns.syntax import parse
 from pytok_port.patterns.tree import Backreference, Concat, Either, Group, Node, Repeat, literal
@@ -130,10 +131,12 @@ class Pattern:
                 done = bound
         return bounds.tobytes()
 
-    def kernel(self) -> "kernels.automaton.Matcher":
+    def kernel(self) -> "kernels.Matcher":
         if automaton := self.automaton:
-            return kernels.automaton.Scanner(automaton.class_of, automaton.moves, automaton.accepts)
-        return kernels.automaton.Callback(self._packed_spans)
+            return kernels.Scanner(
+                memoryview(automaton.class_of), automaton.moves, automaton.accepts
+            )
+        return kernels.Callback(self._packed_spans)
 
 
 @lru_cache(maxsize=32)

@@ -16,6 +16,8 @@ from pytok_port.engine.fields import field_definition, read_component
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import LimitError, TokenizerError
 from pytok_port.limits import Limits
+from pytok_port.port import shared_models
+from pytok_port.table_cache import UNSHARED, TableFolder, Tables
 
 # The parts of a tokenizer, in the order of their digests in its key.
 ROLES = ("model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder")
@@ -55,6 +57,7 @@ class _Entry:
     needs: list[Hashable] = field(default_factory=list)
     # What a part has been built as. The same definition can serve in several roles.
     built: dict[str, Any] = field(default_factory=dict)
+    tables: Tables = UNSHARED
 
 
 def _unpack(packed: bytes, what: str) -> Any:
@@ -65,7 +68,8 @@ def _unpack(packed: bytes, what: str) -> Any:
 
 
 class Cache:
-    def __init__(self, limits: Limits, budget: int) -> None:
+    def __init__(self, limits: Limits, budget: int, folder: TableFolder | None = None) -> None:
+        self._folder = folder
         self.limits = limits
         self._budget = budget
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
@@ -80,11 +84,21 @@ class Cache:
         engine: Engine = entry.value
         return engine
 
+    def has_engine(self, key: bytes) -> bool:
+        return key in self._entries
+
     def put(self, packed: bytes, built: dict[str, Any] | None = None) -> bytes:
         digest = hashlib.sha256(packed).digest()
         if digest not in self._entries:
-            value = _unpack(packed, "part") if built is None or "model" not in built else None
-            self._entries[digest] = _Entry(value, _BUILT_PER_BYTE * len(packed), built=built or {})
+            entry = _Entry(None, _BUILT_PER_BYTE * len(packed), built=built or {})
+            value = _unpack(packed, "part")
+            entry.value, entry.tables = shared_models.share(self._folder, digest, value)
+            if entry.tables is not UNSHARED:
+                # A model that was just loaded is built again at its first use, on mapped tables.
+                entry.built = {}
+            elif "model" in entry.built:
+                entry.value = None
+            self._entries[digest] = entry
         self._entries.move_to_end(digest)
         return digest
 
@@ -130,7 +144,9 @@ class Cache:
     def trim(self) -> None:
         """Keep what is preloaded or pinned, the last entry used, and the most recent that fit."""
         now = time.monotonic()
-        self.pins = {request_id: pin for request_id, pin in self.pins.items() if pin.expires > now}
+        # The responder holds this dict too, so it is changed in place.
+        for request_id in [number for number, pin in self.pins.items() if pin.expires <= now]:
+            del self.pins[request_id]
         kept = self._with_needs(self._preloaded)
         size = sum(map(self._size, kept))
         kept.update(digest for pin in self.pins.values() for digest in pin.digests)
@@ -155,6 +171,10 @@ class Cache:
                 raise TokenizerError("the tokenizer's key is damaged")
         digests = dict(zip(ROLES, listed, strict=True))
         needed = [digest for digest in dict.fromkeys(listed) if digest is not None]
+        model = digests["model"]
+        if model not in self._entries and (found := shared_models.recall(self._folder, model)):
+            value, tables, size = found
+            self._entries[model] = _Entry(value, _BUILT_PER_BYTE * size, tables=tables)
         if missing := [digest for digest in needed if digest not in self._entries]:
             raise MissingPartsError(missing, needed)
         pipeline_key = tuple(digests[role] for role in _PIPELINE_ROLES)
@@ -174,15 +194,16 @@ class Cache:
 
     def _part(self, role: str, digest: bytes | None) -> Any:
         if digest is None:
-            return self._build_part(role, None)
+            return self._build_part(role, _Entry(None))
         entry = self._entries[digest]
         if role not in entry.built:
-            entry.built[role] = self._build_part(role, entry.value)
+            entry.built[role] = self._build_part(role, entry)
         return entry.built[role]
 
-    def _build_part(self, role: str, value: object) -> Any:
+    def _build_part(self, role: str, entry: _Entry) -> Any:
+        value = entry.value
         if role == "model":
-            return unpack_model(value, self.limits)
+            return unpack_model(value, self.limits, entry.tables)
         if role == "added_tokens":
             return AddedTokens(read_added_tokens(value or [])).check(self.limits)
         return read_component(role, value, self.limits)

@@ -6,17 +6,11 @@ import io
 import os
 import select
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from pytok_port import kernels
 
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
-_EAGER_SECONDS = 100e-6
 _PIPE_SIZE = 1024 * 1024
 _BUFFER_SIZE = 64 * 1024
 
@@ -25,30 +19,10 @@ class FrameError(Exception):
     """The input can't be read any further."""
 
 
-class _EagerPipe(io.FileIO):
-    """Looks for input for a moment before it sleeps, while requests come back to back.
-
-    Waking a process costs more than a short request does.
-    """
-
-    def __init__(self, descriptor: int) -> None:
-        super().__init__(descriptor)
-        self._watched = select.poll()
-        self._watched.register(descriptor, select.POLLIN)
-        self._busy = False
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        deadline = time.perf_counter() + _EAGER_SECONDS
-        while self._busy and not self._watched.poll(0) and time.perf_counter() < deadline:
-            os.sched_yield()
-        size = super().readinto(buffer)
-        self._busy = time.perf_counter() < deadline
-        return size
-
-
 class Channel:
     def __init__(self, source: int, sink: int, max_frame_bytes: int) -> None:
-        self._source = io.BufferedReader(_EagerPipe(source), _BUFFER_SIZE)
+        self._pipe = kernels.Pipe(source, sink) if kernels.ENABLED else None
+        self._source = self._pipe or io.BufferedReader(io.FileIO(source), _BUFFER_SIZE)
         self._sink = sink
         self._max_frame_bytes = max_frame_bytes
         for descriptor in (source, sink):
@@ -56,25 +30,40 @@ class Channel:
             with contextlib.suppress(AttributeError, OSError):
                 fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
 
-    def frames(self, skipped: Callable[[bytes], None]) -> Iterator[bytes]:
-        """Each frame. If one doesn't fit in memory, `skipped` gets its first bytes instead."""
-        read = self._source.read
-        while header := read(4):
-            size = int.from_bytes(header)
-            if size > self._max_frame_bytes:
-                raise FrameError(
-                    f"a frame of {size} bytes is over the limit of {self._max_frame_bytes}"
-                )
+    def frames(
+        self, skipped: Callable[[bytes], None], responder: "kernels.Responder | None"
+    ) -> Iterator[bytes]:
+        """Each frame that the responder doesn't answer.
+
+        If memory runs out for one, `skipped` gets its first bytes instead.
+        """
+        while True:
+            size = None
             try:
-                yield _whole(read(size), size if len(header) == 4 else -1)
+                if self._pipe and responder:
+                    self._pipe.answer_usual(responder)
+                if (size := self._next_size()) is None:
+                    return
+                yield _whole(self._source.read(size), size)
             except MemoryError:
-                # `read` allocates before it reads, so all of the frame is still in the pipe.
-                skipped(self._skip(size))
+                # `read` allocates before it reads, so all of the frame is still to be read.
+                skipped(self._skip(size or self._next_size() or 0))
+
+    def _next_size(self) -> int | None:
+        if not (header := self._source.read(4)):
+            return None
+        size = int.from_bytes(header)
+        if size > self._max_frame_bytes:
+            raise FrameError(
+                f"a frame of {size} bytes is over the limit of {self._max_frame_bytes}"
+            )
+        _whole(header, 4)
+        return size
 
     def _skip(self, size: int) -> bytes:
         sizes = (min(_BUFFER_SIZE, size - done) for done in range(0, size, _BUFFER_SIZE))
         blocks = (_whole(self._source.read(block_size), block_size) for block_size in sizes)
-        start = next(blocks)
+        start = next(blocks, b"")
         deque(blocks, maxlen=0)
         return start
 
@@ -86,7 +75,7 @@ class Channel:
 
     def exit_with_owner(self) -> None:
         """End the process when nobody reads its output, even in the middle of a request."""
-        watch = kernels.hangup.exit_on_hangup if kernels.ENABLED else _exit_on_hangup
+        watch = kernels.exit_on_hangup if kernels.ENABLED else _exit_on_hangup
         threading.Thread(target=watch, args=[self._sink], daemon=True).start()
 
 

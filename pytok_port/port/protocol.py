@@ -11,21 +11,25 @@
 
 import gc
 import inspect
+import sys
 import traceback
 from collections.abc import Callable
 from typing import Any
 
 import msgpack
 
+from pytok_port import kernels
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import Limits, check_limit
-from pytok_port.port import memory
+from pytok_port.port import memory, routes
 from pytok_port.port.cache import Cache, MissingPartsError
 from pytok_port.port.operations import Operations
+from pytok_port.table_cache import TableFolder
 
 # Word caches grow with the text that passes, so their sizes are looked at again after this much.
 _BYTES_PER_TRIM = 1024 * 1024
 _SHORT_FRAME = 64 * 1024
+_LONGEST_COMPILED_REPLY = 1024**3
 # The most bytes that a request's array header and its id take.
 _LONGEST_OPENING = 14
 # The operations that make no garbage to speak of, and hold nothing new but an engine.
@@ -52,10 +56,16 @@ _LIGHT = {
 
 
 class Session:
-    def __init__(self, send: Callable[[bytes], None], limits: Limits, cache_bytes: int) -> None:
+    def __init__(
+        self,
+        send: Callable[[bytes], None],
+        limits: Limits,
+        cache_bytes: int,
+        folder: TableFolder | None = None,
+    ) -> None:
         self._send = send
         self._limits = limits
-        self._cache = Cache(limits, cache_bytes)
+        self._cache = Cache(limits, cache_bytes, folder)
         operations = Operations(self._cache, self._report_progress)
         names = [name for name in vars(Operations) if not name.startswith("_")]
         self._operations: dict[str, Callable[..., object]] = {
@@ -65,6 +75,25 @@ class Session:
         self._short = False
         self._request_id = 0
         self._untrimmed = 0
+        # It answers the usual requests as `handle` would, and far sooner.
+        self.responder = self._compiled_responder() if kernels.ENABLED else None
+
+    def _compiled_responder(self) -> "kernels.Responder":
+        return kernels.Responder(
+            self._find_route,
+            self._cache.pins,
+            longest_input=min(self._limits.max_text_bytes, sys.maxsize),
+            longest_reply=min(self._limits.max_result_bytes, _LONGEST_COMPILED_REPLY),
+            most_bytes=_BYTES_PER_TRIM,
+        )
+
+    def _find_route(self, operation: bytes, key: bytes, flag: bool) -> "kernels.Route | None":
+        """None until `handle` has built the tokenizer, or has asked for its parts."""
+        if operation not in routes.OPERATIONS:
+            return kernels.Route()
+        if not self._cache.has_engine(key):
+            return None
+        return routes.find_route(self._cache.engine(key), operation, flag)
 
     def greet(self) -> None:
         self._send(msgpack.packb([0, "hello", self._operations["info"]()]))
@@ -101,7 +130,8 @@ class Session:
         self._short = name in _LIGHT and len(frame) < _SHORT_FRAME
         if name in _LIGHT:
             self._send(self._answer(name, arguments))
-            if self._untrimmed < _BYTES_PER_TRIM and not self._cache.crowded():
+            passed = self._untrimmed + (self.responder.read_bytes if self.responder else 0)
+            if passed < _BYTES_PER_TRIM and not self._cache.crowded():
                 return
         else:
             # Loading makes a million containers and no cycles. Collecting would double its time.
@@ -109,7 +139,11 @@ class Session:
             self._send(self._answer(name, arguments))
             gc.enable()
         self._untrimmed = 0
+        if self.responder:
+            self.responder.forget()
         self._cache.trim()
+        if name not in _LIGHT and kernels.ENABLED:
+            kernels.give_back_memory()
 
     def _answer(self, name: str, arguments: list[Any]) -> bytes:
         try:

@@ -3,10 +3,12 @@
 import argparse
 from dataclasses import fields
 
+from pytok_port import kernels
 from pytok_port.limits import DEFAULT_LIMITS, Limits
 from pytok_port.port import memory
 from pytok_port.port.framing import Channel, FrameError
 from pytok_port.port.protocol import Session
+from pytok_port.table_cache import TableFolder
 
 _MIB = 1024 * 1024
 
@@ -25,7 +27,7 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
     options = vars(parser.parse_args(arguments))
     cache_bytes = options.pop("cache_bytes")
     max_worker_bytes = options.pop("max_worker_bytes")
-    options.pop("table_dir")
+    table_dir = options.pop("table_dir")
     limits = Limits(**options)
 
     channel = Channel(
@@ -36,10 +38,11 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
         memory.cap(max_worker_bytes)
         # Or other callers' tokenizers could take the room that a request needs.
         cache_bytes = min(cache_bytes, max_worker_bytes // 4)
-    session = Session(channel.send, limits, cache_bytes)
+    folder = TableFolder(table_dir) if table_dir and kernels.ENABLED else None
+    session = Session(channel.send, limits, cache_bytes, folder)
     try:
         session.greet()
-        for frame in channel.frames(session.refuse_unread):
+        for frame in channel.frames(session.refuse_unread, session.responder):
             session.handle(frame)
             # Or a large frame would stay in memory until the next one comes.
             del frame

@@ -47,7 +47,7 @@ class BpeTrainer(Trainer):
         # that ties between pairs favour common symbols.
         ordered = sorted(words, key=words.__getitem__, reverse=True)
         spelled = [array("I", map(vocab.__getitem__, self._symbols(w, alphabet))) for w in ordered]
-        kind = kernels.pairs.Pairs if kernels.ENABLED else Pairs
+        kind = kernels.Pairs if kernels.ENABLED else Pairs
         pairs = kind([symbols.tobytes() for symbols in spelled], [words[w] for w in ordered])
         merges = list(self._merges(pairs, vocab, report))
         report("merge", len(vocab), len(vocab))
@@ -73,7 +73,7 @@ class BpeTrainer(Trainer):
         return [symbol for symbol, char in zip(symbols, word, strict=True) if char in alphabet]
 
     def _merges(
-        self, pairs: "Pairs | kernels.pairs.Pairs", vocab: _Numbering, report: Progress
+        self, pairs: "Pairs | kernels.Pairs", vocab: _Numbering, report: Progress
     ) -> Iterator[list[str]]:
         """Of equally frequent pairs, the one with the lowest ids goes first."""
         tokens, lengths = list(vocab), [1] * len(vocab)

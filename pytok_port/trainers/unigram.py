@@ -88,12 +88,12 @@ class UnigramTrainer(Trainer):
         return sorted(chosen.items(), key=lambda entry: (-entry[1], entry[0]))
 
 
-def _lattice(pieces: _Pieces) -> "Lattice | kernels.lattice.Lattice":
+def _lattice(pieces: _Pieces) -> "Lattice | kernels.Lattice":
     vocabulary = Vocabulary.numbering(pieces)
     scores = array("d", pieces.values()).tobytes()
     unknown_score = min(pieces.values(), default=0.0) - UNKNOWN_PENALTY
     if kernels.ENABLED:
-        return kernels.lattice.Lattice(vocabulary.kernel, scores, unknown_score)
+        return kernels.Lattice(vocabulary.kernel, scores, unknown_score)
     return Lattice(vocabulary, scores, unknown_score)
 
 

@@ -1,9 +1,10 @@
 """The four normalization forms at Unicode 9, with the edits that keep offsets exact."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from itertools import groupby
 
+from pytok_port.lazy import cached_property
 from pytok_port.unicode import tables
 from pytok_port.unicode.charset import CharSet, lookup_table
 

@@ -1,7 +1,5 @@
 """The models of tokenizer.json, and their flat form for the wire."""
 
-from array import array
-
 import msgpack
 
 from pytok_port.components.definition import Definition, Fields
@@ -14,6 +12,7 @@ from pytok_port.components.models.wordlevel import WordLevel
 from pytok_port.components.models.wordpiece import WordPiece
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import Limits
+from pytok_port.table_cache import UNSHARED, Tables
 
 __all__ = ["Model", "pack_model", "read_model", "unpack_model", "write_model"]
 
@@ -51,12 +50,16 @@ def pack_model(model: Model) -> bytes:
     return packed
 
 
-def unpack_model(packed: object, limits: Limits) -> Model:
+def unpack_model(packed: object, limits: Limits, tables: Tables = UNSHARED) -> Model:
     """Rebuild a model from the unpacked msgpack that `pack_model` wrote."""
     match packed:
-        case [version, options, bytes(tokens), bytes(ids), bytes(table)] if (
-            version == _PACKED_FORMAT
-        ):
+        case [
+            version,
+            options,
+            bytes() | memoryview() as tokens,
+            bytes() | memoryview() as ids,
+            bytes() | memoryview() as table,
+        ] if version == _PACKED_FORMAT:
             fields = Fields(options, "model")
-            return _kind(fields)(fields, Vocabulary(tokens, array("I", ids), limits), table)
+            return _kind(fields)(fields, Vocabulary(tokens, ids, limits, tables), table)
     raise TokenizerError("model: not a packed model of a known format")

@@ -1,17 +1,17 @@
 """What every model provides."""
 
 from abc import ABC, abstractmethod
-from array import array
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import ClassVar, Self
 
 from pytok_port import kernels
 from pytok_port.components.definition import Component, Definition, Fields
-from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.components.models.vocabulary import Packed, Vocabulary
 from pytok_port.errors import TokenizerError
+from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 from pytok_port.unicode.charset import CharSet
 
@@ -40,7 +40,7 @@ class Model(Component, ABC):
     # The largest id that the kernel can hold.
     kernel_id_limit: ClassVar[int] = 2**31 - 1
 
-    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: Packed) -> None:
         super().__init__(fields)
         self.vocabulary = vocabulary
         self.table = table
@@ -71,10 +71,10 @@ class Model(Component, ABC):
     def tokenize(self, word: str, tally: Tally) -> list[Token]: ...
 
     @abstractmethod
-    def build_kernel(self) -> "kernels.model.Model": ...
+    def build_kernel(self) -> "kernels.Model": ...
 
     @cached_property
-    def kernel(self) -> "kernels.model.Model":
+    def kernel(self) -> "kernels.Model":
         return self.build_kernel()
 
     @property
@@ -82,8 +82,7 @@ class Model(Component, ABC):
         """Whether a word always gives the same tokens, so that they can be cached."""
         return not self.keeps_tally
 
-    @cached_property
-    def joiners(self) -> frozenset[str] | None:
+    def find_joiners(self) -> set[str] | None:
         """The characters that may share a token with a `MARKER` after them.
 
         After any other character, a word can be cut before a marker with no change to its
@@ -91,12 +90,36 @@ class Model(Component, ABC):
         """
         return None
 
-    def kernel_cut(self) -> "kernels.pre_tokenizers.PreTokenizerStep | None":
+    @cached_property
+    def joiners(self) -> frozenset[str] | None:
+        """What `find_joiners` gives, which takes a pass over the vocabulary."""
+
+        def listed() -> list[str] | None:
+            found = self.find_joiners()
+            return None if found is None else sorted(found)
+
+        joiners = self.vocabulary.tables.fact("joiners", listed)
+        return None if joiners is None else frozenset(joiners)
+
+    def kernel_seeds(self, *, spelled: bool) -> memoryview:
+        """The seeds of a word cache. If `spelled`, the model is to spell the words itself."""
+        if spelled not in self._seeds:
+            build = partial(kernels.build_seeds, self.kernel, spelled)
+            self._seeds[spelled] = self.vocabulary.tables.get(f"seeds {spelled}", build)
+        return self._seeds[spelled]
+
+    @cached_property
+    def _seeds(self) -> dict[bool, memoryview]:
+        return {}
+
+    def kernel_trie(self, hidden: set[int], prefix: bytes | None) -> memoryview:
+        build = partial(kernels.build_trie, self.vocabulary.kernel, hidden, prefix)
+        return self.vocabulary.tables.get("trie", build)
+
+    def kernel_cut(self) -> "kernels.PreTokenizerStep | None":
         if self.joiners is None:
             return None
-        return kernels.word_cuts.CutAtMarkers(
-            kernels.aligned.CharSet(CharSet.of(self.joiners).bounds)
-        )
+        return kernels.CutAtMarkers(kernels.CharSet(CharSet.of(self.joiners).bounds))
 
     def unknown_id(self) -> int | None:
         token = self.definition.get("unk_token")
@@ -113,10 +136,5 @@ class Model(Component, ABC):
             raise TokenizerError(self.missing_unknown())
         return token_id
 
-    def kernel_arguments(self) -> "tuple[kernels.vocabulary.Vocabulary, int | None, str]":
+    def kernel_arguments(self) -> "tuple[kernels.Vocabulary, int | None, str]":
         return self.vocabulary.kernel, self.unknown_id(), self.missing_unknown()
-
-
-def signed(ids: Iterable[int | None]) -> bytes:
-    """Ids for a kernel, with -1 for a missing one."""
-    return array("i", [-1 if token_id is None else token_id for token_id in ids]).tobytes()

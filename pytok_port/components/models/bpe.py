@@ -5,15 +5,16 @@ import random
 import re
 from array import array
 from collections.abc import Set
-from functools import cached_property
+from functools import partial
 from itertools import accumulate, chain
 from typing import Any, Self
 
 from pytok_port import kernels
 from pytok_port.components.definition import Definition, Fields, checked, refuse
-from pytok_port.components.models.base import MARKER, Model, Tally, Token, signed
-from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.components.models.base import MARKER, Model, Tally, Token
+from pytok_port.components.models.vocabulary import Packed, Vocabulary
 from pytok_port.errors import TokenizerError
+from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 from pytok_port.text.byte_alphabet import ALPHABET
 
@@ -28,7 +29,7 @@ class BPE(Model):
     kernel_spells = True
     kernel_id_limit = 2**21 - 2
 
-    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: Packed) -> None:
         super().__init__(fields, vocabulary, table)
         self.dropout = fields.optional("dropout", float) or 0.0
         if not 0 <= self.dropout <= 1:
@@ -38,7 +39,7 @@ class BPE(Model):
         self.suffix = fields.optional("end_of_word_suffix", str) or ""
         self.fuse_unk = fields.get("fuse_unk", bool, default=False)
         fallback = fields.get("byte_fallback", bool, default=False)
-        self.byte_ids = vocabulary.byte_ids() if fallback else [None] * 256
+        self.byte_ids: list[int | None] = vocabulary.byte_ids() if fallback else [None] * 256
         # As in the reference, dropout turns this off.
         self.whole_words = fields.get("ignore_merges", bool, default=False) and not self.dropout
         if len(table) // 12 > _KERNEL_MERGE_LIMIT:
@@ -61,13 +62,13 @@ class BPE(Model):
 
     def write_tables(self) -> Definition:
         name = {token_id: token for token, token_id in self.vocabulary.entries()}
-        rows = array("I", self.table)
+        rows = memoryview(self.table).cast("I")
         merges = [[name[a], name[b]] for a, b in zip(rows[::3], rows[1::3], strict=True)]
         return {**super().write_tables(), "merges": merges}
 
     def without(self, ids: Set[int]) -> Self:
         reduced = super().without(ids)
-        rows = array("I", self.table)
+        rows = memoryview(self.table).cast("I")
         merges = zip(rows[::3], rows[1::3], rows[2::3], strict=True)
         reduced.table = array("I", chain.from_iterable(filter(ids.isdisjoint, merges))).tobytes()
         reduced.byte_ids = [None if token_id in ids else token_id for token_id in self.byte_ids]
@@ -77,8 +78,7 @@ class BPE(Model):
     def repeatable(self) -> bool:
         return not self.dropout
 
-    @cached_property
-    def joiners(self) -> frozenset[str] | None:
+    def find_joiners(self) -> set[str] | None:
         vocabulary = self.vocabulary
         # A dropped character would make neighbours of others, and shift the offsets after it.
         drops = self.unk_token is None and None in self.byte_ids
@@ -90,19 +90,20 @@ class BPE(Model):
         stand_in = re.compile(rf"(<0x..>|{re.escape((self.unk_token or '<0x00>')[-5:])})\Z")
         if MARKER in (self.unk_token or "") or any(map(stand_in.search, before)):
             return None
-        return frozenset(text[-1] for text in before)
+        return {text[-1] for text in before}
 
-    def kernel_cut(self) -> "kernels.pre_tokenizers.PreTokenizerStep | None":
+    def kernel_cut(self) -> "kernels.PreTokenizerStep | None":
         """If every character is itself or bytes that never merge, a token is its own text."""
-        rows = memoryview(self.table).cast("I")
+        rows, tables = memoryview(self.table).cast("I"), self.vocabulary.tables
         plain = self.joiners is not None and None not in self.byte_ids
-        if plain and set(self.byte_ids).isdisjoint(rows):
-            return kernels.word_cuts.CutAnywhere(self.vocabulary.kernel)
+        if plain and tables.fact("bytes never merge", lambda: set(self.byte_ids).isdisjoint(rows)):
+            build = partial(kernels.build_neighbours, self.vocabulary.kernel)
+            return kernels.CutAnywhere(tables.get("neighbours", build))
         return super().kernel_cut()
 
     @cached_property
     def _merges(self) -> dict[tuple[int, int], tuple[int, int]]:
-        rows = array("I", self.table)
+        rows = memoryview(self.table).cast("I")
         pairs = zip(rows[::3], rows[1::3], strict=True)
         return dict(zip(pairs, enumerate(rows[2::3]), strict=True))
 
@@ -166,14 +167,17 @@ class BPE(Model):
                 offer(left)
         return [symbol for symbol in symbols if symbol[1]]
 
-    def build_kernel(self) -> "kernels.model.Model":
-        return kernels.bpe.BPE(
+    def build_kernel(self) -> "kernels.Model":
+        tables = self.vocabulary.tables
+        ranks = tables.get("ranks", partial(kernels.build_ranks, memoryview(self.table)))
+        return kernels.BPE(
             *self.kernel_arguments(),
-            merger=kernels.merging.Merger(self.table, self.dropout, random.getrandbits(63)),
+            merger=kernels.Merger(ranks, self.dropout),
+            char_ids=tables.get("chars", partial(kernels.build_char_ids, self.vocabulary.kernel)),
             prefix=self.prefix.encode(),
             suffix=self.suffix.encode(),
-            byte_ids=signed(self.byte_ids),
-            alphabet_ids=signed(list(map(self.vocabulary.id_of, ALPHABET))),
+            byte_ids=self.byte_ids,
+            alphabet_ids=list(map(self.vocabulary.id_of, ALPHABET)),
             drops_unknown=self.unk_token is None,
             fuse_unk=self.fuse_unk,
             whole_words=self.whole_words,

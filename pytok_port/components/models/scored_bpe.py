@@ -1,14 +1,14 @@
 """SentencePiece's BPE, for the vocabularies whose merging no list of pairs can express."""
 
 import heapq
-from functools import cached_property
+from array import array
 from itertools import accumulate
 
 from pytok_port import kernels
 from pytok_port.components.definition import Fields, checked
-from pytok_port.components.models.base import MARKER, Tally, Token, signed
+from pytok_port.components.models.base import MARKER, Tally, Token
 from pytok_port.components.models.bpe import BPE
-from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.components.models.vocabulary import Packed, Vocabulary
 
 
 class ScoredBPE(BPE):
@@ -21,7 +21,7 @@ class ScoredBPE(BPE):
 
     kernel_spells = False
 
-    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: Packed) -> None:
         super().__init__(fields, vocabulary, table)
         own = Fields(fields.get("sentencepiece", dict), f"{fields.path}.sentencepiece")
         self.ranks = own.each("ranks", lambda n, at: None if n is None else checked(n, int, at))
@@ -30,12 +30,11 @@ class ScoredBPE(BPE):
             own.refuse("ranks", "a rank for each piece, below the number of pieces")
         self.unused = set(own.each("unused", lambda n, at: checked(n, int, at)))
 
-    @cached_property
-    def joiners(self) -> frozenset[str] | None:
+    def find_joiners(self) -> set[str] | None:
         # An unknown marker would join the unknown text before it.
         if self._matching_id(MARKER) is None:
             return None
-        return frozenset(text[-1] for text in self.vocabulary.texts_before(MARKER))
+        return {text[-1] for text in self.vocabulary.texts_before(MARKER)}
 
     def _matching_id(self, text: str) -> int | None:
         token_id = self.vocabulary.id_of(text)
@@ -92,10 +91,10 @@ class ScoredBPE(BPE):
             offer(left)
         return usable
 
-    def build_kernel(self) -> "kernels.model.Model":
-        return kernels.scored_bpe.ScoredBPE(
+    def build_kernel(self) -> "kernels.Model":
+        return kernels.ScoredBPE(
             *self.kernel_arguments(),
-            ranks=signed(self.ranks),
+            ranks=array("i", [-1 if rank is None else rank for rank in self.ranks]).tobytes(),
             unused=bytes(token_id in self.unused for token_id in range(len(self.ranks))),
-            byte_ids=signed(self.byte_ids),
+            byte_ids=self.byte_ids,
         )

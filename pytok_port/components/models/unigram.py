@@ -2,13 +2,13 @@
 
 import math
 from array import array
-from functools import cached_property
 from itertools import accumulate
 
 from pytok_port import kernels
 from pytok_port.components.definition import Definition, Fields, checked, refuse
-from pytok_port.components.models.base import MARKER, Model, Tally, Token, signed
-from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.components.models.base import MARKER, Model, Tally, Token
+from pytok_port.components.models.vocabulary import Packed, Vocabulary
+from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 
 UNKNOWN_PENALTY = 10.0
@@ -30,7 +30,7 @@ class Unigram(Model):
     text. With it, scores are summed as SentencePiece does: in float32, over the whole text.
     """
 
-    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: Packed) -> None:
         super().__init__(fields, vocabulary, table)
         self.scores = memoryview(table).cast("d")
         if len(self.scores) <= vocabulary.highest_id:
@@ -39,15 +39,18 @@ class Unigram(Model):
         if self.verbatim_id is not None and self.verbatim_id >= len(vocabulary):
             fields.refuse("unk_id", f"an id below the vocabulary's size, {len(vocabulary)}")
         fallback = fields.get("byte_fallback", bool, default=False)
-        self.byte_ids = vocabulary.byte_ids() if fallback else [None] * 256
+        self.byte_ids: list[int | None] = vocabulary.byte_ids() if fallback else [None] * 256
         self.keeps_tally = "sentencepiece" in fields.data
         self.hidden: set[int] = set()
         if self.keeps_tally:
             self.hidden = set(fields.each("sentencepiece", lambda n, at: checked(n, int, at)))
-        usable = (s for n, s in enumerate(self.scores) if n not in self.hidden)
-        self.min_score = min(usable if self.hidden else self.scores, default=0.0)
+        self.min_score: float = vocabulary.tables.fact("least score", self._least_score)
         self._round = _float32 if self.keeps_tally else float
         self.unknown_score = self._round(self.min_score - UNKNOWN_PENALTY)
+
+    def _least_score(self) -> float:
+        usable = (score for n, score in enumerate(self.scores) if n not in self.hidden)
+        return min(usable if self.hidden else self.scores, default=0.0)
 
     @classmethod
     def read_tables(cls, fields: Fields, limits: Limits) -> tuple[Vocabulary, bytes]:
@@ -76,12 +79,11 @@ class Unigram(Model):
     def missing_unknown(self) -> str:
         return "the text has an unknown character, and the model has no unk_id"
 
-    @cached_property
-    def joiners(self) -> frozenset[str] | None:
+    def find_joiners(self) -> set[str] | None:
         # The reference starts each word's sum at zero, so there a cut could change rounding.
         if not self.keeps_tally or self.vocabulary.id_of(MARKER) in (None, *self.hidden):
             return None
-        return frozenset(text[-1] for text in self.vocabulary.texts_before(MARKER))
+        return {text[-1] for text in self.vocabulary.texts_before(MARKER)}
 
     @cached_property
     def _pieces(self) -> tuple[dict[str, int], int]:
@@ -138,12 +140,12 @@ class Unigram(Model):
                     )
         return best
 
-    def build_kernel(self) -> "kernels.model.Model":
-        return kernels.unigram.Unigram(
+    def build_kernel(self) -> "kernels.Model":
+        return kernels.Unigram(
             *self.kernel_arguments(),
-            scores=self.table,
+            trie=self.kernel_trie(self.hidden, None),
+            scores=memoryview(self.table),
             unknown_score=self.unknown_score,
-            byte_ids=signed(self.byte_ids),
-            hidden=self.hidden,
+            byte_ids=self.byte_ids,
             reset_beyond=_RESET_BEYOND if self.keeps_tally else 0.0,
         )

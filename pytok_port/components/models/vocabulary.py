@@ -2,30 +2,47 @@
 
 from array import array
 from collections.abc import Collection, Iterable
-from functools import cached_property
 
 from pytok_port import kernels
 from pytok_port.components.definition import checked
 from pytok_port.errors import TokenizerError
+from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits, check_limit
+from pytok_port.table_cache import UNSHARED, Tables
+
+# A model's large items are bytes, or a view of a file that is mapped.
+Packed = bytes | memoryview
 
 # Never part of UTF-8, so it can end each token.
 END = b"\xff"
 
 
 class Vocabulary:
-    def __init__(self, tokens: bytes, ids: "array[int]", limits: Limits) -> None:
-        if tokens.count(END) != len(ids):
-            raise TokenizerError("the vocabulary's tokens and ids differ in number")
-        self.tokens = tokens
-        self.ids = ids
-        self.highest_id = max(ids, default=-1)
+    """`tables` are those of the model, whose other tables depend on the vocabulary too."""
+
+    def __init__(
+        self, tokens: Packed, ids: Packed, limits: Limits, tables: Tables = UNSHARED
+    ) -> None:
+        self._tokens = tokens
+        self.ids = memoryview(ids).cast("I")
+        self.tables = tables
+        self.highest_id: int = tables.fact("highest id", self._checked_highest_id)
         check_limit(limits, "max_token_id", self.highest_id, "the highest token id")
+
+    def _checked_highest_id(self) -> int:
+        if self.tokens.count(END) != len(self.ids):
+            raise TokenizerError("the vocabulary's tokens and ids differ in number")
+        return max(self.ids, default=-1)
+
+    @property
+    def tokens(self) -> bytes:
+        """Each token with an `END` after it. If they are mapped, this is a copy."""
+        return bytes(self._tokens)
 
     @staticmethod
     def of(tokens: Collection[str], ids: Iterable[int], limits: Limits) -> "Vocabulary":
         joined = END.join(map(str.encode, tokens)) + END if tokens else b""
-        return Vocabulary(joined, array("I", ids), limits)
+        return Vocabulary(joined, array("I", ids).tobytes(), limits)
 
     @staticmethod
     def numbering(tokens: Collection[str]) -> "Vocabulary":
@@ -56,8 +73,10 @@ class Vocabulary:
         return {token_id: token for token, token_id in self.entries()}
 
     @cached_property
-    def kernel(self) -> "kernels.vocabulary.Vocabulary":
-        return kernels.vocabulary.Vocabulary(self.tokens, self.ids.tobytes())
+    def kernel(self) -> "kernels.Vocabulary":
+        arguments = memoryview(self._tokens), self.ids, self.highest_id + 1
+        table = self.tables.get("vocabulary", lambda: kernels.build_vocabulary(*arguments))
+        return kernels.Vocabulary(table)
 
     def id_of(self, token: str) -> int | None:
         return self.kernel.id_of(token.encode()) if kernels.ENABLED else self.id_by_token.get(token)
@@ -68,7 +87,7 @@ class Vocabulary:
         return self.kernel.token_of(token_id) if kernels.ENABLED else self.token_by_id.get(token_id)
 
     def shares_ids(self) -> bool:
-        return self.kernel.shares_ids if kernels.ENABLED else len(self.token_by_id) < len(self)
+        return self.kernel.shares_ids() if kernels.ENABLED else len(self.token_by_id) < len(self)
 
     def byte_ids(self) -> list[int | None]:
         """The id of each byte's fallback token, such as <0x0A>."""

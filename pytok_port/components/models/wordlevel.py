@@ -3,11 +3,11 @@
 from pytok_port import kernels
 from pytok_port.components.definition import Fields
 from pytok_port.components.models.base import Model, Tally, Token
-from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.components.models.vocabulary import Packed, Vocabulary
 
 
 class WordLevel(Model):
-    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: Packed) -> None:
         super().__init__(fields, vocabulary, table)
         fields.get("unk_token", str, "<unk>")
 
@@ -15,5 +15,5 @@ class WordLevel(Model):
         token_id = self.vocabulary.id_by_token.get(word)
         return [(self.require_unknown() if token_id is None else token_id, 0, len(word.encode()))]
 
-    def build_kernel(self) -> "kernels.model.Model":
-        return kernels.model.Model(*self.kernel_arguments())
+    def build_kernel(self) -> "kernels.Model":
+        return kernels.Model(*self.kernel_arguments())

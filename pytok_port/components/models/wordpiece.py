@@ -3,11 +3,11 @@
 from pytok_port import kernels
 from pytok_port.components.definition import Fields
 from pytok_port.components.models.base import Model, Tally, Token
-from pytok_port.components.models.vocabulary import Vocabulary
+from pytok_port.components.models.vocabulary import Packed, Vocabulary
 
 
 class WordPiece(Model):
-    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: bytes) -> None:
+    def __init__(self, fields: Fields, vocabulary: Vocabulary, table: Packed) -> None:
         super().__init__(fields, vocabulary, table)
         fields.get("unk_token", str, "[UNK]")
         self.prefix = fields.get("continuing_subword_prefix", str, "##")
@@ -29,7 +29,9 @@ class WordPiece(Model):
             start, position = end, position + size
         return tokens if start == len(word) else [(self.require_unknown(), 0, len(word.encode()))]
 
-    def build_kernel(self) -> "kernels.model.Model":
-        return kernels.wordpiece.WordPiece(
-            *self.kernel_arguments(), prefix=self.prefix.encode(), longest_word=self.longest_word
+    def build_kernel(self) -> "kernels.Model":
+        return kernels.WordPiece(
+            *self.kernel_arguments(),
+            trie=self.kernel_trie(set(), self.prefix.encode()),
+            longest_word=self.longest_word,
         )

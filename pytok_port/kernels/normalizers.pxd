@@ -1,5 +1,0 @@
-from pytok_port.kernels.aligned cimport Aligned
-
-cdef class NormalizerStep:
-    cdef Aligned result
-    cdef Aligned apply(self, Aligned source)

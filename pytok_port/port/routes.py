@@ -1,0 +1,69 @@
+"""Compiled routes for the usual requests. Each gives the bytes that its operation would."""
+
+import sys
+
+import msgpack
+
+from pytok_port import kernels
+from pytok_port.components.offset_trimming import kernel_spaces
+from pytok_port.engine import Engine
+from pytok_port.engine.layout import Layout, Window
+from pytok_port.errors import TokenizerError
+
+_ON_TEXT = (b"encode", b"encode_compact", b"ids", b"count")
+OPERATIONS = (*_ON_TEXT, b"decode")
+
+
+def find_route(engine: Engine, operation: bytes, flag: bool) -> "kernels.Route":
+    """`flag` is the operation's third argument. A bare `Route` declines every request."""
+    if operation == b"decode":
+        return engine.pipeline.detokenizer.route(skip_special=flag)
+    layout = engine.layouts[1, flag]
+    encoder = engine.pipeline.encoder
+    # A pattern that backtracks can take any time, so no other answer may wait for its own.
+    if not isinstance(encoder, kernels.Encoder) or engine.pipeline.calls_python:
+        return kernels.Route()
+    if len(layout.gaps) != 1:
+        return kernels.Route()
+    if operation == b"count":
+        return kernels.CountRoute(encoder, layout.special_count)
+    room, window = _truncation(engine, layout)
+    if operation == b"ids":
+        before, after = layout.ids_between
+        return kernels.IdsRoute(encoder, before, after, room, window and window.from_left)
+    trims = layout.gaps[0].placement.trims
+    before, after = _around_run(layout, None)
+    return kernels.EncodeRoute(
+        encoder,
+        before=before,
+        after=after,
+        room=room,
+        after_cut=_around_run(layout, window)[1] if window and not trims else b"",
+        is_compact=operation == b"encode_compact",
+        trims=trims,
+        spaces=kernel_spaces(),
+    )
+
+
+def _truncation(engine: Engine, layout: Layout) -> tuple[int, Window | None]:
+    """The most tokens that a text keeps, and how a longer one is cut unless that is an error."""
+    truncation = engine.truncation
+    if truncation is None or truncation.max_length < layout.reserved:
+        return sys.maxsize, None
+    room = truncation.max_length - layout.reserved
+    try:
+        truncation.kept([room + 1], layout.reserved)
+    except TokenizerError:
+        return room, None
+    label = layout.gaps[0].placement.overflow_label
+    return room, Window(room, truncation.stride, truncation.from_left, label, None)
+
+
+def _around_run(layout: Layout, window: Window | None) -> tuple[bytes, bytes]:
+    """The msgpack of an encoding before the text's run, and after it."""
+    packer = msgpack.Packer()
+    position, _, placement = layout.gaps[0]
+    stretches = list(map(packer.pack, layout.stretches))
+    opening = [packer.pack_array_header(len(stretches)), *stretches[:position]]
+    closing = [packer.pack(placement.label), packer.pack(window), *stretches[position + 1 :]]
+    return b"".join(opening) + packer.pack_array_header(3), b"".join(closing)

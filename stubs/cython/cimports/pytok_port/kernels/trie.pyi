@@ -1,1 +1,0 @@
-from pytok_port.kernels.trie import *

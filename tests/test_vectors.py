@@ -1,0 +1,21 @@
+"""The scalar loops, which a processor without AVX2 runs, give what the vector loops do."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytok_port import kernels
+
+
+@pytest.mark.skipif(not kernels.USES_VECTORS, reason="all other tests run the scalar loops here")
+def test_the_kernels_tests_pass_without_vectors():
+    environment = os.environ | {"PYTOK_VECTORS": "0"}
+    check = "from pytok_port import kernels; assert kernels.ENABLED and not kernels.USES_VECTORS"
+    subprocess.run([sys.executable, "-c", check], env=environment, check=True)
+    names = ("test_random_pipelines.py", "test_responder.py", "test_published.py")
+    files = [Path(__file__).with_name(name) for name in names]
+    options = ["-q", "-p", "no:cacheprovider", "--pipelines", "60", "-k", "plain"]
+    subprocess.run([sys.executable, "-m", "pytest", *options, *files], env=environment, check=True)
