@@ -8,6 +8,8 @@ from contextlib import contextmanager
 Progress = Callable[[str, int, int | None], None]
 
 _TITLES = {"count": "Counting words", "seed": "Seeding", "merge": "Merging", "prune": "Pruning"}
+_BAR_WIDTH = 30
+_ERASE_LINE = "\x1b[K"
 
 
 @contextmanager
@@ -17,15 +19,26 @@ def reporting(listener: Progress | None, *, bar: bool) -> Iterator[Progress]:
     if not (bar and sys.stderr.isatty()):
         yield notify
         return
-    from rich import console, progress  # noqa: PLC0415 - a worker that only serves never needs it
+    # The bar is drawn here, as a worker's bundle has no rich.
+    shown = None
 
-    with progress.Progress(console=console.Console(stderr=True)) as display:
-        tasks: dict[str, progress.TaskID] = {}
+    def report(phase: str, done: int, total: int | None) -> None:
+        nonlocal shown
+        start = "\r" if shown in (None, phase) else "\n\r"
+        shown = phase
+        sys.stderr.write(f"{start}{_ERASE_LINE}{_TITLES[phase]} {_amount(done, total)}")
+        sys.stderr.flush()
+        notify(phase, done, total)
 
-        def report(phase: str, done: int, total: int | None) -> None:
-            if phase not in tasks:
-                tasks[phase] = display.add_task(_TITLES[phase], total=total)
-            display.update(tasks[phase], completed=done, total=total)
-            notify(phase, done, total)
-
+    try:
         yield report
+    finally:
+        if shown:
+            sys.stderr.write("\n\r")
+
+
+def _amount(done: int, total: int | None) -> str:
+    if not total:
+        return f"{done:,}"
+    filled = "#" * (_BAR_WIDTH * min(done, total) // total)
+    return f"[{filled:<{_BAR_WIDTH}}] {done:,} of {total:,}"
