@@ -78,7 +78,8 @@ def from_packed(
         )
         for index, (data, label, window) in enumerate(packed)
     ]
-    return _of_stretches([next(stretch.windows()) for stretch in whole], limits)
+    kept = [next(stretch.windows()) if stretch.window else stretch for stretch in whole]
+    return _of_stretches(kept, limits)
 
 
 def _pieces(

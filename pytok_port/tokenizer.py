@@ -279,15 +279,12 @@ class Tokenizer:
     ) -> list[Encoding]:
         engine = self._engine.guarding(special_tokens)
 
-        def encode(texts: list[bytes]) -> tuple[Encoding, int]:
-            packed = engine.encode(texts, add_special_tokens)
+        def build(texts: list[bytes], runs: list[bytes]) -> tuple[Encoding, int]:
+            packed = engine.assemble(texts, runs, add_special_tokens)
             gaps = engine.layouts[len(texts), add_special_tokens].gaps
             return from_packed(packed, gaps, texts, engine.limits), footprint.of_encoding(packed)
 
-        if first_index is None:
-            results = engine.each(encode, inputs, None)
-        else:
-            results = parallel.each(engine, encode, inputs, first_index)
+        results = parallel.encode_each(engine, build, inputs, first_index)
         encodings, size = [], 0
         for encoding, encoding_size in results:
             size += encoding_size
@@ -316,6 +313,10 @@ class Tokenizer:
         >>> bert.encode_ids("Where to?")
         array('I', [101, 2073, 2000, 1029, 102])
         """
+        if pair is None and special_tokens == "match":
+            ids = self._engine.quick_ids(text, add_special_tokens)
+            if ids is not None:
+                return ids
         engine = self._engine.guarding(special_tokens)
         texts = [engine.checked(text)] if pair is None else engine.checked_input((text, pair))
         return engine.padded_ids(engine.ids(texts, add_special_tokens))

@@ -11,7 +11,7 @@ import msgpack
 import pytest
 from huggingface_hub import hf_hub_download
 
-from pytok_port import Tokenizer
+from pytok_port import Tokenizer, kernels
 from pytok_port.port.cache import ROLES
 
 SMALL = Tokenizer(
@@ -230,3 +230,24 @@ def test_a_damaged_part_or_key_is_the_callers_error(start):
     for damaged in (key[:-1], msgpack.packb([None] * 8), msgpack.packb(7)):
         problem = ["invalid", "the tokenizer's key is damaged"]
         assert worker.call("count", damaged, [b"a"], True) == ("error", problem)
+
+
+@pytest.mark.skipif(not kernels.ENABLED or sys.platform != "linux", reason="needs a cap and speed")
+def test_a_word_cache_that_cannot_grow_fails_no_request(start):
+    worker = start(f"--max-worker-bytes={64 * 2**20}")
+    key, _ = worker.load()
+    for first in range(0, 1_200_000, 4000):
+        text = " ".join(map(str, range(first, first + 4000))).encode()
+        assert worker.call("count", key, [text], False) == ("ok", [4000])
+
+
+def test_requests_of_one_write_get_their_answers_in_order(start):
+    worker = start()
+    key, _ = worker.load()
+    texts = [b"a", b"a b", b"\xff", b"b " * 20_000, ["a", "b a"], b"", b"a " * 600_000, b"b"] * 3
+    frames = [msgpack.packb([n, "count", [key, [text], True]]) for n, text in enumerate(texts, 1)]
+    worker.write(b"".join(map(framed, frames)))
+    answers = [worker.receive() for _ in texts]
+    assert [answer[0] for answer in answers] == list(range(1, len(texts) + 1))
+    counts = [value[0] if status == "ok" else None for _, status, value in answers]
+    assert counts == [1, 2, None, 20_000, 3, 0, 600_000, 1] * 3

@@ -106,6 +106,13 @@ def test_what_is_over_a_limit_is_left_to_the_plain_path(limit):
     assert (msgpack.unpackb(plain)[2][0], compiled) == ("limit", None)
 
 
+def test_a_key_that_names_a_part_is_left_to_the_plain_path():
+    client = Client()
+    _, parts = client.build()
+    plain, compiled = both_replies(client, request("count", next(iter(parts)), [b"a"]))
+    assert (msgpack.unpackb(plain)[1], compiled) == ("error", None)
+
+
 def test_the_session_gets_to_tidy_up_after_much_text():
     client = Client()
     key, _ = client.build()

@@ -13,7 +13,7 @@ import tokenizers
 from huggingface_hub import hf_hub_download
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from pytok_port import DecodeStream, EncodeStream, Tokenizer, TokenizerError
+from pytok_port import DecodeStream, EncodeStream, Tokenizer, TokenizerError, kernels
 
 Piece = ModelProto.SentencePiece
 WORDS = [
@@ -294,6 +294,15 @@ def test_a_long_text_equals_sentencepiece(large, prose):
         ids = oracle.encode(text)
         assert list(ours.encode_ids(text, add_special_tokens=False)) == ids
         assert ours.decode(ids) == oracle.decode(ids)
+
+
+@pytest.mark.skipif(not kernels.ENABLED, reason="the kernels are not in use")
+def test_any_options_give_the_plain_paths_offsets(models):
+    for _seed, rng, ours, _oracle in models():
+        pipeline = ours._engine.pipeline
+        for _ in range(3):
+            text = "".join(rng.choices(WORDS * 3 + ODDITIES, k=rng.randrange(200))).encode()
+            assert pipeline.encoder.encode(text) == pipeline.plain_encoder().encode(text), text
 
 
 def test_a_stream_carries_sentencepieces_running_score(large, prose):

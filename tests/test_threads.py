@@ -56,7 +56,9 @@ def test_a_batch_of_long_texts_uses_threads_unless_told_not_to(monkeypatch, sett
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", setting)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
     texts = ["a" * 200_000] * 4
-    used = parallel.each(Tokenizer(WORDS)._engine, lambda _: threading.get_ident(), texts, 0)
+    used = parallel.encode_each(
+        Tokenizer(WORDS)._engine, lambda *_: threading.get_ident(), texts, 0
+    )
     assert (threading.get_ident() not in set(used)) == uses_threads
 
 
@@ -67,6 +69,9 @@ def test_a_batch_on_several_threads_raises_its_first_error():
     texts[17] = texts[30] = "a<s>"
     with pytest.raises(TokenizerError, match="the input at index 17"):
         tokenizer.encode_batch(texts, special_tokens="error")
+    texts[20], texts[33] = b"ab\xff", b"\xff"
+    with pytest.raises(TokenizerError, match="not valid UTF-8 at byte 2"):
+        tokenizer.encode_batch(texts)
 
 
 @pytest.mark.usefixtures("four_cores")
@@ -112,6 +117,11 @@ model, text = {
     "words": ({"type": "WordLevel", "vocab": {"<unk>": 0, "aa": 1}}, b"aa " * 20_000_000),
     "merges": ({"type": "BPE", "vocab": {"a": 0, "aa": 1}, "merges": ["a a"]}, b"a" * 20_000_000),
     "pieces": ({"type": "Unigram", "vocab": [["a", -1.0], ["aa", -1.5]]}, b"a" * 10_000_000),
+    "walks": (
+        {"type": "WordPiece", "vocab": {"[UNK]": 0, "a": 1, "##a": 2, "##" + "a" * 2000 + "b": 3},
+         "max_input_chars_per_word": 10**6},
+        b"a" * 100_000,
+    ),
 }[sys.argv[1]]
 tokenizer = Tokenizer(model, pre_tokenizer={"type": "WhitespaceSplit"})
 expected = tokenizer.encode("aa aa").ids
@@ -127,7 +137,19 @@ assert tokenizer.encode("aa aa").ids == expected
 
 
 @needs_kernels
-@pytest.mark.parametrize("work", ["words", "merges", "pieces"])
+@pytest.mark.parametrize("work", ["words", "merges", "pieces", "walks"])
 def test_ctrl_c_ends_a_long_encode_inside_the_kernel(work):
     output = subprocess.check_output([sys.executable, "-c", INTERRUPTED, work], text=True)
     assert "_run_signal_handlers" in output
+
+
+AT_EXIT = """
+import atexit
+from pytok_port import Tokenizer
+tokenizer = Tokenizer({"type": "WordLevel", "vocab": {"<unk>": 0}})
+atexit.register(lambda: print(len(tokenizer.encode_batch(["a" * 200_000] * 3))))
+"""
+
+
+def test_a_batch_is_encoded_when_no_thread_can_start():
+    assert subprocess.check_output([sys.executable, "-c", AT_EXIT], text=True) == "3\n"

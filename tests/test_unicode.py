@@ -59,3 +59,14 @@ def test_every_character_equals_the_reference(texts, role, stage):
         assert (
             list(map(bytes.decode, ours._engine.pipeline.encoder.words(text.encode()))) == expected
         )
+
+
+def test_the_shortcut_for_the_case_of_ascii_equals_the_table():
+    for char in map(chr, range(128)):
+        assert classes.char_in_any_case(char) == classes.in_any_case(CharSet.of(char))
+
+
+def test_long_images_are_the_same_when_they_are_known(bert):
+    pipeline, text = bert._engine.pipeline, "한글 ǅ 뷁가".encode() * 9
+    expected = pipeline.plain_encoder().encode(text)
+    assert [pipeline.encoder.encode(text) for _ in range(2)] == [expected] * 2

@@ -16,11 +16,10 @@ from pytok_port.components.pre_tokenizer_steps import (
 from pytok_port.components.split_behavior import BEHAVIORS, Behavior
 from pytok_port.patterns.pattern import Pattern, from_literal, from_regex
 from pytok_port.patterns.tree import Concat, Either, Node, Repeat
+from pytok_port.patterns.word_rules import GPT2_PATTERN
 from pytok_port.text.aligned import Aligned
 from pytok_port.unicode import tables
 from pytok_port.unicode.charset import ANY
-
-GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
 class PreTokenizer(Component):

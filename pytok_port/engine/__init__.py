@@ -118,8 +118,13 @@ class Engine:
         return False
 
     def encode(self, texts: list[bytes], add_special_tokens: bool) -> list[PackedStretch]:
+        return self.assemble(texts, list(map(self.encoder.encode, texts)), add_special_tokens)
+
+    def assemble(
+        self, texts: list[bytes], runs: list[bytes], add_special_tokens: bool
+    ) -> list[PackedStretch]:
+        """The encoding of texts whose tokens are these runs."""
         layout = self.layouts[len(texts), add_special_tokens]
-        runs = list(map(self.encoder.encode, texts))
         if len(layout.gaps) > len(texts):
             # A template may use a sequence any number of times.
             size = sum(len(runs[gap.sequence]) for gap in layout.gaps)
@@ -167,6 +172,17 @@ class Engine:
             ids += sequences[gap.sequence]
             ids.frombytes(after)
         return ids
+
+    def quick_ids(self, text: Text, add_special_tokens: bool) -> "array[int] | None":
+        """`padded_ids` of a text's `ids` in few Python steps, or None if anything is unusual."""
+        layout = self.layouts[1, add_special_tokens]
+        if self.truncation or self.padding or len(layout.gaps) != 1:
+            return None
+        data = to_utf8(text)
+        if len(data) > self.limits.max_text_bytes:
+            return None
+        ids = self.encoder.ids(data, layout.ids_between[0], layout.ids_between[1])
+        return ids if 4 * len(ids) <= self.limits.max_result_bytes else self.padded_ids(ids)
 
     def count(self, texts: list[bytes], add_special_tokens: bool) -> int:
         """The number of tokens, as if there were no truncation or padding."""

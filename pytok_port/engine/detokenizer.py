@@ -87,7 +87,9 @@ class Detokenizer:
 
     def route(self, *, skip_special: bool) -> "kernels.Route":
         """`decode` for the compiled responder."""
-        if not self.compiled:
+        # A pattern can take any time, so no other answer may wait for this one.
+        replacing = [step for step in self.decoder.steps() if isinstance(step, decoders.Replace)]
+        if not self.compiled or not all(step.pattern.literal for step in replacing):
             return kernels.Route()
         is_final = not self._after_join
         return kernels.DecodeRoute(self._kernel, skip_special, self._image, self._finish, is_final)

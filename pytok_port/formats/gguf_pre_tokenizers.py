@@ -5,8 +5,8 @@ The names are llama.cpp's. Where it simplifies a pattern for its regex engine, t
 
 from typing import NamedTuple
 
-from pytok_port.components.pre_tokenizers import GPT2_PATTERN
 from pytok_port.errors import TokenizerError
+from pytok_port.patterns.word_rules import GPT2_PATTERN
 
 
 class Rules(NamedTuple):

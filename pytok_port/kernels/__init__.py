@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pytok_port.kernels.guard import Guard
     from pytok_port.kernels.lattice import Lattice
     from pytok_port.kernels.machine import give_back_memory, use_vectors
-    from pytok_port.kernels.merging import Merger
+    from pytok_port.kernels.merging import Merger, build_byte_pairs
     from pytok_port.kernels.model import Model
     from pytok_port.kernels.normalizers import CharMap, NormalizerStep, Prepend, Replace, Strip
     from pytok_port.kernels.offset_trimming import trim
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from pytok_port.kernels.unigram import Unigram
     from pytok_port.kernels.vocabulary import Vocabulary, build_vocabulary
     from pytok_port.kernels.word_cuts import CutAnywhere, CutAtMarkers, build_neighbours
+    from pytok_port.kernels.word_masks import MaskedSplit
     from pytok_port.kernels.wordpiece import WordPiece
 elif ENABLED:
     from pytok_port.kernels._compiled import *  # noqa: F403
@@ -73,6 +74,7 @@ __all__ = [
     "Lattice",
     "MappedFile",
     "Mark",
+    "MaskedSplit",
     "Matcher",
     "Merger",
     "Model",
@@ -93,6 +95,7 @@ __all__ = [
     "Vocabulary",
     "WithSpacing",
     "WordPiece",
+    "build_byte_pairs",
     "build_char_ids",
     "build_neighbours",
     "build_ranks",

@@ -70,7 +70,7 @@ class Finder:
         spaces_end: isize = 0
         position = find_in_set(leads, data, 0, size) if self._rows.size else size
         while position < size:
-            work.spend(1)
+            work.spend(self._search.trie.longest)
             count = self._search.trie.prefixes(data, position, size, WHOLE_TOKENS, found)
             resume = position + 1
             if count and guard is not None:

@@ -17,6 +17,7 @@ from cython.cimports.pytok_port.kernels.native import (
     put_bounds,
     put_code,
     to_bytes,
+    u8,
     u32,
     u32x256,
     width_of,
@@ -190,7 +191,7 @@ class Scanner(Matcher):
             spare_bytes -= position
             work.spend(position - attempt)
             if self._far[state]:
-                position = self._last_match(data, attempt, position)
+                position = self._match_stop(data, attempt, stop)
             else:
                 position = char_before(data, position)
             state = START
@@ -204,6 +205,43 @@ class Scanner(Matcher):
                 break
         spans.size = cython.cast(p_Span, out) - spans.items()
         return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def kind_of(self, code: u32) -> u8:
+        return self._class_of[code]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def piece_stop(self, data: p_u8, start: isize, stop: isize) -> isize:
+        """Where the match at `start` ends, or else where the next one starts."""
+        end = self._match_stop(data, start, stop)
+        position = start
+        while not end and position < stop:
+            position += width_of(data[position])
+            end = position if position == stop or self._match_stop(data, position, stop) else 0
+        return end
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _match_stop(self, data: p_u8, position: isize, stop: isize) -> isize:
+        """Where the match at a position ends, or 0."""
+        state: isize = START
+        end: isize = 0
+        while position < stop:
+            cell = self._class_of[code_at(data + position)] * self._states + state
+            end = position if self._accepts[cell] else end
+            move = self._moves[cell]
+            if move.state <= START or (move.bounds and state != START):
+                return end
+            state = move.state
+            position += width_of(data[position])
+        return stop if self._accepts[self._end_kind * self._states + state] else end
 
     @cython.cfunc
     @cython.nogil
@@ -243,21 +281,6 @@ class Scanner(Matcher):
                 out += 2
             position = end if end else position + width_of(data[position])
         return out
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def _last_match(self, data: p_u8, position: isize, stuck: isize) -> isize:
-        class_of = self._class_of
-        state: isize = START
-        end: isize = 0
-        while position < stuck:
-            cell = class_of[code_at(data + position)] * self._states + state
-            end = position if self._accepts[cell] else end
-            state = self._moves[cell].state
-            position += width_of(data[position])
-        return end
 
 
 @cython.final

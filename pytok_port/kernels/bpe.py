@@ -111,7 +111,7 @@ class BPE(Model):
         for index in range(count):
             word = words + index
             word[0].first, word[0].is_repeatable = work.tokens.size, self.is_repeatable
-            word[0].may_be_whole = False
+            word[0].is_bytes = word[0].may_be_whole = False
             if not spelled:
                 self._add_symbols(word, word[0].text, word[0].size, work)
             elif self._is_affixed or not self._add_alphabet_symbols(word, work):
@@ -138,6 +138,7 @@ class BPE(Model):
         if signs < 0:
             return False
         work.tokens.size += size
+        word[0].is_bytes = True
         if self._whole_words and size <= self.vocabulary.longest:
             # Few new words are tokens, so they are merged while the look-up waits for memory.
             spelled_size = _spell_word(word, work)
@@ -182,9 +183,9 @@ class BPE(Model):
         token_id = self.vocabulary.find(text, size) if self._whole_words else -1
         if token_id >= 0:
             return work.tokens.add(token_id, 0, size)
+        position = 0 if self._is_affixed else self._add_known_chars(text, size, work.tokens)
         # These are the bytes of the unknown token that is still open.
         unknown: isize = 0
-        position: isize = 0
         while position < size:
             name = text + position
             width = name_size = width_of(text[position])
@@ -214,6 +215,25 @@ class BPE(Model):
         if unknown:
             _add_symbol(word, self.unknown, unknown, work.tokens)
         return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _add_known_chars(self, text: p_u8, size: isize, tokens: Tokens) -> isize:
+        """The quick way for characters that are tokens. Gives the position of the first other."""
+        out, char_ids = tokens.end(size), self._char_ids
+        position: isize = 0
+        while position < size:
+            code = code_at(text + position)
+            if code >= _CHARS_WITH_IDS or char_ids[code] < 0:
+                break
+            out[0].id, out[0].start = char_ids[code], position
+            position += width_of(text[position])
+            out[0].stop = position
+            out += 1
+        tokens.size = out - tokens.items()
+        return position
 
     @cython.cfunc
     @cython.nogil

@@ -77,15 +77,25 @@ class Buffer:
     @cython.exceptval(NULL)
     def zeroed_table(self, size: isize) -> p_u8:
         """As `zeroed`, for memory that is read at random: aligned, and in huge pages if large."""
+        if not self.try_table(size):
+            _out_of_memory()
+        return self.data
+
+    @cython.cfunc
+    @cython.final
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def try_table(self, size: isize) -> cython.bint:
+        """As `zeroed_table`, but gives False if there is no memory."""
         alignment = _HUGE_PAGE if size >= _HUGE_PAGE else _CACHE_LINE
         data: cython.p_void = NULL
         if posix_memalign(cython.address(data), alignment, size + PADDING):
-            _out_of_memory()
+            return False
         if size >= _HUGE_PAGE:
             want_huge_pages(data, size)
         free(self.data)
         self.data, self.capacity = cython.cast(p_u8, memset(data, 0, size + PADDING)), size
-        return self.data
+        return True
 
     @cython.cfunc
     @cython.final

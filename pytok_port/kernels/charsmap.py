@@ -259,6 +259,7 @@ class ByLongestMatch(_Mapping):
             position = self.next_stop(source, position)
             if position == size:
                 break
+            work.spend(self.protected.trie.longest + 1)
             protected_stop = self.protected.longest_stop(data, position, size, found)
             match = self.key_at(data, position, position if protected_stop else size, False)
             if match.stop:

@@ -1,36 +1,17 @@
 """What the encoder does with the words and added tokens that it finds. Each serves one thread."""
 
 import cython
-from cython import NULL
-from cython.cimports.libc.string import memcpy
-from cython.cimports.pytok_port.kernels.layouts import (
-    BATCH,
-    INLINE_TOKENS,
-    Answer,
-    p_Answer,
-    p_Span,
-)
-from cython.cimports.pytok_port.kernels.native import (
-    EMPTY_SPAN,
-    blocks_in,
-    f64,
-    isize,
-    p_u8,
-    p_u32,
-    to_bytes,
-    u32,
-)
+from cython.cimports.pytok_port.kernels.native import EMPTY_SPAN, isize, p_u8, to_bytes, u32
 
 from pytok_port.kernels.aligned import Aligned, refuse_size
-from pytok_port.kernels.buffers import Bytes, Numbers, Spans
-from pytok_port.kernels.word_cache import WordCache
-from pytok_port.kernels.word_slots import SPILLED, TOKENS_PLACE, count_of
+from pytok_port.kernels.buffers import Buffer, Bytes, Numbers, Spans
 from pytok_port.kernels.workspace import Workspace
 
 
 @cython.cclass
 class Collector:
-    cache: WordCache
+    # These are the buffers that a large text makes large.
+    buffers: list[Buffer]
     # This tells whether `add_token` reads the token's text.
     reads_tokens: cython.bint
     needs_origins: cython.bint
@@ -52,99 +33,17 @@ class Collector:
         """`pieces` are the words, cut so that they give the same tokens and come more often."""
         return 0
 
-
-@cython.cclass
-class Ids(Collector):
-    ids: Numbers
-
-    def __init__(self, cache: WordCache) -> None:
-        self.cache, self.ids = cache, Numbers()
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def start(self, original: p_u8) -> cython.void:
+        """Get ready for a text, also if the last one failed."""
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def add_token(
-        self, text: Aligned, start: isize, stop: isize, token_id: u32, work: Workspace
-    ) -> cython.int:
-        return self.ids.add(token_id)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def add_words(self, text: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.int:
-        return self.add_pieces(text.data, pieces.items(), pieces.size, work)
-
-    @cython.cfunc
-    @cython.final
-    @cython.nogil
-    @cython.exceptval(-1)
-    def add_pieces(self, data: p_u8, pieces: p_Span, count: isize, work: Workspace) -> cython.int:
-        for batch_number in range(blocks_in(count, BATCH)):
-            first = batch_number * BATCH
-            batch = min(BATCH, count - first)
-            answers = self.cache.answer(data, pieces + first, batch, work)
-            out = self.ids.end(INLINE_TOKENS * batch)
-            for index in range(batch):
-                answer = answers + index
-                # The whole answer is copied, as a loop over its ids would mispredict its end.
-                memcpy(out, answer, cython.sizeof(Answer))
-                if answer[0].count <= INLINE_TOKENS:
-                    out += answer[0].count
-                else:
-                    self.ids.size = out - self.ids.items()
-                    out = self._add_many(answer, INLINE_TOKENS * batch, work)
-            self.ids.size = out - self.ids.items()
+    def finish(self, work: Workspace) -> cython.int:
         return 0
-
-    @cython.cfunc
-    @cython.final
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(NULL)
-    def _add_many(self, answer: p_Answer, room: isize, work: Workspace) -> p_u32:
-        """Add an answer that is not inline, and give the end, with `room` behind it."""
-        count = count_of(answer)
-        out = self.ids.end(count + room)
-        if answer[0].count == SPILLED:
-            ids = self.cache.ids_of(answer)
-            for block in range(0, count, 8):
-                memcpy(out + block, ids + block, 8 * cython.sizeof(u32))
-        else:
-            tokens = work.tokens.items() + answer[0].ids[TOKENS_PLACE]
-            for index in range(count):
-                out[index] = tokens[index].id
-        return out + count
-
-
-@cython.final
-@cython.cclass
-class ResumedIds(Ids):
-    """Sets the tally to `score` when `at_token` tokens are done."""
-
-    at_token: isize
-    score: f64
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def add_token(
-        self, text: Aligned, start: isize, stop: isize, token_id: u32, work: Workspace
-    ) -> cython.int:
-        if self.ids.size == self.at_token:
-            work.tally = self.score
-        return self.ids.add(token_id)
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def add_words(self, text: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.int:
-        done: isize = 0
-        while done < pieces.size and self.ids.size <= self.at_token:
-            if self.ids.size == self.at_token:
-                work.tally = self.score
-            self.add_pieces(text.data, pieces.items() + done, 1, work)
-            done += 1
-        return self.add_pieces(text.data, pieces.items() + done, pieces.size - done, work)
 
 
 @cython.final
@@ -158,6 +57,13 @@ class Words(Collector):
     def __init__(self) -> None:
         self.reads_tokens = self.needs_spelling = True
         self.texts, self.ends = Bytes(), Numbers()
+        self.buffers = [self.texts, self.ends]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def start(self, original: p_u8) -> cython.void:
+        self.texts.size = self.ends.size = 0
 
     @cython.cfunc
     @cython.nogil

@@ -4,7 +4,6 @@ import cython
 from cython import NULL
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pytok_port.kernels.layouts import (
-    BATCH,
     INLINE_TOKENS,
     LONGEST_NAME,
     Name,
@@ -17,7 +16,6 @@ from cython.cimports.pytok_port.kernels.layouts import (
 )
 from cython.cimports.pytok_port.kernels.native import (
     EMPTY_SPAN,
-    blocks_in,
     isize,
     p_u8,
     p_u32,
@@ -28,8 +26,8 @@ from cython.cimports.pytok_port.kernels.native import (
 
 from pytok_port.kernels.added_tokens import NO_TOKEN
 from pytok_port.kernels.aligned import Aligned, refuse_size
+from pytok_port.kernels.batching import TAKEN_AT_ONCE, BatchingCollector
 from pytok_port.kernels.buffers import Buffer, Bytes, Numbers, Spans
-from pytok_port.kernels.collectors import Collector
 from pytok_port.kernels.vocabulary import Vocabulary
 from pytok_port.kernels.word_cache import WordCache
 from pytok_port.kernels.word_slots import SPILLED, TOKENS_PLACE, count_of
@@ -58,36 +56,47 @@ def _original_span(first: u32, last: u32, original: p_u8) -> Span:
 
 @cython.final
 @cython.cclass
-class Columns(Collector):
+class Columns(BatchingCollector):
     """The token `verbatim_id` has the text that it covers, and not that of its vocabulary entry."""
 
     ids: Numbers
     offsets: Spans
-    words: Numbers
+    word_ids: Numbers
     ends: Numbers
     texts: Bytes
-    # These are the tokens of one batch, with their places in the normalized text.
+    # These are the tokens of some answers, with their places in the normalized text.
     rows: Buffer
     _vocabulary: Vocabulary
     _verbatim_id: u32
     _original: p_u8
-    _next_word: u32
+    # The next piece is in this word, which has this number.
+    _word: p_Span
+    _word_id: u32
 
     def __init__(self, cache: WordCache, verbatim_id: int | None) -> None:
-        self.cache, self._vocabulary = cache, cache.model.vocabulary
+        super().__init__(cache)
+        self._vocabulary = cache.model.vocabulary
         self.reads_tokens = self.needs_origins = True
         self._verbatim_id = NO_TOKEN if verbatim_id is None else verbatim_id
-        self.ids, self.offsets, self.words, self.ends = Numbers(), Spans(), Numbers(), Numbers()
+        self.ids, self.offsets, self.word_ids, self.ends = Numbers(), Spans(), Numbers(), Numbers()
         self.texts, self.rows = Bytes(), Buffer()
+        self.buffers += [self.ids, self.offsets, self.word_ids, self.ends, self.texts, self.rows]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def start(self, original: p_u8) -> cython.void:
+        BatchingCollector.start(self, original)
+        self._original, self._word_id, self.texts.size = original, 0, 0
+        self.ids.size = self.offsets.size = self.word_ids.size = self.ends.size = 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def start(self, original: p_u8) -> cython.int:
-        self._original, self._next_word, self.texts.size = original, 0, 0
-        self.ids.size = self.offsets.size = self.words.size = self.ends.size = 0
+    def finish(self, work: Workspace) -> cython.int:
+        # Even a text without tokens needs columns that point somewhere.
         self._extend(0)
-        return 0
+        return BatchingCollector.finish(self, work)
 
     @cython.cfunc
     @cython.inline
@@ -96,7 +105,7 @@ class Columns(Collector):
     def view(self) -> RunView:
         run = cython.declare(RunView)
         run.count, run.ids, run.offsets = self.ids.size, self.ids.items(), self.offsets.items()
-        run.words, run.ends, run.texts = self.words.items(), self.ends.items(), self.texts.data
+        run.words, run.ends, run.texts = self.word_ids.items(), self.ends.items(), self.texts.data
         return run
 
     @cython.cfunc
@@ -108,58 +117,61 @@ class Columns(Collector):
         first = self.ids.size
         self.ids.end(count)
         self.offsets.end(count)
-        self.words.end(count)
+        self.word_ids.end(count)
         self.ends.end(count)
         self.texts.end(count * LONGEST_NAME)
-        self.ids.size = self.offsets.size = self.words.size = self.ends.size = first + count
+        self.ids.size = self.offsets.size = self.word_ids.size = self.ends.size = first + count
         return first
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def add_token(
-        self, text: Aligned, start: isize, stop: isize, token_id: u32, work: Workspace
-    ) -> cython.int:
+    def take_token(self, text: Aligned, start: isize, stop: isize, token_id: u32) -> cython.int:
         index = self._extend(1)
         self._add_text(text.data + start, stop - start, 0)
         run = self.view()
-        run.ids[index], run.words[index] = token_id, self._next_word
+        run.ids[index], run.words[index] = token_id, self._word_id
         run.offsets[index] = _original_span(
             text.origins[start], text.origins[stop - 1], self._original
         )
         run.ends[index] = self.texts.size
-        self._next_word += 1
+        self._word_id += 1
         return 0
 
     @cython.cfunc
     @cython.nogil
+    @cython.exceptval(check=False)
+    def take_words(self, words: p_Span) -> cython.void:
+        self._word = words
+
+    @cython.cfunc
+    @cython.nogil
     @cython.exceptval(-1)
-    def add_words(self, text: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.int:
-        word: p_Span = words.items()
-        for batch_number in range(blocks_in(pieces.size, BATCH)):
-            first = batch_number * BATCH
-            spans, batch = pieces.items() + first, min(BATCH, pieces.size - first)
-            answers = self.cache.answer(text.data, spans, batch, work)
-            row = cython.cast(p_Row, self.rows.reserve(INLINE_TOKENS * batch * cython.sizeof(Row)))
-            for index in range(batch):
-                answer, start = answers + index, spans[index].start
-                number: u32 = self._next_word + (word - words.items())
-                word += spans[index].stop == word[0].stop
-                if answer[0].count > INLINE_TOKENS:
-                    row = self._put_many(row, answer, spans[index], number, work)
-                    continue
-                # All three are written, as a loop over the real ones would mispredict its end.
-                ids: p_u32 = answer[0].ids
-                stops: p_u8 = answer[0].stops
-                second: u32 = 0 if stops[1] == stops[0] else stops[0]
-                third: u32 = second if stops[2] == stops[1] else stops[1]
-                _put_row(row, ids[0], start, start + stops[0], number)
-                _put_row(row + 1, ids[1], start + second, start + stops[1], number)
-                _put_row(row + 2, ids[2], start + third, start + stops[2], number)
-                row += answer[0].count
-            self._add_rows(text, row - cython.cast(p_Row, self.rows.data))
-        self._next_word += words.size
-        return 0
+    def take_answers(
+        self, text: Aligned, pieces: p_Span, answers: p_Answer, count: isize, work: Workspace
+    ) -> cython.int:
+        row = cython.cast(p_Row, self.rows.reserve(INLINE_TOKENS * count * cython.sizeof(Row)))
+        word, next_id = self._word, self._word_id
+        for index in range(count):
+            answer, start, word_id = answers + index, pieces[index].start, next_id
+            ends_word: cython.bint = pieces[index].stop == word[0].stop
+            word, next_id = word + ends_word, next_id + ends_word
+            size = answer[0].count
+            if size > INLINE_TOKENS:
+                row = self._put_many(row, answer, pieces[index], word_id, work)
+                continue
+            # All three are written, as a loop over the real ones would mispredict its end.
+            ids: p_u32 = answer[0].ids
+            first: u32 = start + answer[0].stops[0]
+            second: u32 = start + answer[0].stops[1]
+            third: u32 = start + answer[0].stops[2]
+            second_start = start if second == first else first
+            _put_row(row, ids[0], start, first, word_id)
+            _put_row(row + 1, ids[1], second_start, second, word_id)
+            _put_row(row + 2, ids[2], second_start if third == second else second, third, word_id)
+            row += size
+        self._word, self._word_id = word, next_id
+        return self._add_rows(text, row - cython.cast(p_Row, self.rows.data))
 
     @cython.cfunc
     @cython.nogil
@@ -167,9 +179,9 @@ class Columns(Collector):
     def _put_many(
         self, row: p_Row, answer: p_Answer, piece: Span, word: u32, work: Workspace
     ) -> p_Row:
-        """Write the rows of an answer that is not inline. Leave room for a batch behind them."""
+        """Write the rows of an answer that is not inline. Leave room for the other answers."""
         count, done = count_of(answer), row - cython.cast(p_Row, self.rows.data)
-        room = done + count + INLINE_TOKENS * BATCH
+        room = done + count + INLINE_TOKENS * TAKEN_AT_ONCE
         row = cython.cast(p_Row, self.rows.reserve(room * cython.sizeof(Row))) + done
         start: u32 = 0
         stop: u32 = 0

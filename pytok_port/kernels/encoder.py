@@ -9,11 +9,14 @@ from cython import NULL
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pytok_port.kernels.layouts import RunView
 from cython.cimports.pytok_port.kernels.native import (
+    address_of,
     bytes_of,
     f64,
+    i64,
     isize,
     item_of,
     new_bytes,
+    p_i64,
     p_u8,
     p_u32,
     to_bytes,
@@ -22,10 +25,11 @@ from cython.cimports.pytok_port.kernels.native import (
 
 from pytok_port.kernels.added_tokens import NO_TOKEN, Finder
 from pytok_port.kernels.aligned import Aligned
-from pytok_port.kernels.buffers import Numbers
-from pytok_port.kernels.collectors import Collector, Ids, ResumedIds, Words
+from pytok_port.kernels.buffers import Buffer, Bytes, Numbers
+from pytok_port.kernels.collectors import Collector, Words
 from pytok_port.kernels.columns import Columns
 from pytok_port.kernels.guard import Guard
+from pytok_port.kernels.ids import Ids, ResumedIds
 from pytok_port.kernels.model import Model
 from pytok_port.kernels.normalizers import NormalizerStep, normalize
 from pytok_port.kernels.pre_tokenizers import PreTokenizerStep
@@ -37,7 +41,8 @@ Packed: TypeAlias = "array[int]"
 
 # A shorter text is done sooner than the GIL would come back from another thread.
 _LEAST_WITHOUT_GIL = cython.declare(cython.const[isize], 512)
-_MOST_IDLE_LANES = cython.declare(isize, os.cpu_count() or 1)
+_ONE_ID = array("I", [0])
+_MOST_IDLE_LANES = cython.declare(isize, min(os.cpu_count() or 1, 16))
 
 
 @cython.final
@@ -50,15 +55,15 @@ class Lane(Workspace):
     resumed: ResumedIds
     columns: Columns
     listing: Words
+    runs: Bytes
 
     def __init__(self, cache: WordCache, verbatim_id: int | None) -> None:
         super().__init__()
         self.cache, self.ids, self.resumed = cache, Ids(cache), ResumedIds(cache)
         self.columns, self.listing = Columns(cache, verbatim_id), Words()
-        columns = self.columns
-        self._buffers += [self.ids.ids, self.resumed.ids, self.listing.texts, self.listing.ends]
-        self._buffers += [columns.ids, columns.offsets, columns.words, columns.ends]
-        self._buffers += [columns.texts, columns.rows]
+        self.runs = Bytes()
+        self._buffers += [self.runs, *self.ids.buffers, *self.resumed.buffers]
+        self._buffers += self.columns.buffers + self.listing.buffers
 
 
 @cython.final
@@ -67,7 +72,8 @@ class Encoder:
     """Any number of threads can share an encoder, as each call takes a lane of its own.
 
     If `is_spelled`, the last step only spells, and the model stands in for it. An encoder that
-    `calls_python` for each word keeps the GIL, as it would else wait for it each time.
+    `calls_python` for each word keeps the GIL, as it would else wait for it each time. Any other
+    takes it only for a character that is new to a `CharMap`, or text that a `Form` has to change.
     """
 
     _calls_python: cython.bint
@@ -130,6 +136,38 @@ class Encoder:
         finally:
             self.return_lane(lane)
 
+    def encode_all(self, texts: list[bytes]) -> list[bytes]:
+        """`encode` for each text. The GIL is given up once, as each wait for it can be long."""
+        if self._calls_python:
+            return [self.encode(text) for text in texts]
+        joined: Bytes = Bytes(b"".join(texts))
+        memory: Buffer = Buffer()
+        count: isize = len(texts)
+        # Each number is a text's size, and then becomes the size of its run.
+        sizes = cython.cast(p_i64, memory.reserve(count * cython.sizeof(i64)))
+        for index in range(count):
+            sizes[index] = len(texts[index])
+        lane = self.take_lane()
+        runs = lane.runs
+        runs.size = 0
+        try:
+            with cython.nogil:
+                at = joined.data
+                for index in range(count):
+                    self._collect(at, sizes[index], lane.columns, None, lane)
+                    at += sizes[index]
+                    run = lane.columns.view()
+                    sizes[index] = run_size(cython.address(run), False)
+                    write_run(cython.address(run), False, runs.end(sizes[index]))
+                    runs.size += sizes[index]
+            packed, at = [], runs.data
+            for index in range(count):
+                packed.append(to_bytes(at, sizes[index]))
+                at += sizes[index]
+            return packed
+        finally:
+            self.return_lane(lane)
+
     def ids(
         self, text: bytes, before: bytes = b"", after: bytes = b"", guard: Guard | None = None
     ) -> Packed:
@@ -167,7 +205,6 @@ class Encoder:
     def words(self, text: bytes) -> list[bytes]:
         lane = self.take_lane()
         try:
-            lane.listing.texts.size = lane.listing.ends.size = 0
             self.collect(bytes_of(text), len(text), lane.listing, None, lane)
             return lane.listing.listed()
         finally:
@@ -184,14 +221,13 @@ class Encoder:
     @cython.exceptval(-1)
     def return_lane(self, lane: Lane) -> cython.int:
         lane.release_large()
-        if len(self._idle_lanes) < _MOST_IDLE_LANES:
+        if not lane.is_spent and len(self._idle_lanes) < _MOST_IDLE_LANES:
             self._idle_lanes.append(lane)
         return 0
 
     @cython.cfunc
     def columns_of(self, text: p_u8, size: isize, guard: Guard | None, lane: Lane) -> RunView:
         """The text's tokens, which stay in the lane until its next use."""
-        lane.columns.start(text)
         self.collect(text, size, lane.columns, guard, lane)
         return lane.columns.view()
 
@@ -200,10 +236,15 @@ class Encoder:
     def collect(
         self, text: p_u8, size: isize, collector: Collector, guard: Guard | None, work: Workspace
     ) -> cython.int:
-        if size < _LEAST_WITHOUT_GIL or self._calls_python:
-            return self._collect(text, size, collector, guard, work)
-        with cython.nogil:
-            self._collect(text, size, collector, guard, work)
+        try:
+            if size < _LEAST_WITHOUT_GIL or self._calls_python:
+                return self._collect(text, size, collector, guard, work)
+            with cython.nogil:
+                self._collect(text, size, collector, guard, work)
+        except MemoryError:
+            # The lane's own cache may be what fills the memory, and would then fail every call.
+            work.is_spent = True
+            raise
         return 0
 
     @cython.cfunc
@@ -216,6 +257,7 @@ class Encoder:
         if guard is not None and guard.looks_inside:
             tracked = True
         work.tally = 0.0
+        collector.start(text)
         self._raw.split(text, size, guard, NULL, work.raw_segments, work)
         for index in range(work.raw_segments.size):
             segment = work.raw_segments.items()[index]
@@ -224,18 +266,19 @@ class Encoder:
                 work.normalized.load(text, segment.start, segment.stop, tracked)
             if segment.id == NO_TOKEN:
                 normalize(self._normalizer_steps, self._normalizer_count, work)
-                self._collect_normalized(collector, guard, work)
+                is_last: cython.bint = index + 1 == work.raw_segments.size
+                self._collect_normalized(collector, guard, is_last, work)
             else:
                 collector.add_token(
                     work.normalized, 0, segment.stop - segment.start, segment.id, work
                 )
-        return 0
+        return collector.finish(work)
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def _collect_normalized(
-        self, collector: Collector, guard: Guard | None, work: Workspace
+        self, collector: Collector, guard: Guard | None, is_last: cython.bint, work: Workspace
     ) -> cython.int:
         data, size = work.normalized.data, work.normalized.size
         origins: p_u32 = work.normalized.origins if work.normalized.tracked else NULL
@@ -248,6 +291,7 @@ class Encoder:
             if segment.id != NO_TOKEN:
                 collector.add_token(work.normalized, segment.start, segment.stop, segment.id, work)
                 continue
+            work.is_last_part = is_last and index + 1 == work.normalized_segments.size
             work.words.size = 0
             work.words.add(segment.start, segment.stop)
             if self._pre_tokenize(step_count, work):
@@ -301,4 +345,7 @@ def _add_packed(numbers: Numbers, packed: bytes) -> cython.int:
 
 @cython.cfunc
 def _to_array(numbers: Numbers) -> Packed:
-    return array("I", to_bytes(numbers.data, numbers.size * cython.sizeof(u32)))
+    # Repeating an array is the quickest way that Python has to make one of a given size.
+    packed = _ONE_ID * numbers.size
+    memcpy(address_of(memoryview(packed)), numbers.data, numbers.size * cython.sizeof(u32))
+    return packed

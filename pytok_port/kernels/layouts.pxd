@@ -2,6 +2,7 @@
 
 from pytok_port.kernels.native cimport f64, i32, i64, isize, p_i32, p_u8, p_u16, p_u32, p_u64
 from pytok_port.kernels.native cimport u8, u16, u32, u64
+from pytok_port.kernels.vectors cimport ByteSet
 
 # Text and tokens
 
@@ -83,6 +84,21 @@ cdef struct Move:
     u8 bounds
     u8 later_bounds
 
+# These are the roles of characters, as `patterns.word_rules.Role` numbers them.
+cdef enum:
+    LETTER = 0
+    DIGIT = 1
+    SYMBOL = 2
+    APOSTROPHE = 3
+    SPACE = 4
+    NEWLINE = 5
+    OTHER_BLANK = 6
+    UNSURE = 7
+    ROLES = 8
+
+ctypedef u64[ROLES] RoleMasks
+ctypedef ByteSet[ROLES] RoleSets
+
 # An edit is a character of normalized text, as in `unicode.forms`, with its class and its place.
 cdef struct Edit:
     u32 code
@@ -108,7 +124,7 @@ cdef struct SpaceState:
 # The word cache
 
 cdef enum:
-    BATCH = 256
+    BATCH = 1024
     INLINE_TOKENS = 3
 
 # An answer is a word's tokens, or says where they are. word_cache.py draws its forms.
@@ -134,6 +150,8 @@ cdef struct NewWord:
     bint is_repeatable
     # This is the word's index in its batch.
     u32 index
+    # BPE sets this if the symbols are the bytes of the text, whose pairs have a table.
+    bint is_bytes
     # BPE sets these if it has yet to see whether the whole word is a token.
     bint may_be_whole
     u64 hashed
@@ -198,6 +216,33 @@ cdef struct Path:
     u32 start
     i32 id
 
+# A character of a window has its place in its word, and the number of the edges that start at it.
+cdef struct Char:
+    u32 code
+    u32 position
+    u32 edges
+
+# A walk through the trie began at the character `start`, and looks for a child of `parent`.
+cdef struct Walk:
+    u64 hashed
+    u32 parent
+    u32 start
+
+# A walk from the character `start` has reached a token, which is that character's edge `order`.
+cdef struct Reached:
+    u32 id
+    u32 start
+    u32 stop
+    u32 order
+
+# The edges up to `last_edge` are ready, and the next window starts at `position` in `word`.
+cdef struct EdgeStream:
+    Token* edge
+    Token* last_edge
+    NewWord* word
+    NewWord* last_word
+    isize position
+
 # A piece is a symbol of SentencePiece's BPE, kept at the index of its first byte.
 cdef struct Piece:
     u32 stop
@@ -241,6 +286,8 @@ cdef struct Reader:
 
 ctypedef AddedToken* p_AddedToken
 ctypedef Answer* p_Answer
+ctypedef Char* p_Char
+ctypedef EdgeStream* p_EdgeStream
 ctypedef Edit* p_Edit
 ctypedef Entry* p_Entry
 ctypedef Image* p_Image
@@ -259,6 +306,7 @@ ctypedef Piece* p_Piece
 ctypedef RankHeader* p_RankHeader
 ctypedef RankQuery* p_RankQuery
 ctypedef RankTable* p_RankTable
+ctypedef Reached* p_Reached
 ctypedef Reader* p_Reader
 ctypedef Row* p_Row
 ctypedef RunView* p_RunView
@@ -268,4 +316,5 @@ ctypedef SpaceState* p_SpaceState
 ctypedef Span* p_Span
 ctypedef Symbol* p_Symbol
 ctypedef Token* p_Token
+ctypedef Walk* p_Walk
 ctypedef VocabularyHeader* p_VocabularyHeader

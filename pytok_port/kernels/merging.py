@@ -36,18 +36,23 @@ from cython.cimports.pytok_port.kernels.native import (
     heap_pop,
     heap_push,
     i32,
+    i32x256,
     isize,
+    load16,
     mix,
     p_i32,
+    p_u8,
     p_u32,
     p_u64,
     prefetch,
+    u16,
     u32,
     u32x256,
     u64,
 )
 from cython.cimports.pytok_port.kernels.vectors import least_of
 
+from pytok_port.kernels.model import read_byte_ids
 from pytok_port.kernels.ranks import (
     NO_ID,
     NO_RANK,
@@ -57,6 +62,7 @@ from pytok_port.kernels.ranks import (
     rank_slot,
     view_ranks,
 )
+from pytok_port.kernels.tables import Table
 from pytok_port.kernels.workspace import Workspace
 
 _POSITION_BITS = cython.declare(cython.const[cython.int], 8)
@@ -106,15 +112,36 @@ def _offer_merge(heap: p_u64, size: isize, rank: u64, position: u64) -> isize:
     return size + 1
 
 
+def build_byte_pairs(ranks: memoryview, alphabet_ids: list[int | None]) -> memoryview:
+    """The first look-ups of a byte-level word, in a table that is small and needs no hash."""
+    rank_table, ids = view_ranks(address_of(ranks)), cython.declare(i32x256)
+    read_byte_ids(ids, alphabet_ids)
+    table: Table = Table(0x10000 * cython.sizeof(i32))
+    both: u16 = 0
+    for number in range(0x10000):
+        both = number
+        left, right = (
+            ids[cython.cast(p_u8, cython.address(both))[0]],
+            ids[cython.cast(p_u8, cython.address(both))[1]],
+        )
+        rank = NO_RANK if left | right < 0 else rank_of(cython.address(rank_table), left, right)
+        cython.cast(p_i32, table.data)[both] = rank << _POSITION_BITS
+    return table.view()
+
+
 @cython.final
 @cython.cclass
 class Merger:
     dropout: f64
-    _table: object
+    _tables: object
     _ranks: RankTable
+    # This has the key of each two bytes of a word that is yet to be spelled, but for the position.
+    _byte_pairs: p_i32
 
-    def __init__(self, ranks: memoryview, dropout: f64) -> None:
-        self._table, self._ranks, self.dropout = ranks, view_ranks(address_of(ranks)), dropout
+    def __init__(self, ranks: memoryview, byte_pairs: memoryview, dropout: f64) -> None:
+        self._tables, self.dropout = (ranks, byte_pairs), dropout
+        self._ranks = view_ranks(address_of(ranks))
+        self._byte_pairs = cython.cast(p_i32, address_of(byte_pairs))
 
     @cython.cfunc
     @cython.nogil
@@ -166,11 +193,15 @@ class Merger:
             symbols[0].id, symbols[0].after, symbols[size + 1].id = NO_ID, 1, NO_ID
             symbols[size].id = tokens[size - 1].id
             symbols[size].before, symbols[size].after = size - 1, size + 1
+            text, is_bytes = words[index].text, words[index].is_bytes
             for left in range(size - 1, 0, -1):
                 symbols[left].id = tokens[left - 1].id
                 symbols[left].before, symbols[left].after = left - 1, left + 1
-                _ask_rank(cython.address(table), word, left, query)
-                query += 1
+                if is_bytes:
+                    keys[left] = self._byte_pairs[load16(text + left - 1)] | left
+                else:
+                    _ask_rank(cython.address(table), word, left, query)
+                    query += 1
             symbols += size + 2
             keys += word[0].key_count
 

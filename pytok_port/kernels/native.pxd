@@ -29,8 +29,10 @@ cdef extern from *:
     #define PYTOK_EMPTY_SPAN 0x80000000u
     #define PYTOK_GOLDEN 0x9E3779B97F4A7C15ull
     #define pytok_address_of(view) ((uint8_t *)PyMemoryView_GET_BUFFER(view)->buf)
-    #define pytok_load_shared(at) __atomic_load_n(at, __ATOMIC_RELAXED)
-    #define pytok_store_shared(at, value) __atomic_store_n(at, value, __ATOMIC_RELAXED)
+    #define pytok_load_shared(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
+    #define pytok_store_shared(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
+    #define pytok_prefetch_far(address) __builtin_prefetch(address, 0, 2)
+    #define pytok_highest_bit(bits) (63 - __builtin_clzll(bits))
     static inline void *pytok_opaque(void *address) {
         __asm__("" : "+r"(address));
         return address;
@@ -44,13 +46,18 @@ cdef extern from *:
     p_u8 address_of "pytok_address_of"(object view) noexcept
     # Gives a tuple's item without counting a reference, which would need the GIL.
     void* item_of "PyTuple_GET_ITEM"(object items, isize index) noexcept nogil
-    # These read and write a number that another thread may use at the same time.
+    # These read and write a number that another thread may use at the same time. Whoever reads
+    # the new number also sees all that was written before it.
     u64 load_shared "pytok_load_shared"(p_u64 at) noexcept nogil
     void store_shared "pytok_store_shared"(p_u64 at, u64 value) noexcept nogil
     # Keeps the compiler from moving the sums that made an address after a later index.
     void* opaque "pytok_opaque"(void* address) noexcept nogil
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
+    # Loads only as far as the second cache, which can wait for more lines at once than the first.
+    void prefetch_far "pytok_prefetch_far"(const void* address) noexcept nogil
+    # These give the place of a bit in a number that is not 0.
     int lowest_bit "__builtin_ctzll"(u64 bits) noexcept nogil
+    int highest_bit "pytok_highest_bit"(u64 bits) noexcept nogil
 
 cdef enum:
     # Every buffer and table has this many bytes behind its contents, for loops that overshoot.
@@ -73,6 +80,12 @@ cdef inline bytes new_bytes(isize size):
 # How many blocks of `block_size` it takes to hold `count` items.
 cdef inline isize blocks_in(isize count, isize block_size) noexcept nogil:
     return (count + block_size - 1) // block_size
+
+
+cdef inline u16 load16(p_u8 at) noexcept nogil:
+    cdef u16 value
+    memcpy(&value, at, 2)
+    return value
 
 
 cdef inline u64 load64(p_u8 at) noexcept nogil:
@@ -176,14 +189,10 @@ cdef inline u64 heap_pop(p_u64 heap, isize size) noexcept nogil:
 
 
 # Writes a byte in GPT-2's alphabet, as `byte_alphabet.spell` does. It may touch two bytes.
+# The shifts are multiplied in, as a branch on each byte of a foreign script would mispredict.
 cdef inline isize spell_byte(p_u8 at, u8 byte) noexcept nogil:
-    cdef u32 code = byte
-    if byte <= 0x20:
-        code += 0x100
-    elif 0x7F <= byte <= 0xA0:
-        code += 0xA2
-    elif byte == 0xAD:
-        code = 0x143
+    cdef u32 code = byte + (byte <= 0x20) * 0x100 + (<u8>(byte - 0x7F) <= 0x21) * 0xA2
+    code += (byte == 0xAD) * 0x96
     at[0] = code if code < 0x80 else 0xC0 | code >> 6
     at[1] = 0x80 | code & 0x3F
     return 1 + (code >= 0x80)

@@ -13,12 +13,14 @@ from cython.cimports.pytok_port.kernels.native import (
     last_byte_of,
     load64,
     load_shared,
+    lowest_bit,
     p_u64,
     store_shared,
     u32,
     u64,
     width_of,
 )
+from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set, ascii_members
 
 from pytok_port.kernels.aligned import Aligned, CharSet
 from pytok_port.kernels.automaton import Matcher
@@ -26,9 +28,10 @@ from pytok_port.kernels.buffers import Buffer, Bytes
 from pytok_port.kernels.workspace import Workspace
 
 _CHARS_WITH_IMAGES = cython.declare(cython.const[u32], 0x20000)
-_LONGEST_KEPT_IMAGE = cython.declare(cython.const[isize], 7)
-# A character map makes room for this many bytes of its source at a time.
-_MAPPED_BLOCK = cython.declare(cython.const[isize], 1024)
+_IMAGE_HEAD = cython.declare(cython.const[isize], 7)
+_LONGEST_KEPT_IMAGE = cython.declare(cython.const[isize], 15)
+# A character map goes through its source in blocks of this many bytes, which fit in a mask.
+_MAPPED_BLOCK = cython.declare(cython.const[isize], 64)
 
 
 @cython.cclass
@@ -60,12 +63,12 @@ def normalize(steps: tuple[NormalizerStep, ...], count: isize, work: Workspace) 
 @cython.final
 @cython.cclass
 class CharMap(NormalizerStep):
-    """Replaces each character with its `image`, which it asks for once and keeps in eight bytes:
+    """Replaces each character with its `image`. It keeps nearly all in two tables of numbers:
 
-        the image, up to 7 bytes │ its size plus one, or 0 if it isn't known
+        images: the first 7 bytes │ the size plus one, or 0 if it isn't known      tails: 8 more
 
-    Threads share these, and read and write each in one step. If an image is None, the character
-    depends on its neighbours, and the steps that `fallback` gives normalize the whole text instead.
+    Threads share these, and read and write each number in one step. If an image is None, the
+    character depends on its neighbours, and the steps of `fallback` normalize the whole text.
     """
 
     _image: Callable[[str], str | None]
@@ -73,6 +76,9 @@ class CharMap(NormalizerStep):
     _fallback_steps: tuple[NormalizerStep, ...]
     _memory: Buffer
     _images: p_u64
+    _tails: p_u64
+    # These ASCII characters are not their own images.
+    _changed: ByteSet
 
     def __init__(
         self,
@@ -82,8 +88,12 @@ class CharMap(NormalizerStep):
         self._image, self._fallback, self._fallback_steps = image, fallback, ()
         self._memory = Buffer()
         self._images = cython.cast(
-            p_u64, self._memory.zeroed(_CHARS_WITH_IMAGES * cython.sizeof(u64))
+            p_u64, self._memory.zeroed(2 * _CHARS_WITH_IMAGES * cython.sizeof(u64))
         )
+        self._tails = self._images + _CHARS_WITH_IMAGES
+        for code in range(0x80):
+            if image(chr(code)) != chr(code):
+                add_to_set(cython.address(self._changed), code)
 
     @cython.cfunc
     @cython.nogil
@@ -92,9 +102,11 @@ class CharMap(NormalizerStep):
         position: isize = 0
         while position < source.size:
             stop = min(position + _MAPPED_BLOCK, source.size)
+            result.room(_LONGEST_KEPT_IMAGE * (stop - position))
+            position = self._map_ascii(source, position, stop, result)
             position = self._map_known(source, position, stop, result)
             if position < stop:
-                work.spend(_MAPPED_BLOCK)
+                work.spend(16 * _MAPPED_BLOCK)
                 code = code_at(source.data + position)
                 if not self._map_new(code, source.origin(position), result):
                     return self._fall_back(work)
@@ -102,11 +114,35 @@ class CharMap(NormalizerStep):
         return True
 
     @cython.cfunc
+    @cython.inline
     @cython.nogil
     @cython.exceptval(-1)
+    def _map_ascii(self, source: Aligned, block: isize, stop: isize, result: Aligned) -> isize:
+        """Copy the runs between changed characters, as far as ASCII goes. Give the position."""
+        changed: u64 = 0
+        wide = ascii_members(
+            cython.address(self._changed), 1, source.data + block, cython.address(changed)
+        )
+        stop = min(stop, block + lowest_bit(wide)) if wide else stop
+        done = block
+        while changed and block + lowest_bit(changed) < stop:
+            position = block + lowest_bit(changed)
+            changed &= changed - 1
+            result.copy(source, done, position)
+            image = load_shared(self._images + source.data[position])
+            if not 0 < last_byte_of(image) <= _IMAGE_HEAD + 1:
+                return position
+            result.put_short(image, last_byte_of(image) - 1, source.origin(position))
+            done = position + 1
+        result.copy(source, done, stop)
+        return stop
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
     def _map_known(self, source: Aligned, position: isize, stop: isize, result: Aligned) -> isize:
         """Map up to `stop`, or to a character that is not known. Give the position."""
-        result.room(_LONGEST_KEPT_IMAGE * (stop - position))
         data, out, images, size = source.data, result.data, self._images, result.size
         source_origins, origins = source.origins, result.origins
         tracked: cython.bint = source.tracked
@@ -126,6 +162,9 @@ class CharMap(NormalizerStep):
                 origin = source_origins[position]
                 for lane in range(8):
                     (origins + size)[lane] = origin
+            if image_size > _IMAGE_HEAD:
+                result.size = size + _IMAGE_HEAD
+                result.put_short(load_shared(self._tails + code), 0, source.origin(position))
             size += image_size
             position += width
         result.size = size
@@ -140,7 +179,9 @@ class CharMap(NormalizerStep):
             return False
         image: bytes = text.encode()
         if code < _CHARS_WITH_IMAGES and len(image) <= _LONGEST_KEPT_IMAGE:
-            packed: bytes = image.ljust(_LONGEST_KEPT_IMAGE, b"\0") + bytes([len(image) + 1])
+            padded: bytes = image.ljust(_LONGEST_KEPT_IMAGE, b"\0")
+            packed: bytes = padded[:_IMAGE_HEAD] + bytes([len(image) + 1])
+            store_shared(self._tails + code, load64(bytes_of(padded) + _IMAGE_HEAD))
             store_shared(self._images + code, load64(bytes_of(packed)))
         result.put(bytes_of(image), len(image), origin)
         return True

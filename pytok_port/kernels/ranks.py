@@ -42,7 +42,7 @@ from pytok_port.kernels.tables import Table
 _ID_BITS = cython.declare(cython.const[cython.int], 21)
 _RANK_BITS = cython.declare(cython.const[cython.int], 22)
 NO_RANK = cython.declare(cython.const[u32], 0x3FFFFF)
-# This id is in no merge, as the kernel takes only vocabularies of lower ones.
+# This id is in no merge, as `BPE.kernel_id_limit` is lower.
 NO_ID = cython.declare(cython.const[u32], 0x1FFFFF)
 _SLOTS_PER_BUCKET = cython.declare(cython.const[isize], 4)
 

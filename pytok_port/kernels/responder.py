@@ -14,7 +14,6 @@ from cython.cimports.libc.string import memcmp
 from cython.cimports.pytok_port.kernels.layouts import Reader
 from cython.cimports.pytok_port.kernels.native import bytes_of, isize, p_u8, to_bytes
 
-from pytok_port.errors import TokenizerError
 from pytok_port.kernels.buffers import Bytes
 from pytok_port.kernels.routes import Route
 from pytok_port.kernels.wire import (
@@ -97,8 +96,10 @@ class Responder:
         is_answered: cython.bint = False
         try:
             is_answered = self._read_bytes < self._most_bytes and self._add(frame, size, out)
-        except TokenizerError:
-            # The plain path fails in the same way, and knows how to say so.
+        except MemoryError:
+            # Filling the memory again would only double the wait.
+            raise
+        except Exception:  # noqa: BLE001, S110 - the plain path fails alike, and says so
             pass
         finally:
             if not is_answered:

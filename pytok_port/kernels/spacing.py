@@ -21,6 +21,8 @@ class WithSpacing(ByLongestMatch):
     _prefix: cython.bint
     _suffix: cython.bint
     _squeeze: cython.bint
+    # This tells that a space before ASCII is no key, and starts no protected text.
+    _is_space_plain: cython.bint
 
     def __init__(
         self,
@@ -33,6 +35,7 @@ class WithSpacing(ByLongestMatch):
         squeeze: bool,
     ) -> None:
         super().__init__(units, replacements, protected)
+        self._is_space_plain = not self.stops.has[ord(" ")]
         add_to_set(cython.address(self.stops), ord(" "))
         self._prefix, self._suffix, self._squeeze = prefix, suffix, squeeze
         encoded: bytes = space.encode()
@@ -88,6 +91,12 @@ class WithSpacing(ByLongestMatch):
             position = self.next_stop(source, position)
             if position == size:
                 break
+            if self._is_space_plain and data[position] == ord(" ") and data[position + 1] < 0x80:
+                _keep_unmatched(source, done, position, state, result)
+                self._add(data + position, 1, source, position, 1, state, result)
+                position = done = position + 1
+                continue
+            work.spend(self.protected.trie.longest + 1)
             stop = self.protected.longest_stop(data, position, size, found)
             match = self.key_at(data, position, position if stop else size, False)
             if not stop and not match.stop and data[position] != ord(" "):

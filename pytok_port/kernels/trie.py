@@ -17,7 +17,6 @@ from cython.cimports.pytok_port.kernels.native import (
     i32,
     isize,
     p_u8,
-    prefetch,
     u32,
     u64,
     width_of,
@@ -27,18 +26,17 @@ from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set
 from pytok_port.kernels.tables import Table
 from pytok_port.kernels.vocabulary import Vocabulary
 
-# A node's parent is 0 in an empty slot, or a root, or the parent's slot plus `_FIRST_NODE`.
+# A node's parent is 0 in an empty slot, or a root, or the parent's slot plus `FIRST_NODE`.
 WHOLE_TOKENS = cython.declare(cython.const[u32], 1)
 AFTER_PREFIX = cython.declare(cython.const[u32], 2)
-_FIRST_NODE = cython.declare(cython.const[u32], 3)
-_FETCHED_DEPTH = cython.declare(cython.const[isize], 5)
+FIRST_NODE = cython.declare(cython.const[u32], 3)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _hash_next(hashed: u64, code: u32) -> u64:
+def hash_next(hashed: u64, code: u32) -> u64:
     return (hashed + code + 1) * GOLDEN
 
 
@@ -46,9 +44,17 @@ def _hash_next(hashed: u64, code: u32) -> u64:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _child(nodes: p_Node, slots: u64, hashed: u64, parent: u32, code: u32) -> u64:
+def home_node(slots: u64, hashed: u64) -> u64:
+    return (hashed >> 32) * slots >> 32
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def child_node(nodes: p_Node, slots: u64, hashed: u64, parent: u32, code: u32) -> u64:
     """The slot of a child, or the empty slot where it belongs."""
-    slot = (hashed >> 32) * slots >> 32
+    slot = home_node(slots, hashed)
     while nodes[slot].parent and (nodes[slot].parent != parent or nodes[slot].code != code):
         slot = slot + 1 if slot + 1 < slots else 0
     return slot
@@ -61,26 +67,13 @@ class Trie:
 
     longest: isize
     _table: object
-    _nodes: p_Node
-    _slots: u64
+    nodes: p_Node
+    slots: u64
 
     def __init__(self, table: memoryview, vocabulary: Vocabulary) -> None:
-        self._table, self._nodes = table, cython.cast(p_Node, address_of(table))
-        self._slots = (len(table) - PADDING) // cython.sizeof(Node)
+        self._table, self.nodes = table, cython.cast(p_Node, address_of(table))
+        self.slots = (len(table) - PADDING) // cython.sizeof(Node)
         self.longest = vocabulary.longest
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def fetch(self, data: p_u8, start: isize, stop: isize) -> cython.void:
-        """Start loading the first nodes that `prefixes` would visit from `WHOLE_TOKENS`."""
-        hashed: u64 = WHOLE_TOKENS
-        for _ in range(_FETCHED_DEPTH):
-            if start < stop:
-                hashed = _hash_next(hashed, code_at(data + start))
-                start += width_of(data[start])
-                prefetch(self._nodes + ((hashed >> 32) * self._slots >> 32))
 
     @cython.cfunc
     @cython.inline
@@ -88,7 +81,7 @@ class Trie:
     @cython.exceptval(check=False)
     def prefixes(self, data: p_u8, start: isize, stop: isize, root: u32, found: p_Token) -> isize:
         """Put the id and stop of each token at `start` in `found`, shortest first. Count them."""
-        nodes, slots = self._nodes, self._slots
+        nodes, slots = self.nodes, self.slots
         hashed: u64 = root
         parent = root
         count: isize = 0
@@ -98,13 +91,13 @@ class Trie:
             if not children >> (code & 31) & 1:
                 break
             start += width_of(data[start])
-            hashed = _hash_next(hashed, code)
-            slot = _child(nodes, slots, hashed, parent, code)
+            hashed = hash_next(hashed, code)
+            slot = child_node(nodes, slots, hashed, parent, code)
             if not nodes[slot].parent:
                 break
             found[count].id, found[count].stop = nodes[slot].id, start
             count += nodes[slot].id >= 0
-            parent, children = slot + _FIRST_NODE, nodes[slot].children
+            parent, children = slot + FIRST_NODE, nodes[slot].children
         return count
 
     @cython.cfunc
@@ -119,17 +112,17 @@ class Trie:
         while position < size and position + width_of(data[position]) <= size:
             code = code_at(data + position)
             position += width_of(data[position])
-            hashed = _hash_next(hashed, code)
-            slot = _child(self._nodes, self._slots, hashed, parent, code)
-            node = self._nodes + slot
+            hashed = hash_next(hashed, code)
+            slot = child_node(self.nodes, self.slots, hashed, parent, code)
+            node = self.nodes + slot
             if not node[0].parent:
                 node[0].parent, node[0].code, node[0].id = parent, code, -1
                 added += 1
-            if parent >= _FIRST_NODE:
-                self._nodes[parent - _FIRST_NODE].children |= cython.cast(u32, 1) << (code & 31)
+            if parent >= FIRST_NODE:
+                self.nodes[parent - FIRST_NODE].children |= cython.cast(u32, 1) << (code & 31)
             if position == size:
                 node[0].id = token_id
-            parent = slot + _FIRST_NODE
+            parent = slot + FIRST_NODE
         return added
 
 
@@ -153,7 +146,7 @@ def _fill_trie(
     for entry in range(vocabulary.count):
         token, size = vocabulary.text_of(entry), vocabulary.size_of(entry)
         token_id = vocabulary.ids[entry]
-        if 3 * (count + 2 * size) > 2 * cython.cast(isize, trie._slots):
+        if 3 * (count + 2 * size) > 2 * cython.cast(isize, trie.slots):
             return False
         if hidden and token_id in hidden:
             continue

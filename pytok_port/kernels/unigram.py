@@ -1,9 +1,18 @@
 """Unigram, as `components.models.unigram` defines it."""
 
 import cython
+from cython import NULL
 from cython.cimports.libc.math import INFINITY, fabs
 from cython.cimports.libc.string import memmove
-from cython.cimports.pytok_port.kernels.layouts import Path, Token, p_NewWord, p_Path, p_Token
+from cython.cimports.pytok_port.kernels.layouts import (
+    EdgeStream,
+    Path,
+    Token,
+    p_EdgeStream,
+    p_NewWord,
+    p_Path,
+    p_Token,
+)
 from cython.cimports.pytok_port.kernels.native import (
     address_of,
     f64,
@@ -12,9 +21,9 @@ from cython.cimports.pytok_port.kernels.native import (
     isize,
     p_f64,
     p_u8,
-    width_of,
 )
 
+from pytok_port.kernels.edges import EdgeFinder
 from pytok_port.kernels.model import Model, has_all_bytes, read_byte_ids
 from pytok_port.kernels.trie import WHOLE_TOKENS, Trie
 from pytok_port.kernels.vocabulary import Vocabulary
@@ -22,8 +31,6 @@ from pytok_port.kernels.workspace import Workspace
 
 # This is the gap between float32 values just below 2**17, which a tally never reaches unnoticed.
 _COARSEST_STEP = cython.declare(cython.const[f64], 0.0078125)
-# The trie's nodes are fetched this many bytes ahead of the search.
-_FETCH_AHEAD = cython.declare(cython.const[isize], 12)
 
 
 @cython.cfunc
@@ -55,6 +62,7 @@ class Unigram(Model):
     """
 
     _trie: Trie
+    _edges: EdgeFinder
     _score_table: object
     _unknown_score: f64
     _byte_ids: i32x256
@@ -73,6 +81,7 @@ class Unigram(Model):
     ) -> None:
         super().__init__(vocabulary, unknown, missing_unknown)
         self._trie, self._unknown_score = Trie(trie, vocabulary), unknown_score
+        self._edges = EdgeFinder(self._trie)
         self._score_table, self.scores = scores, cython.cast(p_f64, address_of(scores))
         read_byte_ids(self._byte_ids, byte_ids)
         self.reset_beyond, self.keeps_tally = reset_beyond, reset_beyond > 0
@@ -83,11 +92,26 @@ class Unigram(Model):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def tokenize(self, word: p_NewWord, work: Workspace) -> cython.int:
+    def tokenize_all(
+        self, words: p_NewWord, count: isize, spelled: cython.bint, work: Workspace
+    ) -> cython.int:
+        stream = cython.declare(EdgeStream)
+        stream.word, stream.last_word, stream.position = words, words + count, 0
+        stream.edge, stream.last_edge = NULL, NULL
+        work.found.end(self._trie.longest)
+        for index in range(count):
+            self._add_best(words + index, cython.address(stream), work)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _add_best(self, word: p_NewWord, stream: p_EdgeStream, work: Workspace) -> cython.int:
         text, size = word[0].text, cython.cast(isize, word[0].size)
         best = cython.cast(p_Path, work.scratch.reserve((size + 1) * cython.sizeof(Path)))
-        is_repeatable: cython.bint = not (self.keeps_tally and self.may_reset(work.tally, size))
-        margin = 2 * _COARSEST_STEP * self._search(text, size, best, work)
+        may_reset: cython.bint = self.keeps_tally and self.may_reset(work.tally, size)
+        is_repeatable: cython.bint = not may_reset
+        margin = 2 * _COARSEST_STEP * self._search(size, best, stream, may_reset, work)
         work.tally = best[size].score
 
         # Tokens come out last first, so they fill the room from its end.
@@ -109,43 +133,62 @@ class Unigram(Model):
             stop = start
         count = room + size - first
         memmove(room, first, count * cython.sizeof(Token))
+        word[0].first, word[0].count, word[0].is_repeatable = work.tokens.size, count, is_repeatable
         work.tokens.size += count
-        word[0].is_repeatable = is_repeatable
         return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def _search(self, word: p_u8, size: isize, best: p_Path, work: Workspace) -> isize:
-        """Viterbi. Returns the number of characters."""
-        scores, rounds, found = self.scores, self.keeps_tally, work.found.end(self._trie.longest)
+    def _search(
+        self,
+        size: isize,
+        best: p_Path,
+        stream: p_EdgeStream,
+        may_reset: cython.bint,
+        work: Workspace,
+    ) -> isize:
+        """Viterbi, on the stream's next word. Returns the number of characters."""
+        scores, rounds, unknown = self.scores, self.keeps_tally, self.unknown
         for position in range(size + 1):
             best[position].score = best[position].rival = -INFINITY
-            best[position].start, best[position].id = 0, self.unknown
+            best[position].start, best[position].id = 0, unknown
         best[0].score = work.tally if rounds else 0.0
-        start: isize = 0
+        edge, last_edge = stream[0].edge, stream[0].last_edge
+        # This is where the character of the last edge ends.
+        following: isize = 0
         chars: isize = 0
-        fetched: isize = 0
-        while start < size:
-            work.spend(1)
-            if rounds and fabs(best[start].score) > self.reset_beyond:
-                offset = best[start].score
-                for position in range(start, min(start + self._trie.longest, size) + 1):
-                    best[position].score = cython.cast(cython.float, best[position].score - offset)
-            while fetched < min(start + _FETCH_AHEAD, size):
-                self._trie.fetch(word, fetched, size)
-                fetched += width_of(word[fetched])
-            count = self._trie.prefixes(word, start, size, WHOLE_TOKENS, found)
-            following, base = start + width_of(word[start]), best[start].score
-            for index in range(count):
-                total = base + scores[found[index].id]
-                _relax(best + found[index].stop, total, start, found[index].id, rounds)
-            if not count or found[0].stop != following:
-                total = base + self._unknown_score
-                if _relax(best + following, total, start, self.unknown, rounds):
-                    self.require_unknown()
-            start, chars = following, chars + 1
-        return chars
+        while True:
+            if edge == last_edge:
+                self._edges.next_window(stream, work)
+                edge, last_edge = stream[0].edge, stream[0].last_edge
+            start: isize = edge[0].start
+            stop: isize = edge[0].stop
+            token_id: i32 = edge[0].id
+            edge += 1
+            is_next_char: cython.bint = start == following
+            following = stop if is_next_char else following
+            chars += is_next_char
+            if may_reset and is_next_char and fabs(best[start].score) > self.reset_beyond:
+                self._reset(best, start, size)
+            gain = self._unknown_score if token_id < 0 else scores[token_id]
+            offered = unknown if token_id < 0 else token_id
+            if _relax(best + stop, best[start].score + gain, start, offered, rounds) & (
+                offered < 0
+            ):
+                self.require_unknown()
+            # The last character has no other edge.
+            if following == size:
+                stream[0].edge = edge
+                return chars
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _reset(self, best: p_Path, start: isize, size: isize) -> cython.void:
+        offset = best[start].score
+        for position in range(start, min(start + self._trie.longest, size) + 1):
+            best[position].score = cython.cast(cython.float, best[position].score - offset)
 
     @cython.cfunc
     @cython.nogil

@@ -58,6 +58,26 @@ WITH_AVX2 static Py_ssize_t find_in_set_avx2(
     return position;
 }
 
+WITH_AVX2 static inline uint64_t mask_of(__m256i first, __m256i second) {
+    return (uint32_t)_mm256_movemask_epi8(first) | (uint64_t)_mm256_movemask_epi8(second) << 32;
+}
+
+WITH_AVX2 static uint64_t ascii_members_avx2(
+    const ByteSet *sets, Py_ssize_t count, const uint8_t *data, uint64_t *masks
+) {
+    const __m256i bits = _mm256_set1_epi64x(0x8040201008040201ull), seven = _mm256_set1_epi8(7);
+    __m256i first = LOAD(data), second = LOAD(data + 32);
+    __m256i first_bit = _mm256_shuffle_epi8(bits, _mm256_srli_epi16(first, 4) & seven);
+    __m256i second_bit = _mm256_shuffle_epi8(bits, _mm256_srli_epi16(second, 4) & seven);
+    for (Py_ssize_t index = 0; index < count; index++) {
+        __m256i rows = LOAD_TWICE(sets[index].rows[0]);
+        masks[index] = mask_of(
+            _mm256_cmpeq_epi8(_mm256_shuffle_epi8(rows, first) & first_bit, first_bit),
+            _mm256_cmpeq_epi8(_mm256_shuffle_epi8(rows, second) & second_bit, second_bit));
+    }
+    return mask_of(first, second);
+}
+
 WITH_AVX2 static int32_t least_of_avx2(const int32_t *keys, Py_ssize_t count) {
     __m256i least = _mm256_min_epi32(LOAD(keys), LOAD(keys + 8));
     for (Py_ssize_t index = 16; index < count; index += 16)
@@ -86,6 +106,21 @@ static inline Py_ssize_t find_in_set(
     IF_AVX2(position = find_in_set_avx2(members, data, position, stop))
     while (position < stop && !members->has[data[position]]) position++;
     return position;
+}
+
+/* Gives each set a mask of its ASCII members among 64 bytes. Returns the mask of the other bytes. */
+static inline uint64_t ascii_members(
+    const ByteSet *sets, Py_ssize_t count, const uint8_t *data, uint64_t *masks
+) {
+    IF_AVX2(return ascii_members_avx2(sets, count, data, masks))
+    uint64_t wide = 0;
+    for (int at = 0; at < 64; at++) wide |= (uint64_t)(data[at] >> 7) << at;
+    for (Py_ssize_t index = 0; index < count; index++) {
+        uint64_t mask = 0;
+        for (int at = 0; at < 64; at++) mask |= (uint64_t)sets[index].has[data[at]] << at;
+        masks[index] = mask & ~wide;
+    }
+    return wide;
 }
 
 /* The least of `count` keys, which is a positive multiple of 16. */

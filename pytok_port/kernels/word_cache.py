@@ -4,14 +4,13 @@ Words come in batches, and each pass does one thing to all of them, so that thei
 overlap. A word is looked for at its home slot, then beside it, then among the seeds, and last the
 model gets it. The seeds are a shared table of the words that are tokens, as many new ones are.
 
-When the slots or the spills reach their bound, the cache starts again from nothing.
+When the slots or the spills reach their bound, or memory runs out, the cache starts again.
 """
 
 import cython
 from cython import NULL
-from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.libc.string import memcmp, memcpy, memset
 from cython.cimports.pytok_port.kernels.layouts import (
-    BATCH,
     INLINE_TOKENS,
     Batch,
     NewWord,
@@ -27,11 +26,13 @@ from cython.cimports.pytok_port.kernels.layouts import (
 from cython.cimports.pytok_port.kernels.native import (
     PADDING,
     address_of,
+    blocks_in,
     isize,
     lowest_bit,
     p_u8,
     p_u32,
     prefetch,
+    prefetch_far,
     u8,
 )
 
@@ -59,7 +60,10 @@ from pytok_port.kernels.workspace import Workspace
 
 # In a batch this count means that the model was asked, and that the tokens are in the workspace.
 ASKED = cython.declare(cython.const[u8], 6)
+# The first table holds a whole batch at half its load.
 _FIRST_BITS = cython.declare(cython.const[cython.int], 11)
+# More slots than this would leave the nearest cache again before they are read.
+_FETCHED_AT_ONCE = cython.declare(cython.const[isize], 128)
 _MOST_BITS = cython.declare(cython.const[cython.int], 20)
 _MOST_SPILLS = cython.declare(cython.const[isize], 4 * 1024 * 1024)
 
@@ -88,7 +92,8 @@ class WordCache:
         seed_slots = (len(seeds) - PADDING) // cython.sizeof(Slot) - MOST_PROBES
         self._seed_bits = lowest_bit(seed_slots)
         self._memory, self._larger, self.spills = Buffer(), Buffer(), Numbers()
-        self._start_again(_FIRST_BITS)
+        self._slots = cython.cast(p_Slot, self._memory.zeroed_table(slots_size(_FIRST_BITS)))
+        self._bits = _FIRST_BITS
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -119,30 +124,46 @@ class WordCache:
     @cython.exceptval(NULL)
     def answer(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> p_Answer:
         """An answer for each of up to `BATCH` words, valid until the next call. None is `ASK`."""
-        if 2 * (self._count + BATCH) > 1 << self._bits or self.spills.size > _MOST_SPILLS:
+        while 2 * (self._count + count) > 1 << self._bits or self.spills.size > _MOST_SPILLS:
             self._make_room()
         work.spend(words[count - 1].stop - words[0].start)
-        keys: p_Key = self.batch.keys
-        homes: pp_Slot = self.batch.homes
-        answers: p_Answer = self.batch.answers
-        slots, bits = self._slots, self._bits
-        for index in range(count):
-            key = key_of(data + words[index].start, words[index].stop - words[index].start)
-            home = home_of(slots, bits, cython.address(key))
-            keys[index], homes[index] = key, home
-            prefetch(home)
-        missed: p_u32 = self.batch.missed
         misses: isize = 0
-        for index in range(count):
-            home = homes[index]
-            answers[index], missed[misses] = home[0].answer, index
-            is_inline: cython.bint = home[0].answer.count <= INLINE_TOKENS
-            misses += not (same_key(cython.address(home[0].key), keys + index) & is_inline)
+        for block in range(blocks_in(count, _FETCHED_AT_ONCE)):
+            first = block * _FETCHED_AT_ONCE
+            misses = self._look_at_homes(
+                data, words, first, min(first + _FETCHED_AT_ONCE, count), misses
+            )
         work.tokens.size = 0
         has_asks: cython.bint = self._find_missed(data, words, misses, work) if misses else False
         if has_asks or self.model.keeps_tally:
             self._ask_in_order(data, words, count, work)
-        return answers
+        return self.batch.answers
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _look_at_homes(
+        self, data: p_u8, words: p_Span, first: isize, stop: isize, misses: isize
+    ) -> isize:
+        """Answer the words that are inline at their homes. List the others, and count those."""
+        keys: p_Key = self.batch.keys
+        homes: pp_Slot = self.batch.homes
+        answers: p_Answer = self.batch.answers
+        missed: p_u32 = self.batch.missed
+        slots, bits = self._slots, self._bits
+        for index in range(first, stop):
+            key = key_of(data + words[index].start, words[index].stop - words[index].start)
+            home = home_of(slots, bits, cython.address(key))
+            keys[index], homes[index] = key, home
+            prefetch_far(home)
+        for index in range(first, stop):
+            home = homes[index]
+            is_inline: cython.bint = home[0].answer.count <= INLINE_TOKENS
+            is_hit: cython.bint = same_key(cython.address(home[0].key), keys + index) & is_inline
+            answers[index], missed[misses] = home[0].answer, index
+            misses += not is_hit
+        return misses
 
     @cython.cfunc
     @cython.nogil
@@ -165,9 +186,12 @@ class WordCache:
             slot = self._probe(word, size, index)
             if slot != NULL and slot[0].key.high != 0 and slot[0].answer.count != ASK:
                 batch[0].answers[index] = slot[0].answer
+                if slot[0].answer.count == SPILLED:
+                    prefetch(self.ids_of(cython.address(slot[0].answer)))
             elif slot and not slot[0].key.high:
                 self._claim(slot, word, size, index)
-                prefetch(home_of(self._seeds, self._seed_bits, batch[0].keys + index))
+                if size <= LONGEST_SHORT_WORD:
+                    prefetch(home_of(self._seeds, self._seed_bits, batch[0].keys + index))
                 new_words[new_count].text, new_words[new_count].size = word, size
                 new_words[new_count].index = index
                 new_count += 1
@@ -234,7 +258,9 @@ class WordCache:
         for place in range(count):
             word = words + place
             key = self.batch.keys + word[0].index
-            seed = find_short(home_of(self._seeds, self._seed_bits, key), key)
+            seed: p_Slot = NULL
+            if word[0].size <= LONGEST_SHORT_WORD:
+                seed = find_short(home_of(self._seeds, self._seed_bits, key), key)
             if seed and seed[0].key.high:
                 self.batch.answers[word[0].index] = seed[0].answer
                 self._probe(word[0].text, word[0].size, word[0].index)[0].answer = seed[0].answer
@@ -300,21 +326,15 @@ class WordCache:
 
     @cython.cfunc
     @cython.nogil
-    @cython.exceptval(-1)
-    def _start_again(self, bits: cython.int) -> cython.int:
-        self._slots = cython.cast(p_Slot, self._memory.zeroed_table(slots_size(bits)))
-        self._bits, self._count, self.spills.size = bits, 0, 0
-        return 0
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def _make_room(self) -> cython.int:
-        if self._bits == _MOST_BITS or self.spills.size > _MOST_SPILLS:
-            return self._start_again(self._bits)
-        slots = cython.cast(p_Slot, self._larger.zeroed_table(slots_size(self._bits + 1)))
+    @cython.exceptval(check=False)
+    def _make_room(self) -> cython.void:
+        may_grow: cython.bint = self._bits < _MOST_BITS and self.spills.size <= _MOST_SPILLS
+        if not (may_grow and self._larger.try_table(slots_size(self._bits + 1))):
+            memset(self._slots, 0, slots_size(self._bits))
+            self._count = self.spills.size = 0
+            return
+        slots = cython.cast(p_Slot, self._larger.data)
         self._count = move_slots(self._slots, self._bits, slots, self._bits + 1)
         self._slots, self._bits = slots, self._bits + 1
         self._memory.swap(self._larger)
         self._larger.release()
-        return 0

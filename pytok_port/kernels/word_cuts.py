@@ -1,17 +1,27 @@
-"""Cutting long words where that can't change their tokens, so that the word cache can work."""
+"""Cutting long words where that can't change their tokens, so that the word cache can work.
+
+No token spans two characters that no token has side by side. The table of neighbours is:
+
+    verdicts: a byte for each two bytes │ a bit for each known code │ a bit for each pair's hash
+
+Two bytes settle most places, and only a `_LOOK` needs the characters. Unknown characters may fuse,
+so one of the two has to be known. A collision of hashes only loses a cut.
+"""
 
 import cython
-from cython.cimports.libc.string import memchr
-from cython.cimports.pytok_port.kernels.layouts import p_Span
+from cython.cimports.libc.string import memchr, memset
 from cython.cimports.pytok_port.kernels.native import (
     GOLDEN,
     address_of,
     char_before,
     code_at,
+    is_utf8,
     isize,
+    load16,
     p_u8,
     p_u32,
-    put_bounds,
+    u8,
+    u16,
     u32,
     u64,
     width_of,
@@ -24,7 +34,15 @@ from pytok_port.kernels.tables import Table
 from pytok_port.kernels.vocabulary import Vocabulary
 from pytok_port.kernels.workspace import Workspace
 
-_PAIR_BITS = cython.declare(cython.const[cython.int], 20)
+_JOIN = cython.declare(cython.const[u8], 0)
+_CUT = cython.declare(cython.const[u8], 1)
+_LOOK = cython.declare(cython.const[u8], 2)
+_VERDICTS_SIZE = cython.declare(cython.const[isize], 0x10000)
+_KNOWN_SIZE = cython.declare(cython.const[isize], 0x110000 // 8)
+_PAIR_BITS = cython.declare(cython.const[cython.int], 21)
+_MARKER = cython.declare(cython.const[u32], 0x2581)
+# A word is searched this many bytes at a time, so that its candidates take little memory.
+_CUT_BLOCK = cython.declare(cython.const[isize], 4096)
 
 
 @cython.cfunc
@@ -35,54 +53,110 @@ def _pair_bit(left: u64, right: u64) -> u64:
     return (left << 21 | right) * GOLDEN >> (64 - _PAIR_BITS)
 
 
-def build_neighbours(vocabulary: Vocabulary) -> memoryview:
-    """A bit for the hash of each two characters that some token has side by side."""
-    table: Table = Table(1 << (_PAIR_BITS - 3))
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _has_bit(bits: p_u8, index: u64) -> cython.bint:
+    return bits[index >> 3] >> (index & 7) & 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _set_bit(bits: p_u8, index: u64) -> cython.void:
+    bits[index >> 3] |= 1 << (index & 7)
+
+
+def build_neighbours(vocabulary: Vocabulary, hidden: set[int] | None) -> memoryview:
+    """A known character is a token that is not `hidden`. If that is None, all count as known."""
+    table: Table = Table(_VERDICTS_SIZE + _KNOWN_SIZE + (1 << (_PAIR_BITS - 3)))
+    verdicts, known = table.data, table.data + _VERDICTS_SIZE
+    memset(known, 0xFF if hidden is None else 0, _KNOWN_SIZE)
     for entry in range(vocabulary.count):
         text, stop = vocabulary.text_of(entry), vocabulary.size_of(entry)
-        position: isize = 0
-        while position < stop and position + width_of(text[position]) < stop:
-            left = code_at(text + position)
+        if not is_utf8(text, stop):
+            continue
+        is_char: cython.bint = stop == width_of(text[0])
+        if is_char and hidden is not None and vocabulary.ids[entry] not in hidden:
+            _set_bit(known, code_at(text))
+        position = width_of(text[0])
+        while position < stop:
+            left = code_at(text + char_before(text, position))
+            _set_bit(known + _KNOWN_SIZE, _pair_bit(left, code_at(text + position)))
+            verdicts[load16(text + position - 1)] = True
             position += width_of(text[position])
-            if position + width_of(text[position]) <= stop:
-                bit = _pair_bit(left, code_at(text + position))
-                table.data[bit >> 3] |= 1 << (bit & 7)
+    both: u16 = 0
+    for number in range(_VERDICTS_SIZE):
+        both = number
+        last, first = (
+            cython.cast(p_u8, cython.address(both))[0],
+            cython.cast(p_u8, cython.address(both))[1],
+        )
+        is_known: cython.bint = hidden is None or _has_bit(known, min(last, first)) & (
+            last & first < 0x80
+        )
+        if is_known and not verdicts[both] and first & 0xC0 != 0x80:
+            verdicts[both] = _CUT
+        else:
+            verdicts[both] = _LOOK if first >= 0xC0 else _JOIN
     return table.view()
 
 
 @cython.final
 @cython.cclass
 class CutAnywhere(PreTokenizerStep):
-    """Cuts between any two characters that are no `neighbours`. A collision only loses a cut."""
+    """Makes all the cuts of `CutAtMarkers`, on which a stream's tally relies, and many more."""
 
     _table: object
-    _neighbours: p_u8
+    _verdicts: p_u8
+    _joiners: CharSet
 
-    def __init__(self, neighbours: memoryview) -> None:
-        self._table, self._neighbours = neighbours, address_of(neighbours)
+    def __init__(self, neighbours: memoryview, joiners: CharSet) -> None:
+        self._table, self._verdicts, self._joiners = neighbours, address_of(neighbours), joiners
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
-        data, joined = source.data, self._neighbours
+        data, verdicts = source.data, self._verdicts
+        candidates = cython.cast(p_u32, work.scratch.reserve(_CUT_BLOCK * cython.sizeof(u32)))
         for index in range(words.size):
-            position: isize = words.items()[index].start
+            start: isize = words.items()[index].start
             stop: isize = words.items()[index].stop
-            out = put_bounds(cython.cast(p_u32, pieces.end(stop - position + 1)), position, 1)
-            left = code_at(data + position)
-            position += width_of(data[position])
-            while position < stop:
-                right: u32 = data[position]
-                start = position
-                position += 1
-                if right >= 0x80:
-                    right, position = code_at(data + start), start + width_of(data[start])
-                bit = _pair_bit(left, right)
-                out = put_bounds(out, start, 2 * (~joined[bit >> 3] >> (bit & 7) & 1))
-                left = right
-            pieces.size = cython.cast(p_Span, put_bounds(out, stop, 1)) - pieces.items()
+            block = start + 1
+            while block < stop:
+                count: isize = 0
+                for position in range(block, min(block + _CUT_BLOCK, stop)):
+                    candidates[count] = position
+                    count += verdicts[load16(data + position - 1)] != _JOIN
+                out = pieces.end(count)
+                for candidate in range(count):
+                    at: isize = candidates[candidate]
+                    cuts: cython.bint = verdicts[load16(data + at - 1)] == _CUT or self._parts(
+                        data, at
+                    )
+                    out[0].start, out[0].stop = start, at
+                    out += cuts
+                    start = at if cuts else start
+                pieces.size = out - pieces.items()
+                block += _CUT_BLOCK
+            pieces.add(start, stop)
         return False
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _parts(self, data: p_u8, position: isize) -> cython.bint:
+        """Whether the characters on the two sides of a position can't share a token."""
+        left, right = code_at(data + char_before(data, position)), code_at(data + position)
+        if right == _MARKER:
+            return not self._joiners.has(left)
+        known = self._verdicts + _VERDICTS_SIZE
+        is_known: cython.bint = _has_bit(known, left) | _has_bit(known, right)
+        return is_known & ~_has_bit(known + _KNOWN_SIZE, _pair_bit(left, right))
 
 
 @cython.final

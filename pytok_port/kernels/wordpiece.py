@@ -41,6 +41,7 @@ class WordPiece(Model):
         found = work.found.end(self._trie.longest)
         start: isize = 0
         while start < size:
+            work.spend(min(self._trie.longest, size - start))
             root = AFTER_PREFIX if start else WHOLE_TOKENS
             count = self._trie.prefixes(text, start, size, root, found)
             if not count:

@@ -1,22 +1,24 @@
 """All that changes while one text is encoded.
 
-Steps and models hold only what never changes, and are handed a workspace to write in. So any
-number of threads can run them at once, each with its own workspace, and without the GIL or a lock.
+Steps and models are handed a workspace to write in, so any number of threads can run them at once,
+without a lock. The only steps that change are `CharMap` and `Form`, which learn under the GIL.
 """
 
 import os
 
 import cython
 from cython.cimports.pytok_port.kernels.native import f64, isize, u64
-from cython.cimports.pytok_port.kernels.system import check_signals
+from cython.cimports.pytok_port.kernels.system import check_signals, monotonic_seconds
 
 from pytok_port.kernels.aligned import Aligned
 from pytok_port.kernels.buffers import Buffer, Spans, Tokens
 
 # A workspace keeps a buffer of up to this many bytes for the next text.
 _KEPT_BYTES = cython.declare(cython.const[isize], 1024 * 1024)
-# Signals are looked at after about this many bytes or symbols, which is some tens of milliseconds.
-_WORK_PER_CHECK = cython.declare(cython.const[isize], 1024 * 1024)
+# Signals need the GIL, so they are looked at only this often. The clock is read after this much
+# work, in bytes or symbols.
+_SECONDS_PER_CHECK = cython.declare(cython.const[f64], 0.02)
+_WORK_PER_CHECK = cython.declare(cython.const[isize], 256 * 1024)
 
 
 @cython.cfunc
@@ -47,10 +49,15 @@ class Workspace:
     spelled: Buffer
     affixed: Buffer
     windows: Buffer
+    # This tells whether no added token follows the words in hand.
+    is_last_part: cython.bint
     # This is the score of the text so far, for a model that keeps one.
     tally: f64
     random_state: u64
+    # This is set if the workspace is not to be used again.
+    is_spent: cython.bint
     _work_until_check: isize
+    _next_check: f64
     _buffers: list[Buffer]
 
     def __init__(self) -> None:
@@ -78,8 +85,18 @@ class Workspace:
         """Call this in every long loop, so that Ctrl-C can end it."""
         self._work_until_check -= work
         if self._work_until_check < 0:
-            self._work_until_check = _WORK_PER_CHECK
+            self._check_signals()
+        return 0
+
+    @cython.cfunc
+    @cython.final
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _check_signals(self) -> cython.int:
+        self._work_until_check = _WORK_PER_CHECK
+        if monotonic_seconds() > self._next_check:
             _run_signal_handlers()
+            self._next_check = monotonic_seconds() + _SECONDS_PER_CHECK
         return 0
 
     @cython.cfunc

@@ -25,6 +25,9 @@ def named(family: str, name: str) -> CharSet | None:
     return ~tables.chars(key) if name.startswith("^") else tables.chars(key)
 
 
+_FOLDS_TO_ASCII = {"k": "\u212a", "s": "\u017f"}
+
+
 @cache
 def _case_groups() -> dict[str, str]:
     groups = [first + rest for first, rest in tables.mapping("case_groups").items()]
@@ -32,6 +35,9 @@ def _case_groups() -> dict[str, str]:
 
 
 def char_in_any_case(char: str) -> CharSet:
+    # Most patterns ignore the case of ASCII alone, and reading the table would slow their load.
+    if char.isascii():
+        return CharSet.of(char.lower() + char.upper() + _FOLDS_TO_ASCII.get(char.lower(), ""))
     return CharSet.of(_case_groups().get(char, char))
 
 

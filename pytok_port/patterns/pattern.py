@@ -12,6 +12,7 @@ from pytok_port.lazy import cached_property
 from pytok_port.patterns.automaton import Automaton, build_automaton
 from pytok_port.patterns.syntax import parse
 from pytok_port.patterns.tree import Backreference, Concat, Either, Group, Node, Repeat, literal
+from pytok_port.patterns.word_rules import RULES, Rules
 from pytok_port.unicode.charset import CODE_POINTS, CharSet
 
 if TYPE_CHECKING:
@@ -69,9 +70,10 @@ def _unrolled_size(node: Node) -> int:
 
 
 class Pattern:
-    def __init__(self, tree: Node, text: str | None = None) -> None:
+    def __init__(self, tree: Node, text: str | None = None, rules: Rules | None = None) -> None:
         self.tree = tree
         self.literal = text
+        self._rules = rules
 
     @cached_property
     def automaton(self) -> Automaton | None:
@@ -138,10 +140,19 @@ class Pattern:
             )
         return kernels.Callback(self._packed_spans)
 
+    def masked_kernel(self) -> "kernels.MaskedSplit | None":
+        """A quicker way to isolate the matches, which a few patterns have."""
+        scanner = self._rules and self.kernel()
+        if not (self._rules and self.automaton and isinstance(scanner, kernels.Scanner)):
+            return None
+        options = self._rules._asdict()
+        del options["classes"]
+        return kernels.MaskedSplit(scanner, self._rules.roles(self.automaton), **options)
+
 
 @lru_cache(maxsize=32)
 def from_regex(source: str) -> Pattern:
-    pattern = Pattern(parse(source))
+    pattern = Pattern(parse(source), rules=RULES.get(source))
     # Whichever engine will run it gets to refuse it now, and not at the first text.
     _ = pattern.automaton or pattern.backtracker
     return pattern

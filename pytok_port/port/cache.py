@@ -85,7 +85,7 @@ class Cache:
         return engine
 
     def has_engine(self, key: bytes) -> bool:
-        return key in self._entries
+        return key in self._entries and isinstance(self._entries[key].value, Engine)
 
     def put(self, packed: bytes, built: dict[str, Any] | None = None) -> bytes:
         digest = hashlib.sha256(packed).digest()
@@ -108,7 +108,9 @@ class Cache:
             return None
         is_model = isinstance(component, Model)
         packed = pack_model(component) if is_model else msgpack.packb(component.definition)
-        return self.put(packed, {role: component}), packed
+        # Added tokens were made amid a file's JSON. Keeping them would keep Python from giving
+        # that memory back, so they are built again.
+        return self.put(packed, None if role == "added_tokens" else {role: component}), packed
 
     def export_engine(self, engine: Engine) -> dict[str, Any]:
         holders = {role: engine if hasattr(engine, role) else engine.pipeline for role in ROLES}

@@ -119,7 +119,19 @@ class Model(Component, ABC):
     def kernel_cut(self) -> "kernels.PreTokenizerStep | None":
         if self.joiners is None:
             return None
-        return kernels.CutAtMarkers(kernels.CharSet(CharSet.of(self.joiners).bounds))
+        return kernels.CutAtMarkers(self._kernel_joiners())
+
+    def kernel_cut_anywhere(self, hidden: set[int] | None) -> "kernels.PreTokenizerStep":
+        """For a model with `joiners` whose tokens are their own texts.
+
+        If unknown characters fuse, `hidden` has the ids that never match. Otherwise it is None.
+        """
+        build = partial(kernels.build_neighbours, self.vocabulary.kernel, hidden)
+        neighbours = self.vocabulary.tables.get("neighbours", build)
+        return kernels.CutAnywhere(neighbours, self._kernel_joiners())
+
+    def _kernel_joiners(self) -> "kernels.CharSet":
+        return kernels.CharSet(CharSet.of(self.joiners or "").bounds)
 
     def unknown_id(self) -> int | None:
         token = self.definition.get("unk_token")

@@ -97,8 +97,7 @@ class BPE(Model):
         rows, tables = memoryview(self.table).cast("I"), self.vocabulary.tables
         plain = self.joiners is not None and None not in self.byte_ids
         if plain and tables.fact("bytes never merge", lambda: set(self.byte_ids).isdisjoint(rows)):
-            build = partial(kernels.build_neighbours, self.vocabulary.kernel)
-            return kernels.CutAnywhere(tables.get("neighbours", build))
+            return self.kernel_cut_anywhere(None)
         return super().kernel_cut()
 
     @cached_property
@@ -170,14 +169,18 @@ class BPE(Model):
     def build_kernel(self) -> "kernels.Model":
         tables = self.vocabulary.tables
         ranks = tables.get("ranks", partial(kernels.build_ranks, memoryview(self.table)))
+        alphabet_ids = list(map(self.vocabulary.id_of, ALPHABET))
+        byte_pairs = tables.get(
+            "byte pairs", partial(kernels.build_byte_pairs, ranks, alphabet_ids)
+        )
         return kernels.BPE(
             *self.kernel_arguments(),
-            merger=kernels.Merger(ranks, self.dropout),
+            merger=kernels.Merger(ranks, byte_pairs, self.dropout),
             char_ids=tables.get("chars", partial(kernels.build_char_ids, self.vocabulary.kernel)),
             prefix=self.prefix.encode(),
             suffix=self.suffix.encode(),
             byte_ids=self.byte_ids,
-            alphabet_ids=list(map(self.vocabulary.id_of, ALPHABET)),
+            alphabet_ids=alphabet_ids,
             drops_unknown=self.unk_token is None,
             fuse_unk=self.fuse_unk,
             whole_words=self.whole_words,

@@ -140,6 +140,12 @@ class Unigram(Model):
                     )
         return best
 
+    def kernel_cut(self) -> "kernels.PreTokenizerStep | None":
+        # If text could match the unknown token, that would fuse with unknown text beside it.
+        if self.joiners is not None and self.verbatim_id in self.hidden:
+            return self.kernel_cut_anywhere(self.hidden)
+        return super().kernel_cut()
+
     def build_kernel(self) -> "kernels.Model":
         return kernels.Unigram(
             *self.kernel_arguments(),

@@ -2,6 +2,7 @@ from typing import TypeAlias
 
 from cython import pointer
 from cython.cimports.pytok_port.kernels.native import p_i32, p_u8, p_u16, p_u32, p_u64
+from cython.cimports.pytok_port.kernels.vectors import ByteSet
 
 class Span:
     start: int
@@ -66,6 +67,18 @@ class Move:
     bounds: int
     later_bounds: int
 
+LETTER: int
+DIGIT: int
+SYMBOL: int
+APOSTROPHE: int
+SPACE: int
+NEWLINE: int
+OTHER_BLANK: int
+UNSURE: int
+ROLES: int
+RoleMasks: TypeAlias = pointer[int]
+RoleSets: TypeAlias = pointer[ByteSet]
+
 class Edit:
     code: int
     change: int
@@ -107,6 +120,7 @@ class NewWord:
     count: int
     is_repeatable: int
     index: int
+    is_bytes: int
     may_be_whole: int
     hashed: int
 
@@ -161,6 +175,29 @@ class Path:
     start: int
     id: int
 
+class Char:
+    code: int
+    position: int
+    edges: int
+
+class Walk:
+    hashed: int
+    parent: int
+    start: int
+
+class Reached:
+    id: int
+    start: int
+    stop: int
+    order: int
+
+class EdgeStream:
+    edge: pointer[Token]
+    last_edge: pointer[Token]
+    word: pointer[NewWord]
+    last_word: pointer[NewWord]
+    position: int
+
 class Piece:
     stop: int
     before: int
@@ -190,6 +227,8 @@ class Reader:
 
 p_AddedToken: TypeAlias = pointer[AddedToken]
 p_Answer: TypeAlias = pointer[Answer]
+p_Char: TypeAlias = pointer[Char]
+p_EdgeStream: TypeAlias = pointer[EdgeStream]
 p_Edit: TypeAlias = pointer[Edit]
 p_Entry: TypeAlias = pointer[Entry]
 p_Image: TypeAlias = pointer[Image]
@@ -208,6 +247,7 @@ p_Piece: TypeAlias = pointer[Piece]
 p_RankHeader: TypeAlias = pointer[RankHeader]
 p_RankQuery: TypeAlias = pointer[RankQuery]
 p_RankTable: TypeAlias = pointer[RankTable]
+p_Reached: TypeAlias = pointer[Reached]
 p_Reader: TypeAlias = pointer[Reader]
 p_Row: TypeAlias = pointer[Row]
 p_RunView: TypeAlias = pointer[RunView]
@@ -217,4 +257,5 @@ p_SpaceState: TypeAlias = pointer[SpaceState]
 p_Span: TypeAlias = pointer[Span]
 p_Symbol: TypeAlias = pointer[Symbol]
 p_Token: TypeAlias = pointer[Token]
+p_Walk: TypeAlias = pointer[Walk]
 p_VocabularyHeader: TypeAlias = pointer[VocabularyHeader]
