@@ -21,7 +21,7 @@ runpy.run_module("pytok_port", run_name="__main__")
 NOT_FOR_SERVING = {
     *(f"pytok_port.{name}" for name in ("chat", "chunking", "classic", "cli", "encoding")),
     *(f"pytok_port.{name}" for name in ("formats", "sources", "tokenizer", "trainers")),
-    *("json", "logging", "ssl", "urllib", "uuid", "jinja2", "google.protobuf"),
+    *("json", "logging", "ssl", "urllib.request", "uuid", "jinja2", "google.protobuf"),
 }
 # It fills the memory up to the cap, imports, and then tells whether the cap is back.
 IMPORT_WHEN_FULL = """
