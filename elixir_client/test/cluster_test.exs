@@ -86,7 +86,7 @@ defmodule Pytok.ClusterTest do
 
   test "work spreads over the nodes, and each gets the definition once", context do
     %{client: client, one: one, two: two} = context
-    name = start_pools(client, [{one, []}, {two, []}])
+    name = start_pools(client, [{one, [cache_dir: false]}, {two, [cache_dir: false]}])
     before = for server <- [one, two], do: {server, bytes_sent(client, server)}
     assert_served(client, clustered(gpt2(), name), 200)
     model_size = byte_size(elem(gpt2().parts.model, 1))

@@ -100,7 +100,8 @@ defmodule Pytok.FaultsTest do
 
   test "a part is sent once, however many callers miss it" do
     {digest, _packed} = gpt2().parts.model
-    pool = start_pool()
+    # With a folder of tables, the worker would find the model there.
+    pool = start_pool(cache_dir: false)
     [%{pid: worker}] = Pytok.Pool.workers(pool)
     [os_pid] = os_pids(pool)
     :erlang.trace(worker, true, [:receive])

@@ -32,7 +32,7 @@ defmodule PytokTest do
              {:ok, Enum.map(chunks, & &1.tokens)}
 
     assert {:error, "overlap must be" <> _} = Pytok.chunk(bert(), text, max_tokens: 9, overlap: 9)
-    assert {:error, "max_tokens must be" <> _} = Pytok.chunk(bert(), text, [])
+    assert {:error, "max_tokens is required" <> _} = Pytok.chunk(bert(), text, [])
   end
 
   test "info tells which stages run compiled" do

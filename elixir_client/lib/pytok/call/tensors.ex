@@ -4,7 +4,7 @@ defmodule Pytok.Call.Tensors do
   # Python's `engine/arrays.py` has the same rules.
 
   alias Pytok.Call.{Batch, Footprint, Result, TextOptions}
-  alias Pytok.Definition.Value
+  alias Pytok.Definition.{Lookup, Value}
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Options
 
@@ -95,7 +95,7 @@ defmodule Pytok.Call.Tensors do
   end
 
   defp pad_id(tokenizer, token) do
-    case Value.call(Value.of(tokenizer), :token_to_id, [{:bin, token}]) do
+    case Lookup.token_to_id(Value.of(tokenizer), token) do
       {:ok, nil} -> Result.invalid("the pad token #{inspect(token)} is not in the vocabulary")
       result -> result
     end
