@@ -25,7 +25,7 @@ prepare() {
   mkdir "$work/source"
   cp -r pytok_port setup.py pyproject.toml MANIFEST.in README.md LICENSE "$work/source"
   rm -f "$work"/source/pytok_port/kernels/*.so
-  cp -r tests docs README.md priv pyproject.toml setup.py "$work"
+  cp -r tests docs README.md LICENSE priv pyproject.toml setup.py "$work"
   # That one tests the checkout, whatever is installed.
   rm "$work/tests/test_distributions.py"
   "$1" -m venv "$work/venv"
