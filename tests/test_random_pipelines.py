@@ -113,8 +113,9 @@ def test_the_kernels_equal_the_plain_path(seeds):
         compiled, plain = pipeline.encoder, pipeline.plain_encoder()
         for most in (0, 8, 24, 24, 24, 80, 400):
             text = pipelines.text(rng, most + 1).encode()
-            for method in ("encode", "ids", "encode", "words"):
+            for method in ("encode", "ids", "encode"):
                 assert getattr(compiled, method)(text) == getattr(plain, method)(text), (seed, text)
+            assert pipeline.words(text) == plain.words(text), (seed, text)
         ids = rng.choices(range(ours.get_vocab_size() + 5), k=rng.randrange(12))
         detokenizer = pipeline.detokenizer
         for skip in (True, False):

@@ -67,7 +67,7 @@ class NaiveTokenizer:
     def train(self, path: PathLike, corpus_name: str) -> "tuple[NaiveTokenizer, dict[str, float]]":
         """Add a file's words. Every id stays. The metrics hold `training_time` in seconds."""
         started = time.perf_counter()
-        words = _word_engine({}, DEFAULT_LIMITS).pipeline.encoder.words
+        words = _word_engine({}, DEFAULT_LIMITS).pipeline.words
         seen: dict[bytes, None] = {}
         for line in Files([path], DEFAULT_LIMITS):
             seen |= dict.fromkeys(words(line))

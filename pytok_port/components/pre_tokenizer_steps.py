@@ -78,8 +78,11 @@ class Marking(Step):
         return list(map(word.slice, [0, *inner], [*inner, len(word.text)]))
 
     def kernel(self) -> "kernels.PreTokenizerStep":
-        always, first = self.scheme == "always", self.scheme == "first"
-        return kernels.Mark(self.marker.encode(), always, first, self.splits)
+        return kernels.Mark(self.marker.encode(), self.scheme, splits=self.splits, rewrites=True)
+
+    def prefix_kernel(self) -> "kernels.PreTokenizerStep":
+        """Only starts words with a marker, and leaves their spaces as they are."""
+        return kernels.Mark(self.marker.encode(), self.scheme, splits=False, rewrites=False)
 
     def across(self, left: str, right: str) -> Verdict:
         left, right = left.replace(" ", self.marker), right.replace(" ", self.marker)

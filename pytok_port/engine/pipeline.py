@@ -17,6 +17,7 @@ from pytok_port.engine.detokenizer import Detokenizer
 from pytok_port.engine.margins import margins_of
 from pytok_port.engine.piece_detokenizer import PieceDetokenizer
 from pytok_port.engine.plain_encoder import PlainEncoder
+from pytok_port.engine.unmarking import KernelSteps, kernel_steps, steps_that_leave_spaces
 from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 
@@ -66,18 +67,35 @@ class Pipeline:
     def plain_encoder(self) -> PlainEncoder:
         return PlainEncoder(self.model, self.finders, self.normalizer, self.pre_tokenizer)
 
+    @cached_property
+    def words(self) -> Callable[[bytes], list[bytes]]:
+        """Gives a text's words as the model would see them, so with their markers."""
+        if not self.compiled:
+            return self.encoder.words
+        steps = kernel_steps(self.normalizer, self.pre_tokenizer_steps)
+        return self._kernel_encoder(self.model, steps).words
+
     def _compiled_encoder(self) -> "kernels.Encoder":
-        model, steps = self.model, self.pre_tokenizer_steps
+        written = self.normalizer, self.pre_tokenizer_steps
+        steps = steps_that_leave_spaces(
+            *written, has_normalized_tokens=bool(self.finders[1].tokens)
+        )
+        if steps and (model := self.model.reading_spaces):
+            return self._kernel_encoder(model, steps)
+        return self._kernel_encoder(self.model, kernel_steps(*written))
+
+    def _kernel_encoder(self, model: Model, steps: KernelSteps) -> "kernels.Encoder":
         # Spelling out bytes as the last step is left to the model, for the words it must see.
-        spelled = model.kernel_spells and bool(steps) and isinstance(steps[-1], Spelling)
+        ends_spelled = any(isinstance(step, Spelling) for step in self.pre_tokenizer_steps[-1:])
+        spelled = model.kernel_spells and ends_spelled
         raw, normalized = (finder.kernel() for finder in self.finders)
         return kernels.Encoder(
             model.kernel,
             seeds=model.kernel_seeds(spelled=spelled),
             raw=raw,
-            normalizer_steps=self.normalizer.kernel_steps() if self.normalizer else [],
+            normalizer_steps=steps.normalizer,
             normalized=normalized,
-            pre_tokenizer_steps=[step.kernel() for step in steps],
+            pre_tokenizer_steps=steps.pre_tokenizer,
             is_spelled=spelled,
             cut=None if spelled else model.kernel_cut(),
             verbatim_id=model.verbatim_id,

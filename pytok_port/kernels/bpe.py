@@ -4,6 +4,7 @@ import cython
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.pytok_port.kernels.layouts import p_NewWord
 from cython.cimports.pytok_port.kernels.native import (
+    MARKER_CODE,
     address_of,
     code_at,
     i32,
@@ -28,13 +29,15 @@ from pytok_port.kernels.workspace import Workspace
 _CHARS_WITH_IDS = cython.declare(cython.const[u32], 0x10000)
 
 
-def build_char_ids(vocabulary: Vocabulary) -> memoryview:
+def build_char_ids(vocabulary: Vocabulary, reads_spaces: bool) -> memoryview:
     table: Table = Table(_CHARS_WITH_IDS * cython.sizeof(i32))
     char_ids = cython.cast(p_i32, memset(table.data, 0xFF, table.capacity))
     for entry in range(vocabulary.count):
         text, size = vocabulary.text_of(entry), vocabulary.size_of(entry)
         if size == width_of(text[0]) and code_at(text) < _CHARS_WITH_IDS:
             char_ids[code_at(text)] = vocabulary.ids[entry]
+    if reads_spaces:
+        char_ids[ord(" ")] = char_ids[MARKER_CODE]
     return table.view()
 
 

@@ -347,5 +347,5 @@ def _add_packed(numbers: Numbers, packed: bytes) -> cython.int:
 def _to_array(numbers: Numbers) -> Packed:
     # Repeating an array is the quickest way that Python has to make one of a given size.
     packed = _ONE_ID * numbers.size
-    memcpy(address_of(memoryview(packed)), numbers.data, numbers.size * cython.sizeof(u32))
+    memcpy(address_of(memoryview(packed)), numbers.reserve(0), numbers.size * cython.sizeof(u32))
     return packed

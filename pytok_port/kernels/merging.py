@@ -118,12 +118,10 @@ def build_byte_pairs(ranks: memoryview, alphabet_ids: list[int | None]) -> memor
     read_byte_ids(ids, alphabet_ids)
     table: Table = Table(0x10000 * cython.sizeof(i32))
     both: u16 = 0
+    in_order = cython.cast(p_u8, cython.address(both))
     for number in range(0x10000):
         both = number
-        left, right = (
-            ids[cython.cast(p_u8, cython.address(both))[0]],
-            ids[cython.cast(p_u8, cython.address(both))[1]],
-        )
+        left, right = ids[in_order[0]], ids[in_order[1]]
         rank = NO_RANK if left | right < 0 else rank_of(cython.address(rank_table), left, right)
         cython.cast(p_i32, table.data)[both] = rank << _POSITION_BITS
     return table.view()

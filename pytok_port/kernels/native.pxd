@@ -62,6 +62,8 @@ cdef extern from *:
 cdef enum:
     # Every buffer and table has this many bytes behind its contents, for loops that overshoot.
     PADDING = 64
+    # SentencePiece writes a space as this character, of three bytes.
+    MARKER_CODE = 0x2581
 
 
 cdef inline p_u8 bytes_of(bytes data) noexcept:
@@ -212,6 +214,18 @@ cdef inline isize unspell(p_u8 data, isize size) noexcept nogil:
         if code >= 0x100:
             code = code - 0x100 if code <= 0x120 else code - 0xA2 if code < 0x143 else 0xAD
         data[count] = code
+        count += 1
+    return count
+
+
+# Writes each marker of a token as a space, in place. Gives the new size.
+cdef inline isize unmark(p_u8 data, isize size) noexcept nogil:
+    cdef isize position = 0, count = 0
+    cdef bint is_marker
+    while position < size:
+        is_marker = position + 3 <= size and code_at(data + position) == MARKER_CODE
+        data[count] = 0x20 if is_marker else data[position]
+        position += 3 if is_marker else 1
         count += 1
     return count
 

@@ -116,7 +116,7 @@ def _drop_empty(pieces: Spans) -> cython.void:
 @cython.final
 @cython.cclass
 class Mark(PreTokenizerStep):
-    """Writes spaces as `marker`, may start words with one, and may split before each."""
+    """Starts words with `marker` by `scheme`. It may write spaces so, and split before each."""
 
     # These are the marker's bytes, in the order of memory, and their number.
     _marker: u64
@@ -126,12 +126,13 @@ class Mark(PreTokenizerStep):
     # A marker or a space starts with one of these.
     _leads: ByteSet
 
-    def __init__(self, marker: bytes, always: bool, first: bool, splits: bool) -> None:
+    def __init__(self, marker: bytes, scheme: str, *, splits: bool, rewrites: bool) -> None:
         memcpy(cython.address(self._marker), bytes_of(marker), len(marker))
-        self._width, self._always, self.needs_origins = len(marker), always, first
-        self._splits = splits
-        add_to_set(cython.address(self._leads), ord(" "))
-        add_to_set(cython.address(self._leads), marker[0])
+        self._width, self._splits = len(marker), splits
+        self._always, self.needs_origins = scheme == "always", scheme == "first"
+        if rewrites:
+            add_to_set(cython.address(self._leads), ord(" "))
+            add_to_set(cython.address(self._leads), marker[0])
 
     @cython.cfunc
     @cython.nogil

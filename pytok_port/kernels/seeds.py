@@ -16,6 +16,7 @@ from cython.cimports.pytok_port.kernels.native import (
     isize,
     p_u8,
     prefetch,
+    unmark,
     unspell,
 )
 
@@ -37,7 +38,7 @@ from pytok_port.kernels.workspace import Workspace
 _MOST_SEEDS = cython.declare(cython.const[isize], 120_000)
 
 
-def build_seeds(model: Model, spelled: bool) -> memoryview:
+def build_seeds(model: Model, spelled: bool, reads_spaces: bool) -> memoryview:
     """A table of `word_slots` with the inline answers for the vocabulary's first short tokens."""
     vocabulary = model.vocabulary
     count = min(vocabulary.count, _MOST_SEEDS) if model.is_repeatable else 0
@@ -49,6 +50,7 @@ def build_seeds(model: Model, spelled: bool) -> memoryview:
         size = vocabulary.size_of(entry)
         word = cython.cast(p_u8, memcpy(texts.end(size), vocabulary.text_of(entry), size))
         size = unspell(word, size) if spelled else size
+        size = unmark(word, size) if reads_spaces else size
         if 0 < size <= LONGEST_SHORT_WORD and (spelled or is_utf8(word, size)):
             words.add(texts.size, texts.size + size)
             texts.size += size

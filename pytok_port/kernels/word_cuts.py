@@ -12,6 +12,7 @@ import cython
 from cython.cimports.libc.string import memchr, memset
 from cython.cimports.pytok_port.kernels.native import (
     GOLDEN,
+    MARKER_CODE,
     address_of,
     char_before,
     code_at,
@@ -20,6 +21,7 @@ from cython.cimports.pytok_port.kernels.native import (
     load16,
     p_u8,
     p_u32,
+    put_code,
     u8,
     u16,
     u32,
@@ -40,7 +42,6 @@ _LOOK = cython.declare(cython.const[u8], 2)
 _VERDICTS_SIZE = cython.declare(cython.const[isize], 0x10000)
 _KNOWN_SIZE = cython.declare(cython.const[isize], 0x110000 // 8)
 _PAIR_BITS = cython.declare(cython.const[cython.int], 21)
-_MARKER = cython.declare(cython.const[u32], 0x2581)
 # A word is searched this many bytes at a time, so that its candidates take little memory.
 _CUT_BLOCK = cython.declare(cython.const[isize], 4096)
 
@@ -69,7 +70,21 @@ def _set_bit(bits: p_u8, index: u64) -> cython.void:
     bits[index >> 3] |= 1 << (index & 7)
 
 
-def build_neighbours(vocabulary: Vocabulary, hidden: set[int] | None) -> memoryview:
+@cython.cfunc
+@cython.exceptval(check=False)
+def _note_neighbours(table: p_u8, left: u32, right: u32) -> cython.void:
+    """Set the pair's bit, and flag the verdict of the two bytes where its characters meet."""
+    both: u64 = 0
+    text = cython.cast(p_u8, cython.address(both))
+    width = put_code(text, left)
+    put_code(text + width, right)
+    table[load16(text + width - 1)] = True
+    _set_bit(table + _VERDICTS_SIZE + _KNOWN_SIZE, _pair_bit(left, right))
+
+
+def build_neighbours(
+    vocabulary: Vocabulary, hidden: set[int] | None, reads_spaces: cython.bint
+) -> memoryview:
     """A known character is a token that is not `hidden`. If that is None, all count as known."""
     table: Table = Table(_VERDICTS_SIZE + _KNOWN_SIZE + (1 << (_PAIR_BITS - 3)))
     verdicts, known = table.data, table.data + _VERDICTS_SIZE
@@ -83,20 +98,22 @@ def build_neighbours(vocabulary: Vocabulary, hidden: set[int] | None) -> memoryv
             _set_bit(known, code_at(text))
         position = width_of(text[0])
         while position < stop:
-            left = code_at(text + char_before(text, position))
-            _set_bit(known + _KNOWN_SIZE, _pair_bit(left, code_at(text + position)))
-            verdicts[load16(text + position - 1)] = True
+            left, right = code_at(text + char_before(text, position)), code_at(text + position)
+            _note_neighbours(table.data, left, right)
+            if reads_spaces and (left == MARKER_CODE) | (right == MARKER_CODE):
+                plain_left: u32 = ord(" ") if left == MARKER_CODE else left
+                plain_right: u32 = ord(" ") if right == MARKER_CODE else right
+                _note_neighbours(table.data, plain_left, right)
+                _note_neighbours(table.data, left, plain_right)
+                _note_neighbours(table.data, plain_left, plain_right)
             position += width_of(text[position])
     both: u16 = 0
+    in_order = cython.cast(p_u8, cython.address(both))
     for number in range(_VERDICTS_SIZE):
         both = number
-        last, first = (
-            cython.cast(p_u8, cython.address(both))[0],
-            cython.cast(p_u8, cython.address(both))[1],
-        )
-        is_known: cython.bint = hidden is None or _has_bit(known, min(last, first)) & (
-            last & first < 0x80
-        )
+        last, first = in_order[0], in_order[1]
+        has_ascii: cython.bint = min(last, first) < 0x80
+        is_known: cython.bint = hidden is None or (has_ascii and _has_bit(known, min(last, first)))
         if is_known and not verdicts[both] and first & 0xC0 != 0x80:
             verdicts[both] = _CUT
         else:
@@ -152,7 +169,7 @@ class CutAnywhere(PreTokenizerStep):
     def _parts(self, data: p_u8, position: isize) -> cython.bint:
         """Whether the characters on the two sides of a position can't share a token."""
         left, right = code_at(data + char_before(data, position)), code_at(data + position)
-        if right == _MARKER:
+        if right == MARKER_CODE:
             return not self._joiners.has(left)
         known = self._verdicts + _VERDICTS_SIZE
         is_known: cython.bint = _has_bit(known, left) | _has_bit(known, right)

@@ -60,7 +60,7 @@ def _read_trainer(options: Definition, pipeline: Pipeline) -> Trainer:
 def _count_words(engine: Engine, texts: Iterable[Text], report: Progress) -> dict[str, int]:
     if isinstance(texts, str | bytes):
         raise TokenizerError("expected many texts to train on, got one")
-    words = engine.pipeline.encoder.words
+    words = engine.pipeline.words
     total = texts.size if isinstance(texts, Files) else None
     counts: Counter[bytes] = Counter()
     done = 0

@@ -1,7 +1,7 @@
 """What every model provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Set
+from collections.abc import Callable, Set
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -37,6 +37,8 @@ class Model(Component, ABC):
     verbatim_id: int | None = None
     # Whether the kernel can take words that are not yet written in GPT-2's alphabet.
     kernel_spells = False
+    # Whether the kernel reads each space as a `MARKER`. The plain path never does.
+    reads_spaces = False
     # The largest id that the kernel can hold.
     kernel_id_limit: ClassVar[int] = 2**31 - 1
 
@@ -77,6 +79,24 @@ class Model(Component, ABC):
     def kernel(self) -> "kernels.Model":
         return self.build_kernel()
 
+    @cached_property
+    def reading_spaces(self) -> Self | None:
+        """A copy that `reads_spaces`, if the kernel can."""
+        if not self.can_read_spaces():
+            return None
+        reader = copy(self)
+        reader.reads_spaces = True
+        for name in ("kernel", "_seeds"):
+            vars(reader).pop(name, None)
+        return reader
+
+    def can_read_spaces(self) -> bool:
+        return False
+
+    def kernel_table(self, job: str, build: Callable[[], memoryview]) -> memoryview:
+        """A table that differs if the kernel `reads_spaces`."""
+        return self.vocabulary.tables.get(f"{job} {self.reads_spaces}", build)
+
     @property
     def repeatable(self) -> bool:
         """Whether a word always gives the same tokens, so that they can be cached."""
@@ -104,8 +124,8 @@ class Model(Component, ABC):
     def kernel_seeds(self, *, spelled: bool) -> memoryview:
         """The seeds of a word cache. If `spelled`, the model is to spell the words itself."""
         if spelled not in self._seeds:
-            build = partial(kernels.build_seeds, self.kernel, spelled)
-            self._seeds[spelled] = self.vocabulary.tables.get(f"seeds {spelled}", build)
+            build = partial(kernels.build_seeds, self.kernel, spelled, self.reads_spaces)
+            self._seeds[spelled] = self.kernel_table(f"seeds {spelled}", build)
         return self._seeds[spelled]
 
     @cached_property
@@ -126,12 +146,14 @@ class Model(Component, ABC):
 
         If unknown characters fuse, `hidden` has the ids that never match. Otherwise it is None.
         """
-        build = partial(kernels.build_neighbours, self.vocabulary.kernel, hidden)
-        neighbours = self.vocabulary.tables.get("neighbours", build)
-        return kernels.CutAnywhere(neighbours, self._kernel_joiners())
+        build = partial(kernels.build_neighbours, self.vocabulary.kernel, hidden, self.reads_spaces)
+        return kernels.CutAnywhere(self.kernel_table("neighbours", build), self._kernel_joiners())
 
     def _kernel_joiners(self) -> "kernels.CharSet":
-        return kernels.CharSet(CharSet.of(self.joiners or "").bounds)
+        joiners = set(self.joiners or "")
+        if self.reads_spaces and MARKER in joiners:
+            joiners.add(" ")
+        return kernels.CharSet(CharSet.of(joiners).bounds)
 
     def unknown_id(self) -> int | None:
         token = self.definition.get("unk_token")

@@ -92,13 +92,21 @@ class BPE(Model):
             return None
         return {text[-1] for text in before}
 
-    def kernel_cut(self) -> "kernels.PreTokenizerStep | None":
+    @cached_property
+    def _tokens_are_texts(self) -> bool:
         """If every character is itself or bytes that never merge, a token is its own text."""
-        rows, tables = memoryview(self.table).cast("I"), self.vocabulary.tables
-        plain = self.joiners is not None and None not in self.byte_ids
-        if plain and tables.fact("bytes never merge", lambda: set(self.byte_ids).isdisjoint(rows)):
-            return self.kernel_cut_anywhere(None)
-        return super().kernel_cut()
+        if self.joiners is None or None in self.byte_ids:
+            return False
+        rows, bytes_ids = memoryview(self.table).cast("I"), set(self.byte_ids)
+        return bool(
+            self.vocabulary.tables.fact("bytes never merge", partial(bytes_ids.isdisjoint, rows))
+        )
+
+    def can_read_spaces(self) -> bool:
+        return self._tokens_are_texts
+
+    def kernel_cut(self) -> "kernels.PreTokenizerStep | None":
+        return self.kernel_cut_anywhere(None) if self._tokens_are_texts else super().kernel_cut()
 
     @cached_property
     def _merges(self) -> dict[tuple[int, int], tuple[int, int]]:
@@ -173,10 +181,11 @@ class BPE(Model):
         byte_pairs = tables.get(
             "byte pairs", partial(kernels.build_byte_pairs, ranks, alphabet_ids)
         )
+        build_char_ids = partial(kernels.build_char_ids, self.vocabulary.kernel, self.reads_spaces)
         return kernels.BPE(
             *self.kernel_arguments(),
             merger=kernels.Merger(ranks, byte_pairs, self.dropout),
-            char_ids=tables.get("chars", partial(kernels.build_char_ids, self.vocabulary.kernel)),
+            char_ids=self.kernel_table("chars", build_char_ids),
             prefix=self.prefix.encode(),
             suffix=self.suffix.encode(),
             byte_ids=self.byte_ids,
