@@ -34,6 +34,7 @@ if [ "${2:-address}" = address ]; then
   run_tests libasan.so -k "not reference and not published" tests/test_random_pipelines.py \
     tests/test_odd_vocabularies.py tests/test_training.py tests/test_word_masks.py \
     tests/test_responder.py tests/test_sentencepiece.py tests/test_table_cache.py \
+    tests/test_byte_cuts.py tests/test_unmarking.py \
     --pipelines 600
 fi
 

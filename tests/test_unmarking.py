@@ -60,7 +60,7 @@ def random_model(rng):
 
 
 @pytest.mark.parametrize(("shape", "leaves_spaces"), SHAPES)
-def test_spaces_and_markers_give_the_references_tokens(shape, leaves_spaces):
+def test_spaces_and_markers_give_the_same_tokens(shape, leaves_spaces):
     for seed in range(25):
         rng = random.Random(seed)
         document = json.dumps({"model": random_model(rng), **shape})

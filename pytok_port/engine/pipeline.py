@@ -97,7 +97,7 @@ class Pipeline:
             normalized=normalized,
             pre_tokenizer_steps=steps.pre_tokenizer,
             is_spelled=spelled,
-            cut=None if spelled else model.kernel_cut(),
+            cut=model.kernel_byte_cut() if spelled else model.kernel_cut(),
             verbatim_id=model.verbatim_id,
             calls_python=self.calls_python,
         )

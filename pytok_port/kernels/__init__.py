@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pytok_port.kernels.aligned import CharSet
     from pytok_port.kernels.automaton import Callback, Matcher, Scanner
     from pytok_port.kernels.bpe import BPE, build_char_ids
+    from pytok_port.kernels.byte_cuts import CutBeyondAscii, build_ties
     from pytok_port.kernels.charsmap import ByGrapheme, ByLongestMatch
     from pytok_port.kernels.detokenizer import Images, Joiner
     from pytok_port.kernels.encoder import Encoder
@@ -62,6 +63,7 @@ __all__ = [
     "CountRoute",
     "CutAnywhere",
     "CutAtMarkers",
+    "CutBeyondAscii",
     "DecodeRoute",
     "EncodeRoute",
     "Encoder",
@@ -100,6 +102,7 @@ __all__ = [
     "build_neighbours",
     "build_ranks",
     "build_seeds",
+    "build_ties",
     "build_trie",
     "build_vocabulary",
     "checksum",

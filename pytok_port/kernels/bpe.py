@@ -2,7 +2,7 @@
 
 import cython
 from cython.cimports.libc.string import memcpy, memset
-from cython.cimports.pytok_port.kernels.layouts import p_NewWord
+from cython.cimports.pytok_port.kernels.layouts import NewWord, p_NewWord
 from cython.cimports.pytok_port.kernels.native import (
     MARKER_CODE,
     address_of,
@@ -125,6 +125,19 @@ class BPE(Model):
             if words[index].may_be_whole and self.vocabulary.may_have(words[index].hashed):
                 self._prefer_whole(words + index, work)
         return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def is_only_whole(self, text: p_u8, size: isize, work: Workspace) -> cython.bint:
+        """Whether a token's bytes give it only because they are a whole word."""
+        if not self._whole_words:
+            return False
+        word = cython.declare(NewWord)
+        word.text, word.size, word.first, word.count = text, size, 0, size
+        work.tokens.size = 0
+        self._add_alphabet_symbols(cython.address(word), work)
+        self._merger.merge_all(cython.address(word), 1, work)
+        return word.count > 1
 
     @cython.cfunc
     @cython.inline

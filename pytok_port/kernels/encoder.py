@@ -327,10 +327,11 @@ class Encoder:
     @cython.nogil
     @cython.exceptval(-1)
     def _hand_over(self, text: Aligned, collector: Collector, work: Workspace) -> cython.int:
-        if self._cut is None or collector.needs_spelling:
-            return collector.add_words(text, work.words, work.words, work)
         work.pieces.size = 0
-        self._cut.apply(text, work.words, work.pieces, work)
+        if self._cut is not None and not collector.needs_spelling:
+            self._cut.apply(text, work.words, work.pieces, work)
+        if not work.pieces.size:
+            return collector.add_words(text, work.words, work.words, work)
         return collector.add_words(text, work.words, work.pieces, work)
 
 

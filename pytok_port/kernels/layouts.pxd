@@ -121,6 +121,18 @@ cdef struct SpaceState:
     bint drops_spaces
     bint is_blank
 
+# Cuts
+
+cdef enum:
+    # The hash of two characters has this many bits.
+    PAIR_BITS = 21
+
+# These are sets of bits, which byte_cuts.py describes.
+cdef struct Ties:
+    u8 byte_pairs[0x10000 >> 3]
+    u8 char_pairs[1 << (PAIR_BITS - 3)]
+    u8 chars[0x110000 >> 3]
+
 # The word cache
 
 cdef enum:
@@ -315,6 +327,7 @@ ctypedef Slot** pp_Slot
 ctypedef SpaceState* p_SpaceState
 ctypedef Span* p_Span
 ctypedef Symbol* p_Symbol
+ctypedef Ties* p_Ties
 ctypedef Token* p_Token
 ctypedef Walk* p_Walk
 ctypedef VocabularyHeader* p_VocabularyHeader

@@ -78,6 +78,13 @@ WITH_AVX2 static uint64_t ascii_members_avx2(
     return mask_of(first, second);
 }
 
+/* As signed bytes, the tails are those below 0xC0. */
+WITH_AVX2 static uint64_t tail_bytes_avx2(const uint8_t *data) {
+    const __m256i first_lead = _mm256_set1_epi8((char)0xC0);
+    return mask_of(
+        _mm256_cmpgt_epi8(first_lead, LOAD(data)), _mm256_cmpgt_epi8(first_lead, LOAD(data + 32)));
+}
+
 WITH_AVX2 static int32_t least_of_avx2(const int32_t *keys, Py_ssize_t count) {
     __m256i least = _mm256_min_epi32(LOAD(keys), LOAD(keys + 8));
     for (Py_ssize_t index = 16; index < count; index += 16)
@@ -121,6 +128,14 @@ static inline uint64_t ascii_members(
         masks[index] = mask & ~wide;
     }
     return wide;
+}
+
+/* The mask of the bytes among 64 that continue a UTF-8 character. */
+static inline uint64_t tail_bytes(const uint8_t *data) {
+    IF_AVX2(return tail_bytes_avx2(data))
+    uint64_t tails = 0;
+    for (int at = 0; at < 64; at++) tails |= (uint64_t)((data[at] & 0xC0) == 0x80) << at;
+    return tails;
 }
 
 /* The least of `count` keys, which is a positive multiple of 16. */

@@ -10,5 +10,6 @@ cdef extern from "vectors.h" nogil:
     void add_to_set(ByteSet* members, u8 byte) noexcept
     isize find_in_set(ByteSet* members, p_u8 data, isize position, isize stop) noexcept
     u64 ascii_members(ByteSet* sets, isize count, p_u8 data, p_u64 masks) noexcept
+    u64 tail_bytes(p_u8 data) noexcept
     i32 least_of(p_i32 keys, isize count) noexcept
     void narrow(p_u8 target, p_u32 source, isize count) noexcept

@@ -10,6 +10,7 @@ so one of the two has to be known. A collision of hashes only loses a cut.
 
 import cython
 from cython.cimports.libc.string import memchr, memset
+from cython.cimports.pytok_port.kernels.layouts import PAIR_BITS
 from cython.cimports.pytok_port.kernels.native import (
     GOLDEN,
     MARKER_CODE,
@@ -41,7 +42,6 @@ _CUT = cython.declare(cython.const[u8], 1)
 _LOOK = cython.declare(cython.const[u8], 2)
 _VERDICTS_SIZE = cython.declare(cython.const[isize], 0x10000)
 _KNOWN_SIZE = cython.declare(cython.const[isize], 0x110000 // 8)
-_PAIR_BITS = cython.declare(cython.const[cython.int], 21)
 # A word is searched this many bytes at a time, so that its candidates take little memory.
 _CUT_BLOCK = cython.declare(cython.const[isize], 4096)
 
@@ -50,15 +50,15 @@ _CUT_BLOCK = cython.declare(cython.const[isize], 4096)
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _pair_bit(left: u64, right: u64) -> u64:
-    return (left << 21 | right) * GOLDEN >> (64 - _PAIR_BITS)
+def pair_bit(left: u64, right: u64) -> u64:
+    return (left << 21 | right) * GOLDEN >> (64 - PAIR_BITS)
 
 
 @cython.cfunc
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _has_bit(bits: p_u8, index: u64) -> cython.bint:
+def has_bit(bits: p_u8, index: u64) -> cython.bint:
     return bits[index >> 3] >> (index & 7) & 1
 
 
@@ -66,7 +66,7 @@ def _has_bit(bits: p_u8, index: u64) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _set_bit(bits: p_u8, index: u64) -> cython.void:
+def set_bit(bits: p_u8, index: u64) -> cython.void:
     bits[index >> 3] |= 1 << (index & 7)
 
 
@@ -79,14 +79,14 @@ def _note_neighbours(table: p_u8, left: u32, right: u32) -> cython.void:
     width = put_code(text, left)
     put_code(text + width, right)
     table[load16(text + width - 1)] = True
-    _set_bit(table + _VERDICTS_SIZE + _KNOWN_SIZE, _pair_bit(left, right))
+    set_bit(table + _VERDICTS_SIZE + _KNOWN_SIZE, pair_bit(left, right))
 
 
 def build_neighbours(
     vocabulary: Vocabulary, hidden: set[int] | None, reads_spaces: cython.bint
 ) -> memoryview:
     """A known character is a token that is not `hidden`. If that is None, all count as known."""
-    table: Table = Table(_VERDICTS_SIZE + _KNOWN_SIZE + (1 << (_PAIR_BITS - 3)))
+    table: Table = Table(_VERDICTS_SIZE + _KNOWN_SIZE + (1 << (PAIR_BITS - 3)))
     verdicts, known = table.data, table.data + _VERDICTS_SIZE
     memset(known, 0xFF if hidden is None else 0, _KNOWN_SIZE)
     for entry in range(vocabulary.count):
@@ -95,7 +95,7 @@ def build_neighbours(
             continue
         is_char: cython.bint = stop == width_of(text[0])
         if is_char and hidden is not None and vocabulary.ids[entry] not in hidden:
-            _set_bit(known, code_at(text))
+            set_bit(known, code_at(text))
         position = width_of(text[0])
         while position < stop:
             left, right = code_at(text + char_before(text, position)), code_at(text + position)
@@ -113,7 +113,7 @@ def build_neighbours(
         both = number
         last, first = in_order[0], in_order[1]
         has_ascii: cython.bint = min(last, first) < 0x80
-        is_known: cython.bint = hidden is None or (has_ascii and _has_bit(known, min(last, first)))
+        is_known: cython.bint = hidden is None or (has_ascii and has_bit(known, min(last, first)))
         if is_known and not verdicts[both] and first & 0xC0 != 0x80:
             verdicts[both] = _CUT
         else:
@@ -172,8 +172,8 @@ class CutAnywhere(PreTokenizerStep):
         if right == MARKER_CODE:
             return not self._joiners.has(left)
         known = self._verdicts + _VERDICTS_SIZE
-        is_known: cython.bint = _has_bit(known, left) | _has_bit(known, right)
-        return is_known & ~_has_bit(known + _KNOWN_SIZE, _pair_bit(left, right))
+        is_known: cython.bint = has_bit(known, left) | has_bit(known, right)
+        return is_known & ~has_bit(known + _KNOWN_SIZE, pair_bit(left, right))
 
 
 @cython.final

@@ -34,9 +34,8 @@ from cython.cimports.pytok_port.kernels.native import (
     p_u8,
     p_u64,
     u64,
-    width_of,
 )
-from cython.cimports.pytok_port.kernels.vectors import add_to_set, ascii_members
+from cython.cimports.pytok_port.kernels.vectors import add_to_set, ascii_members, tail_bytes
 
 from pytok_port.kernels.aligned import Aligned
 from pytok_port.kernels.automaton import Scanner
@@ -186,14 +185,15 @@ class MaskedSplit(PreTokenizerStep):
     @cython.exceptval(check=False)
     def _add_wide(self, data: p_u8, wide: u64, masks: p_u64) -> u64:
         """Give each byte beyond ASCII its character's role. Returns those that start none."""
-        tails: u64 = 0
-        while wide:
-            at = lowest_bit(wide)
-            code = code_at(data + at)
-            bits = cython.cast(u64, (1 << width_of(data[at])) - 1) << at
-            masks[self._roles.data[self._scanner.kind_of(code)]] |= bits
-            tails |= bits & bits - 1
-            wide &= ~bits
+        tails = tail_bytes(data) & wide
+        leads = wide & ~tails
+        while leads:
+            role = self._roles.data[self._scanner.kind_of(code_at(data + lowest_bit(leads)))]
+            masks[role] |= leads & -leads
+            leads &= leads - 1
+        for role in range(ROLES):
+            # A carry runs from each lead through its tails, and clears them.
+            masks[role] |= tails & ~(tails + ((masks[role] & wide) << 1))
         # The rules take a blank to be one byte.
         masks[UNSURE] |= masks[OTHER_BLANK] & tails >> 1
         return tails

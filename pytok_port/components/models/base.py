@@ -141,6 +141,10 @@ class Model(Component, ABC):
             return None
         return kernels.CutAtMarkers(self._kernel_joiners())
 
+    def kernel_byte_cut(self) -> "kernels.PreTokenizerStep | None":
+        """As `kernel_cut`, for words that the model is yet to spell."""
+        return None
+
     def kernel_cut_anywhere(self, hidden: set[int] | None) -> "kernels.PreTokenizerStep":
         """For a model with `joiners` whose tokens are their own texts.
 

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Set
 from functools import partial
 from itertools import accumulate, chain
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pytok_port import kernels
 from pytok_port.components.definition import Definition, Fields, checked, refuse
@@ -21,6 +21,8 @@ from pytok_port.text.byte_alphabet import ALPHABET
 # An id, and how many bytes of the word it stands for.
 _Symbol = tuple[int, int]
 _KERNEL_MERGE_LIMIT = 2**22 - 1
+# These spell the bytes that UTF-8 can have. Some vocabularies lack the others.
+_IN_UTF8 = ALPHABET[:0xC0] + ALPHABET[0xC2:0xF5]
 
 
 class BPE(Model):
@@ -107,6 +109,14 @@ class BPE(Model):
 
     def kernel_cut(self) -> "kernels.PreTokenizerStep | None":
         return self.kernel_cut_anywhere(None) if self._tokens_are_texts else super().kernel_cut()
+
+    def kernel_byte_cut(self) -> "kernels.PreTokenizerStep | None":
+        vocabulary = self.vocabulary
+        by_position = self.prefix or self.suffix or self.dropout
+        if by_position or vocabulary.shares_ids() or None in map(vocabulary.id_of, _IN_UTF8):
+            return None
+        build = partial(kernels.build_ties, cast("kernels.BPE", self.kernel))
+        return kernels.CutBeyondAscii(vocabulary.tables.get("ties", build))
 
     @cached_property
     def _merges(self) -> dict[tuple[int, int], tuple[int, int]]:

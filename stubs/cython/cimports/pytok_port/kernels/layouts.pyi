@@ -97,6 +97,13 @@ class SpaceState:
     drops_spaces: int
     is_blank: int
 
+PAIR_BITS: int
+
+class Ties:
+    byte_pairs: pointer[int]
+    char_pairs: pointer[int]
+    chars: pointer[int]
+
 BATCH: int
 INLINE_TOKENS: int
 
@@ -256,6 +263,7 @@ pp_Slot: TypeAlias = pointer[pointer[Slot]]
 p_SpaceState: TypeAlias = pointer[SpaceState]
 p_Span: TypeAlias = pointer[Span]
 p_Symbol: TypeAlias = pointer[Symbol]
+p_Ties: TypeAlias = pointer[Ties]
 p_Token: TypeAlias = pointer[Token]
 p_Walk: TypeAlias = pointer[Walk]
 p_VocabularyHeader: TypeAlias = pointer[VocabularyHeader]
