@@ -47,13 +47,14 @@ def _on_left(direction: Direction) -> bool:
 
 def _of_stretches(stretches: list[Stretch], limits: Limits) -> "Encoding":
     ranges: dict[int, Span] = {}
-    position = 0
+    position, has_windows = 0, False
     for stretch in stretches:
+        end = position + stretch.stop - stretch.start
         for sequence_id in stretch.label.sequence_ids:
             start, stop = ranges.get(sequence_id, (position, position))
-            ranges[sequence_id] = (start if stop == position else position, position + len(stretch))
-        position += len(stretch)
-    if not any(stretch.window for stretch in stretches):
+            ranges[sequence_id] = (start if stop == position else position, end)
+        position, has_windows = end, has_windows or stretch.window is not None
+    if not has_windows:
         return Encoding(stretches, limits, ranges)
     overflow = _Overflow(
         ("combined", stretches),
@@ -70,16 +71,16 @@ def from_packed(
     texts: Sequence[bytes | tuple[bytes, ...]],
     limits: Limits,
 ) -> "Encoding":
-    originals = list(map(Original.of, texts))
-    original_at = {gap.position: originals[gap.sequence] for gap in gaps}
-    whole = [
-        Stretch(
-            run := Run(data), 0, len(run), label, window=window, original=original_at.get(index)
-        )
-        for index, (data, label, window) in enumerate(packed)
+    stretches = [
+        Stretch(run := Run(data), 0, len(run), label, False, window)
+        for data, label, window in packed
     ]
-    kept = [next(stretch.windows()) if stretch.window else stretch for stretch in whole]
-    return _of_stretches(kept, limits)
+    for position, sequence, _ in gaps:
+        stretch = stretches[position]
+        stretch.original = Original.of(texts[sequence])
+        if stretch.window:
+            stretches[position] = next(stretch.windows())
+    return _of_stretches(stretches, limits)
 
 
 def _pieces(

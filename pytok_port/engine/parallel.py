@@ -88,8 +88,10 @@ def _slices(inputs: Iterable[Input]) -> Iterator[tuple[list[Input], bool]]:
     size = 0
     for item in inputs:
         items.append(item)
-        texts = item if isinstance(item, list | tuple) else [item]
-        size += sum(len(text) for text in texts if isinstance(text, str | bytes))
+        if isinstance(item, (str, bytes)):
+            size += len(item)
+        elif isinstance(item, (list, tuple)):
+            size += sum(len(text) for text in item if isinstance(text, (str, bytes)))
         if size >= _SLICE_SIZE or len(items) == _MOST_INPUTS:
             yield items, size >= _SLICE_SIZE
             items, size = [], 0

@@ -39,7 +39,8 @@ class Original:
         return [array("I", accumulate(text.translate(_STARTS_CHAR), initial=0)) for text in texts]
 
 
-@dataclass(frozen=True, slots=True)
+# Encodings share stretches, so never change one. A frozen class is five times as slow to make.
+@dataclass(slots=True)
 class Stretch:
     """Tokens `start` to `stop` of a run. As `padding`, it is that many of the run's one token."""
 

@@ -1,5 +1,6 @@
 """The tokens of one sequence, packed as they cross the pipe."""
 
+import struct
 import sys
 from array import array
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ NARROW = 2**31
 NARROW_NO_WORD = 2**16 - 1
 # Which of a 32-bit number's two 16-bit halves is the low one.
 _LOW_HALF = 0 if sys.byteorder == "little" else 1
+_read_count = struct.Struct("I").unpack_from
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,8 @@ class Run:
         return Run.of(ids, [(0, 0)] * len(ids), [NO_WORD] * len(ids), tokens)
 
     def __len__(self) -> int:
-        return memoryview(self.data)[:4].cast("I")[0]
+        count: int = _read_count(self.data)[0]
+        return count
 
     def _column(self, before: int, width: int) -> "memoryview[int]":
         size = 4 * len(self)
