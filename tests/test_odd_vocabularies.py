@@ -99,4 +99,4 @@ def test_the_word_cache_stays_exact_and_bounded_past_its_size(gpt2):
     for _ in range(12):
         tokenizer.count(rng.randbytes(1_000_000).translate(letters))
         assert tokenizer.encode_ids(sample) == expected
-        assert tokenizer._engine.pipeline.size() < 64 * 2**20
+        assert tokenizer._engine.pipeline.size() < 48 * 2**20

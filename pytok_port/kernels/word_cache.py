@@ -64,7 +64,8 @@ ASKED = cython.declare(cython.const[u8], 6)
 _FIRST_BITS = cython.declare(cython.const[cython.int], 11)
 # More slots than this would leave the nearest cache again before they are read.
 _FETCHED_AT_ONCE = cython.declare(cython.const[isize], 128)
-_MOST_BITS = cython.declare(cython.const[cython.int], 20)
+# A larger table saves few misses, and filling its new memory stalls one call for tens of ms.
+_MOST_BITS = cython.declare(cython.const[cython.int], 19)
 _MOST_SPILLS = cython.declare(cython.const[isize], 4 * 1024 * 1024)
 
 
