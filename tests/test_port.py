@@ -213,6 +213,16 @@ def test_a_request_over_the_workers_cap_fails_alone(start):
         assert worker.call("count", key, [b"a " * 20_000], True) == ("ok", [20_000])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this cap")
+def test_a_frame_that_leaves_no_room_is_still_refused(start):
+    worker = start("--max-worker-bytes=32000000")
+    key, _ = worker.load()
+    # One of these sizes just fits, and leaves next to nothing to write the error with.
+    for size in range(16_000_000, 2_000_000, -200_000):
+        assert worker.call("put", b"\xc1" * size)[0] == "error"
+    assert worker.call("count", key, [b"a b"], True) == ("ok", [2])
+
+
 def test_an_answer_over_the_result_limit_is_not_sent(start):
     worker = start("--max-result-bytes=5000")
     key, _ = worker.load()

@@ -269,7 +269,7 @@ class Replace(Normalizer):
         return [kernels.Replace(self.pattern.kernel(), self.content.encode())]
 
     def compiles(self) -> bool:
-        return self.pattern.automaton is not None
+        return self.pattern.has_automaton
 
     def separates(self, left: str, right: str) -> bool:
         automaton = self.pattern.automaton

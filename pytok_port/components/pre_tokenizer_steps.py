@@ -53,7 +53,7 @@ class ByPattern(Step):
         return (KEEP_MATCHES if keeps else self.behavior).kernel(self.pattern)
 
     def compiles(self) -> bool:
-        return self.pattern.automaton is not None
+        return self.pattern.has_automaton
 
     def across(self, left: str, right: str) -> Verdict:
         automaton = self.pattern.automaton

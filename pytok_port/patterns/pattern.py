@@ -79,6 +79,11 @@ class Pattern:
     def automaton(self) -> Automaton | None:
         return build_automaton(self.tree)
 
+    @property
+    def has_automaton(self) -> bool:
+        # One character always has. Its automaton takes 1 MB, and is often never run.
+        return len(self.literal or "") == 1 or self.automaton is not None
+
     @cached_property
     def backtracker(self) -> "regex.Pattern[str]":
         import regex  # noqa: PLC0415 - a worker on the compiled path never needs it

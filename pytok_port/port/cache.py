@@ -77,6 +77,7 @@ class Cache:
         self.pins: dict[int, _Pin] = {}
         # The keys of the engines that are never evicted.
         self._preloaded: set[bytes] = set()
+        self.pipelines_built = 0
 
     def engine(self, key: bytes) -> Engine:
         entry = self._entries.get(key) or self._build_engine(key)
@@ -184,6 +185,7 @@ class Cache:
             pipeline = Pipeline(*(self._part(role, digests[role]) for role in _PIPELINE_ROLES))
             parts: list[Hashable] = [digest for digest in pipeline_key if digest is not None]
             self._entries[pipeline_key] = _Entry(pipeline, _PIPELINE_TABLES, parts)
+            self.pipelines_built += 1
         engine = Engine(
             self._entries[pipeline_key].value,
             self._part("post_processor", digests["post_processor"]),
@@ -207,5 +209,8 @@ class Cache:
         if role == "model":
             return unpack_model(value, self.limits, entry.tables)
         if role == "added_tokens":
-            return AddedTokens(read_added_tokens(value or [])).check(self.limits)
+            tokens = AddedTokens(read_added_tokens(value or [])).check(self.limits)
+            # The definition is larger than the tokens. Any other role refuses an empty list too.
+            entry.value = []
+            return tokens
         return read_component(role, value, self.limits)

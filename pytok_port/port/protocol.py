@@ -72,6 +72,8 @@ class Session:
             n: getattr(operations, n) for n in names
         }
         self._pack = msgpack.Packer().pack
+        # A new packer takes up to 1 MB, which may not be left when there is an error to report.
+        self._pack_error = msgpack.Packer(unicode_errors="replace").pack
         self._short = False
         self._request_id = 0
         self._untrimmed = 0
@@ -99,18 +101,18 @@ class Session:
         self._send(msgpack.packb([0, "hello", self._operations["info"]()]))
 
     def refuse(self, problem: str) -> None:
-        self._send(msgpack.packb([0, "error", ["protocol", problem]]))
+        self._send(self._pack_error([0, "error", ["protocol", problem]]))
 
     def refuse_unread(self, start: bytes) -> None:
         """Answer a request that there is no memory to read, given its first bytes."""
-        unpacker = msgpack.Unpacker()
+        unpacker = msgpack.Unpacker(read_size=_LONGEST_OPENING)
         unpacker.feed(start[:_LONGEST_OPENING])
         try:
             unpacker.read_array_header()
             request_id = unpacker.unpack()
         except (ValueError, msgpack.UnpackException):
             request_id = 0
-        self._send(msgpack.packb([request_id, "error", ["limit", memory.exhausted()]]))
+        self._send(self._pack_error([request_id, "error", ["limit", memory.exhausted()]]))
 
     def handle(self, frame: bytes) -> None:
         try:
@@ -129,7 +131,10 @@ class Session:
             self._cache.pins.pop(request_id, None)
         self._short = name in _LIGHT and len(frame) < _SHORT_FRAME
         if name in _LIGHT:
+            built = self._cache.pipelines_built
             self._send(self._answer(name, arguments))
+            if self._cache.pipelines_built > built and kernels.ENABLED:
+                kernels.give_back_memory()
             passed = self._untrimmed + (self.responder.read_bytes if self.responder else 0)
             if passed < _BYTES_PER_TRIM and not self._cache.crowded():
                 return
@@ -156,13 +161,13 @@ class Session:
                 check_limit(self._limits, "max_result_bytes", len(reply), "the answer's size")
         except MissingPartsError as error:
             self._cache.pin(self._request_id, error.needed)
-            reply = msgpack.packb((self._request_id, "missing", error.missing))
+            reply = self._pack_error((self._request_id, "missing", error.missing))
         except Exception as error:  # noqa: BLE001 - one request's failure must not end the others
             # The request's data may fill the memory that is needed to answer.
             value = None
             traceback.clear_frames(error.__traceback__)
             problem = self._describe(error, name, arguments)
-            reply = msgpack.packb((self._request_id, "error", problem), unicode_errors="replace")
+            reply = self._pack_error((self._request_id, "error", problem))
         return reply
 
     def _describe(self, error: Exception, name: str, arguments: list[Any]) -> tuple[str, str]:
