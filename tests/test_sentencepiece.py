@@ -169,6 +169,20 @@ def test_any_options_give_sentencepieces_ids(models):
             assert pipeline.encoder.encode(data) == plain.encode(data), (seed, text)
 
 
+@pytest.mark.parametrize("squeeze", [False, True])
+@pytest.mark.parametrize("piece_type", [Piece.NORMAL, Piece.UNUSED])
+def test_a_bpe_with_byte_fallback_keeps_the_files_rules_for_spaces(charsmaps, squeeze, piece_type):
+    model = small_model(model_type="bpe", byte_fallback=True, remove_extra_whitespaces=squeeze)
+    next(piece for piece in model.pieces if piece.piece in ("th", "he")).type = piece_type
+    model.normalizer_spec.precompiled_charsmap = charsmaps[1].precompiled_charsmap
+    ours, oracle = load(model.SerializeToString())
+    pipeline = ours._engine.pipeline
+    for text in ["x a", "x", "xy the", "the ▁", "  the  dawn x", "Qz"]:
+        assert list(ours.encode_ids(text, add_special_tokens=False)) == oracle.encode(text), text
+        data = text.encode()
+        assert pipeline.encoder.encode(data) == pipeline.plain_encoder().encode(data), text
+
+
 def test_any_options_give_sentencepieces_text(models):
     for seed, rng, ours, oracle in models():
         detokenizer = ours._engine.pipeline.detokenizer

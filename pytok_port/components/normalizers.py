@@ -32,6 +32,10 @@ class Normalizer(Component, ABC):
     @abstractmethod
     def kernel_steps(self) -> "list[kernels.NormalizerStep]": ...
 
+    def unmarked_steps(self, marker: str) -> "list[kernels.NormalizerStep] | None":  # noqa: ARG002
+        """If its last act is to write spaces as `marker`, the kernel steps that do all the rest."""
+        return None
+
     def separates(self, left: str, right: str) -> bool:  # noqa: ARG002
         """Whether the text on each side of two adjacent characters normalizes on its own."""
         return False
@@ -183,6 +187,12 @@ class Sequence(_Chain):
         super().__init__(fields)
         self.steps = read_children(fields, "normalizers", read_normalizer)
 
+    def unmarked_steps(self, marker: str) -> "list[kernels.NormalizerStep] | None":
+        last = self.steps[-1].unmarked_steps(marker) if self.steps else None
+        if last is None:
+            return None
+        return [step for each in self.steps[:-1] for step in each.kernel_steps()] + last
+
 
 class BertNormalizer(_Chain):
     def __init__(self, fields: Fields) -> None:
@@ -268,6 +278,9 @@ class Replace(Normalizer):
             return [kernels.CharMap(partial(self.pattern.replace, content=self.content))]
         return [kernels.Replace(self.pattern.kernel(), self.content.encode())]
 
+    def unmarked_steps(self, marker: str) -> "list[kernels.NormalizerStep] | None":
+        return [] if (self.pattern.literal, self.content) == (" ", marker) else None
+
     def compiles(self) -> bool:
         return self.pattern.has_automaton
 
@@ -343,9 +356,18 @@ class _SentencePiece(Sequence):
         return list(map(self.normalize, texts))
 
     def kernel_steps(self) -> "list[kernels.NormalizerStep]":
+        return [self._kernel(self.spacing)]
+
+    def unmarked_steps(self, marker: str) -> "list[kernels.NormalizerStep] | None":
+        # Squeezing also strips the text's own markers from its end, so it has to write them.
+        if self.spacing.space != marker or self.spacing.squeeze:
+            return None
+        return [self._kernel(self.spacing._replace(space=" "))]
+
+    def _kernel(self, spacing: Spacing) -> "kernels.NormalizerStep":
         trie = self.charsmap.units.tobytes(), self.charsmap.replacements
         protected = Vocabulary.numbering(self.protected).kernel
-        return [kernels.WithSpacing(*trie, protected, **self.spacing._asdict())]
+        return kernels.WithSpacing(*trie, protected, **spacing._asdict())
 
     def compiles(self) -> bool:
         return True

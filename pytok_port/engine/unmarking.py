@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pytok_port import kernels
 from pytok_port.components.models.base import MARKER
-from pytok_port.components.normalizers import Normalizer, Replace, Sequence
+from pytok_port.components.normalizers import Normalizer
 from pytok_port.components.pre_tokenizer_steps import ByPattern, Marking, Step
 
 
@@ -31,12 +31,10 @@ def steps_that_leave_spaces(
             return KernelSteps(
                 earlier.normalizer, [*earlier.pre_tokenizer, marking.prefix_kernel()]
             )
-    if has_normalized_tokens or not all(map(_splits_only_at_spaces, steps)):
+    if not normalizer or has_normalized_tokens or not all(map(_splits_only_at_spaces, steps)):
         return None
-    match normalizer.steps if isinstance(normalizer, Sequence) else [normalizer]:
-        case [*first, Replace() as last] if (last.pattern.literal, last.content) == (" ", MARKER):
-            return KernelSteps([step for each in first if each for step in each.kernel_steps()], [])
-    return None
+    unmarked = normalizer.unmarked_steps(MARKER)
+    return None if unmarked is None else KernelSteps(unmarked, [])
 
 
 def _splits_only_at_spaces(step: Step) -> bool:

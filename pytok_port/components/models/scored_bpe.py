@@ -36,6 +36,9 @@ class ScoredBPE(BPE):
             return None
         return {text[-1] for text in self.vocabulary.texts_before(MARKER)}
 
+    def can_read_spaces(self) -> bool:
+        return False
+
     def _matching_id(self, text: str) -> int | None:
         token_id = self.vocabulary.id_of(text)
         return None if token_id is None or self.ranks[token_id] is None else token_id
