@@ -4,6 +4,7 @@ One extension builds far sooner than one for each file, and lets the C compiler 
 """
 
 import ast
+import gc
 import sys
 import tempfile
 from graphlib import TopologicalSorter
@@ -27,6 +28,9 @@ DIRECTIVES = {
 }
 # Fused multiply-adds would round Unigram's sums differently on some processors.
 FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibility=hidden"]
+# These let GCC compile the one large file on all cores, if `make` is there. Other compilers would
+# gain nothing from the first flag, and they refuse the second.
+PARALLEL_FLAGS = ["-flto=auto", "-flto-partition=balanced"]
 
 
 def top_level_names(tree: ast.Module) -> list[str]:
@@ -69,22 +73,27 @@ class BuildKernels(build_ext):
     """Joins and translates the kernels, unless nothing could compile the result."""
 
     def build_extensions(self) -> None:
-        if not self.can_compile():
+        if not self.can_build([]):
             print("No C compiler or no Python.h: skipping the kernels.", file=sys.stderr)
             self.extensions = []
             return
         [extension] = self.extensions
+        if self.can_build(PARALLEL_FLAGS):
+            extension.extra_compile_args = extension.extra_link_args = FLAGS + PARALLEL_FLAGS
+        # Cython frees little, so looking for garbage only costs it a quarter of its time.
+        gc.disable()
         extension.sources = [str(join_kernels(Path(self.build_temp, "joined")))]
         [translated] = cythonize([extension], compiler_directives=DIRECTIVES, quiet=True)
         extension.sources = translated.sources
         super().build_extensions()
 
-    def can_compile(self) -> bool:
+    def can_build(self, flags: list[str]) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
             probe.write_text("#include <Python.h>\n")
             try:
-                self.compiler.compile([str(probe)], output_dir=folder)
+                objects = self.compiler.compile([str(probe)], folder, extra_postargs=flags)
+                self.compiler.link_shared_object(objects, "probe.so", folder, extra_postargs=flags)
             except (CCompilerError, ExecError, PlatformError):
                 return False
         return True
