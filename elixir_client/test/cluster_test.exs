@@ -79,9 +79,11 @@ defmodule Pytok.ClusterTest do
     %{client: client, one: start_server("one", client), two: start_server("two", client)}
   end
 
-  test "a tokenizer works on another node", %{client: client, one: one} do
-    start_pools(client, [{one, []}])
-    assert on(one, Pytok, :count, [gpt2(), "Hello world"]) == {:ok, 2}
+  test "a tokenizer works on another node", %{client: client} do
+    # A node's first pool serves as its default, so one that other tests share would not do.
+    server = start_server("fresh", client)
+    start_pools(client, [{server, []}])
+    assert on(server, Pytok, :count, [gpt2(), "Hello world"]) == {:ok, 2}
   end
 
   test "work spreads over the nodes, and each gets the definition once", context do
