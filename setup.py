@@ -73,12 +73,13 @@ class BuildKernels(build_ext):
     """Joins and translates the kernels, unless nothing could compile the result."""
 
     def build_extensions(self) -> None:
-        if not self.can_build([]):
+        # A broken linker must fail the build, or the installer would cache it as compiled.
+        if not self.can_build([], link=False):
             print("No C compiler or no Python.h: skipping the kernels.", file=sys.stderr)
             self.extensions = []
             return
         [extension] = self.extensions
-        if self.can_build(PARALLEL_FLAGS):
+        if self.can_build(PARALLEL_FLAGS, link=True):
             extension.extra_compile_args = extension.extra_link_args = FLAGS + PARALLEL_FLAGS
         # Cython frees little, so looking for garbage only costs it a quarter of its time.
         gc.disable()
@@ -87,13 +88,14 @@ class BuildKernels(build_ext):
         extension.sources = translated.sources
         super().build_extensions()
 
-    def can_build(self, flags: list[str]) -> bool:
+    def can_build(self, flags: list[str], *, link: bool) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             probe = Path(folder, "probe.c")
             probe.write_text("#include <Python.h>\n")
             try:
                 objects = self.compiler.compile([str(probe)], folder, extra_postargs=flags)
-                self.compiler.link_shared_object(objects, "probe.so", folder, extra_postargs=flags)
+                if link:
+                    self.compiler.link_shared_object(objects, "a.so", folder, extra_postargs=flags)
             except (CCompilerError, ExecError, PlatformError):
                 return False
         return True

@@ -50,6 +50,11 @@ def write(path, text):
     path.write_text(text)
 
 
+def write_script(path, body):
+    write(path, f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
 def write_wheel(folder, name, files, version=1):
     path = folder / f"{name}-{version}-py3-none-any.whl"
     info = f"{name}-{version}.dist-info"
@@ -153,6 +158,5 @@ class Project:
         """A folder for the PATH, with these shell scripts."""
         folder = self.folder / "commands"
         for name, body in scripts.items():
-            write(folder / name, f"#!/bin/sh\n{body}\n")
-            (folder / name).chmod(0o755)
+            write_script(folder / name, body)
         return folder
