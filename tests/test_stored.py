@@ -8,7 +8,7 @@ import msgpack
 import pytest
 from stored.record import Conversation, observe
 
-from pytok_port import NaiveTokenizer
+from pytok_port import NaiveTokenizer, Tokenizer
 
 STORED = Path(__file__).parent / "stored"
 RELEASES = sorted(STORED.glob("v*"))
@@ -30,6 +30,12 @@ def test_a_released_pickle_does_what_it_did(path):
 def test_a_released_naive_tokenizers_file_loads(release):
     expected = json.loads((release / "pickles.json").read_text())["naive"]
     assert observe(NaiveTokenizer.load(release / "naive.json")) == expected
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("v*/model*/")), ids=named)
+def test_a_released_saved_folder_loads(folder):
+    expected = json.loads(folder.with_name("pickles.json").read_text())["model"]
+    assert observe(Tokenizer.load(folder)) == expected
 
 
 def as_released(answer, recorded):

@@ -21,5 +21,13 @@ defmodule Pytok.StoredTest do
       {:ok, naive} = Pytok.NaiveTokenizer.load(Path.join(context.folder, "naive.json"))
       assert Observation.of(naive) == context.expected
     end
+
+    for saved <- Path.wildcard(Path.join(folder, "model*")), File.dir?(saved) do
+      @tag saved: saved, expected: terms |> List.keyfind("tokenizer with a config", 0) |> elem(2)
+      test "#{Path.basename(folder)}: the saved folder #{Path.basename(saved)} loads", context do
+        {:ok, tokenizer} = Pytok.load(context.saved)
+        assert Observation.of(tokenizer) == context.expected
+      end
+    end
   end
 end

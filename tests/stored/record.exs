@@ -13,6 +13,8 @@ files = ~w(bpe.json wordpiece.json wordlevel.json unigram.model)
 [bpe, wordpiece | _] = tokenizers = Enum.map(files, &ok.(Tokenizer.from_file(&1)))
 [_, iree_wordpiece | _] = iree = Enum.map(files, &ok.(IREETokenizer.from_file(&1)))
 plain = ok.(Tokenizer.encode(wordpiece, Observation.pair()))
+model = ok.(Pytok.load("model"))
+ok.(Pytok.save(model, "model_from_elixir"))
 
 values =
   Enum.zip(Enum.map(files, &"tokenizer from #{&1}"), tokenizers) ++
@@ -26,7 +28,11 @@ values =
        ok.(IREETokenizer.encode(iree_wordpiece, "At dawn", track_offsets: true))},
       {"model", Tokenizer.get_model(bpe)},
       {"IREE model", IREETokenizer.get_model(iree_wordpiece)},
-      {"naive tokenizer", ok.(Pytok.NaiveTokenizer.load("naive.json"))}
+      {"naive tokenizer", ok.(Pytok.NaiveTokenizer.load("naive.json"))},
+      {"tokenizer with a config", model},
+      {"chat's encoding", ok.(Pytok.Chat.encode(model, Observation.messages()))},
+      {"encoding of words", ok.(Pytok.encode_words(model, ["The", "ferry"]))},
+      {"exception", %Pytok.Error{reason: :timeout}}
     ]
 
 terms =

@@ -4,8 +4,10 @@ import io
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+import tempfile
 from array import array
 from pathlib import Path
 
@@ -13,12 +15,21 @@ import msgpack
 import sentencepiece
 
 import pytok_port
-from pytok_port import BpeOptions, Gpt2Vocab, Limits, NaiveTokenizer, Tokenizer
+from pytok_port import BpeOptions, Chat, Gpt2Vocab, Limits, NaiveTokenizer, Tokenizer
 
 CORPUS = "The ferry leaves at dawn.\nIt calls at three islands on the way.\nCafé René is shut.\n"
 TEXT, SECOND = "The ferry calls at Café René.", "It leaves at dawn on the way"
 COLUMNS = "ids tokens offsets type_ids attention_mask special_tokens_mask word_ids sequence_ids"
 ROLES = "model added_tokens normalizer pre_tokenizer post_processor decoder"
+MESSAGES = [
+    {"role": "user", "content": "The ferry"},
+    {"role": "assistant", "content": "It leaves"},
+    {"role": "user", "content": "at </s> dawn"},
+]
+TEMPLATE = (
+    "{% for m in messages %}<s>{{ m.role }} "
+    "{% generation %}{{ m.content }}{% endgeneration %}{{ eos_token }}{% endfor %}"
+)
 
 
 def observe(value):
@@ -28,9 +39,20 @@ def observe(value):
 
 def _behaviour(value):
     match value:
+        case Tokenizer() if value.config["chat_templates"]:
+            return [value.config, _behaviour(Chat(value)), value.encode(TEXT, SECOND).ids]
+        case Chat():
+            return [value.render(MESSAGES), _behaviour(value.encode(MESSAGES))]
+        case pytok_port.Encoding():
+            encodings = (value, *value.overflowing)
+            return [[getattr(e, n) for n in COLUMNS.split()] for e in encodings]
+        case pytok_port.Fitted():
+            messages, tokens = value
+            return [messages, tokens, value.messages, value.tokens]
+        case pytok_port.Chunk() if value.headings:
+            return [*value, value.headings]
         case Tokenizer():
-            pair = value.encode(TEXT, SECOND)
-            columns = [[getattr(e, n) for n in COLUMNS.split()] for e in (pair, *pair.overflowing)]
+            columns = _behaviour(value.encode(TEXT, SECOND))
             text = value.decode(value.encode("It calls at three islands").ids)
             return [columns, text, sorted(value.get_vocab().items())]
         case BpeOptions():
@@ -88,7 +110,34 @@ def write_sources(folder):
     (folder / "unigram.model").write_bytes(model.getvalue())
 
 
+def write_model(folder):
+    """A model's folder as Python saves it, with a config and two chat templates."""
+    config = {
+        "bos_token": "<s>",
+        "eos_token": "</s>",
+        "pad_token": "<unk>",
+        "model_max_length": 64,
+        "padding_side": "left",
+        "chat_template": [
+            {"name": "default", "template": TEMPLATE},
+            {"name": "tool_use", "template": "{{ tools | tojson }}" + TEMPLATE},
+        ],
+    }
+    with tempfile.TemporaryDirectory() as published:
+        shutil.copy(folder / "bpe.json", Path(published, "tokenizer.json"))
+        Path(published, "tokenizer_config.json").write_text(json.dumps(config))
+        Tokenizer.load(published).save_folder(folder / "model")
+
+
+def refusal(tokenizer):
+    try:
+        tokenizer.encode("at </s>", special_tokens="error")
+    except pytok_port.TokenizerError as error:
+        return error
+
+
 def write_pickles(folder):
+    model = Tokenizer.load("model")
     limits = Limits(max_text_bytes=5000, max_token_id=999)
     naive, _ = NaiveTokenizer().train("corpus.txt", "ferries")
     names = ("bpe.json", "wordpiece.json", "wordlevel.json", "unigram.model")
@@ -101,6 +150,12 @@ def write_pickles(folder):
         "gpt2_vocab": Gpt2Vocab({"a": 0, "<|endoftext|>": 1}),
         "limits": limits,
         "naive": naive.save("naive.json"),
+        "model": model,
+        "chat_encoding": Chat(model).encode(MESSAGES),
+        "encoding": values["bpe"].encode(TEXT, SECOND),
+        "fitted": Chat(model).fit(MESSAGES, max_tokens=20),
+        "markdown_chunk": model.chunk("# It\nThe ferry", max_tokens=30, format="markdown")[0],
+        "special_token_error": refusal(model),
     }
     for name, value in values.items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(value))
@@ -136,13 +191,55 @@ class Conversation:
         return self.exchange(msgpack.packb(request))[-1][2]
 
 
+def key_of(loaded):
+    digests = [loaded[role] and loaded[role][0] for role in ROLES.split()]
+    return msgpack.packb([*digests, loaded["truncation"], loaded["padding"]])
+
+
+def load_model(call, folder):
+    """Sends the files of the saved model as the worker asks for them."""
+    files, lists = {}, {}
+    while "needs" in (loaded := call("load_folder", "model", files, lists, None, None, [None] * 3)):
+        for name, _count in loaded["needs"]["files"]:
+            path = folder / "model" / name
+            files[name] = [path.read_bytes(), path.stat().st_size] if path.exists() else None
+        for name in loaded["needs"]["lists"]:
+            lists[name] = sorted(path.name for path in (folder / "model" / name).glob("*"))
+    return loaded
+
+
+def call_model_operations(call, folder):
+    """The operations and the optional arguments that format version 2 added."""
+    loaded = load_model(call, folder)
+    key, config = key_of(loaded), loaded["config"]
+    text, inputs = TEXT.encode(), [b"at </s>", [TEXT.encode(), SECOND.encode()]]
+    call("preload", key)
+    call("save_folder", key, {name: value for name, value in config.items() if name != "ids"})
+    call("repo_listing", b'{"sha": "%s", "siblings": [{"rfilename": "a.json"}]}' % (b"a" * 40))
+    for operation in ("encode", "encode_compact", "rows", "count", "ids"):
+        call(operation, key, inputs, True)
+        call(operation, key, inputs, True, "text", 0)
+    call("count", key, inputs, True, "error", 3)
+    call("encode_words", key, [[[b"The", b"ferry"]]], True)
+    call("truncate", key, text, 0, 6, "end", True)
+    call("token_bytes", key, array("I", [1, 20, 999]).tobytes())
+    call("chunk_texts", key, [b"# It\n" + text], 20, 0, "markdown", b"at ", True)
+    _, state = call("decode_step", key, b"", 20, True)
+    call("decode_step", key, state, 21, True)
+    templates = {name: source.encode() for name, source in config["chat_templates"].items()}
+    chat = [key, config["tokens"], templates, MESSAGES]
+    call("chat_render", *chat, {"tools": [{"name": "tide"}]})
+    call("chat_render", *chat, {"jinja": "{{ raise_exception('no') }}"})
+    call("chat_render", *chat, {"special_tokens": "error"})
+    call("chat_count", *chat, {"add_generation_prompt": True})
+    call("chat_encode", *chat, {}, True)
+    for max_tokens in (20, 2):
+        call("chat_fit", *chat, {}, max_tokens)
+
+
 def write_transcript(folder):
     def file(name):
         return [name, (folder / name).read_bytes()]
-
-    def key_of(loaded):
-        digests = [loaded[role] and loaded[role][0] for role in ROLES.split()]
-        return msgpack.packb([*digests, loaded["truncation"], loaded["padding"]])
 
     text, inputs = TEXT.encode(), [TEXT.encode(), [TEXT.encode(), SECOND.encode()]]
     elsewhere, worker = Conversation(folder), Conversation(folder)
@@ -188,6 +285,7 @@ def write_transcript(folder):
     call("gpt2_vocab", [None, b"[]"])
     call("load", [None, b'{"model":{"type":"WordLevel","vocab":{"a":4000000000}}}'], None, None)
     call("naive_train", {}, "absent.txt", "none")
+    call_model_operations(call, folder)
     worker.exchange(b"\xc1")
     (folder / "protocol.msgpack").write_bytes(msgpack.packb([worker.hello, worker.exchanges]))
 
@@ -197,5 +295,5 @@ if __name__ == "__main__":
     target.mkdir()
     # Relative paths keep this machine's own out of the fixtures.
     os.chdir(target)
-    for write in (write_sources, write_pickles, write_transcript):
+    for write in (write_sources, write_model, write_pickles, write_transcript):
         write(target)

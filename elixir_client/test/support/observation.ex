@@ -11,6 +11,11 @@ defmodule Pytok.Observation do
 
   def pair, do: @pair
 
+  def messages do
+    for {role, content} <- [user: "The ferry", assistant: "It leaves", user: "at </s> dawn"],
+        do: %{role: role, content: content}
+  end
+
   def of(%Encoding{} = encoding) do
     columns = for name <- @columns, do: apply(Encoding, :"get_#{name}", [encoding])
     [columns, Enum.map(Encoding.get_overflowing(encoding), &of/1)]
@@ -29,8 +34,10 @@ defmodule Pytok.Observation do
       Tokenizer.id_to_token(tokenizer, 9),
       Tokenizer.token_to_id(tokenizer, "</s>"),
       Pytok.ids(changed, @pair)
-    ]
+    ] ++ of_config(tokenizer, Pytok.config(tokenizer))
   end
+
+  def of(%Pytok.Error{} = error), do: [error.reason, Exception.message(error)]
 
   def of(%Model{} = model) do
     {:ok, tokenizer} = Tokenizer.init(model)
@@ -52,4 +59,17 @@ defmodule Pytok.Observation do
 
   def of(%NaiveTokenizer{} = naive),
     do: [NaiveTokenizer.encode(naive, elem(@pair, 0)), NaiveTokenizer.vocab_tokens(naive)]
+
+  defp of_config(_tokenizer, %{chat_templates: []}), do: []
+
+  defp of_config(tokenizer, config) do
+    {:ok, encoding} = Pytok.Chat.encode(tokenizer, messages())
+
+    [
+      Map.take(config, [:special_tokens, :max_length, :chat_templates]),
+      Pytok.Chat.render(tokenizer, messages(), tools: [%{name: "tide"}]),
+      of(encoding),
+      Pytok.tensors(tokenizer, Tuple.to_list(@pair))
+    ]
+  end
 end
