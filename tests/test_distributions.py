@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,16 @@ def dist(tmp_path_factory):
     env = os.environ | {"PYTHONPATH": str(ROOT / "priv")}
     subprocess.run([sys.executable, ROOT / "scripts/package.py", folder], env=env, check=True)
     return folder
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux wheels are retagged")
+@pytest.mark.skipif(not kernels.ENABLED, reason="the kernels are not in use")
+def test_the_wheel_is_for_other_linux_machines_too(dist):
+    [wheel] = dist.glob("*.whl")
+    assert "manylinux_" in wheel.name or "musllinux_" in wheel.name
+    with zipfile.ZipFile(wheel) as archive:
+        [extension] = [name for name in archive.namelist() if name.endswith(".so")]
+        assert os.fsencode(Path(sys.base_prefix, "lib")) + b"\0" not in archive.read(extension)
 
 
 # The wheel was compiled from the sdist, so the sdist need not be compiled a second time.
