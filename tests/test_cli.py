@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import select
 import subprocess
 import sys
 
@@ -21,10 +22,15 @@ def on_terminal(*arguments, **environment):
     ours, theirs = pty.openpty()
     plain = {name: value for name, value in os.environ.items() if "COLOR" not in name}
     env = plain | {"TERM": "xterm"} | environment
-    subprocess.run(
-        [*COMMAND, *map(str, arguments)], stdout=theirs, stderr=theirs, env=env, check=True
-    )
-    output = os.read(ours, 1 << 16)
+    command, output = [*COMMAND, *map(str, arguments)], b""
+    # A Mac's terminal holds little output, so the command would block if we read only at its end.
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=env) as process:
+        has_ended = False
+        while not has_ended:
+            has_ended = process.poll() is not None
+            while select.select([ours], [], [], 0.05)[0]:
+                output += os.read(ours, 1 << 16)
+    assert process.returncode == 0
     os.close(ours)
     os.close(theirs)
     return output.decode()
