@@ -60,8 +60,13 @@ defmodule Pytok.ClusterTest do
   defp clustered(tokenizer, name), do: Pytok.on_pool(tokenizer, {:cluster, name})
   defp unanswered_on(server, name), do: on(server, Helpers, :unanswered, [name])
 
-  defp signal_worker(server, name, signal),
-    do: signal(hd(on(server, Helpers, :os_pids, [name])), signal)
+  defp signal_worker(server, name, signal) do
+    os_pid = hd(on(server, Helpers, :os_pids, [name]))
+
+    # Only Linux ends a stopped worker with its node. Elsewhere it must run to see its pipes close.
+    if :os.type() != {:unix, :linux}, do: on_exit(fn -> signal(os_pid, "CONT") end)
+    signal(os_pid, signal)
+  end
 
   defp assert_served(client, tokenizer, callers) do
     assert on(client, Helpers, :count_at_once, [tokenizer, callers]) ==
