@@ -70,7 +70,7 @@ defmodule Tokenizers.MixProject do
       ],
       assets: %{in_root.("docs") => "."},
       groups_for_modules: [
-        Pytok: [Pytok, Pytok.Chat, Pytok.Pool, Pytok.Error],
+        Pytok: [Pytok, Pytok.Chat, Pytok.Pool, Pytok.Release, Pytok.Error],
         "The tokenizers interface": ~r/^Tokenizers\b/,
         "The iree_tokenizers interface": ~r/^IREE\./,
         "Classic tokenizers": [Pytok.BpeOptions, Pytok.Gpt2Vocab, Pytok.NaiveTokenizer]

@@ -14,9 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import launch
-from installer import build, bundle, cache, project
-
-REBUILD = "mix deps.compile tokenizers --force"
+from installer import REBUILD, build, bundle, cache, project
 
 
 class Finding(NamedTuple):
@@ -29,6 +27,8 @@ def examine_bundle(folder: Path) -> Finding:
     if folder.name != bundle.NAME:
         remedy = f"Use {folder.name}, or build for this Python: {REBUILD}"
         return Finding("Bundle", f"{folder} is for another Python", remedy)
+    if problem := launch.other_platform(folder):
+        return Finding("Bundle", f"{folder} can't be used, as {problem}", REBUILD)
     manifest = bundle.checked(folder)
     if manifest is None:
         return Finding("Bundle", f"{folder} has files that are missing or changed", REBUILD)

@@ -9,6 +9,7 @@ import os
 import shutil
 import signal
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,15 +38,17 @@ def set_up_bundle(priv: Path, wheels: Path | None) -> None:
     if not bundle.has_kernels(priv / bundle.NAME):
         say(
             f"warning: without {missing or 'compiled kernels'}, tokenizing runs in plain Python "
-            "and is far slower. On Debian: apt install gcc python3-dev, then "
-            "mix deps.compile tokenizers --force"
+            "and is far slower. On Debian: apt install gcc python3-dev. On macOS: xcode-select "
+            "--install. Then: mix deps.compile tokenizers --force"
         )
 
 
 def install(priv: Path, wheels: Path | None, *, reuse: bool) -> None:
     priv.mkdir(parents=True, exist_ok=True)
-    # Set-ups of one folder take turns. The lock ends with this process.
-    fcntl.flock(os.open(priv, os.O_RDONLY), fcntl.LOCK_EX)
+    # Set-ups of one folder take turns, unless its file system has no locks, as some network ones
+    # don't. The lock ends with this process.
+    with suppress(OSError):
+        fcntl.flock(os.open(priv, os.O_RDONLY), fcntl.LOCK_EX)
     reusing = reuse and worker_finds_package()
     if not reusing:
         set_up_bundle(priv, wheels)

@@ -7,6 +7,7 @@ import contextlib
 import os
 import struct
 import sys
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 SOURCE, SINK = 3, 4
@@ -45,16 +46,36 @@ def fitting_python(priv: Path) -> str:
     return sys.executable
 
 
+def other_platform(bundle: Path) -> str:
+    """What is wrong if the bundle's extensions are for another platform, and else nothing.
+
+    Python takes such an extension for absent, so the worker would start and then fail each call.
+    """
+    for extension in bundle.glob("*/*.cpython-*.so"):
+        built, own = "".join(extension.suffixes), EXTENSION_SUFFIXES[0]
+        if built != own:
+            # A suffix is like ".cpython-311-aarch64-linux-gnu.so".
+            built, own = (suffix[: -len(".so")].split("-", 2)[-1] for suffix in (built, own))
+            return "it was built for " + built + ", and " + sys.executable + " is for " + own + "."
+    return ""
+
+
 def main() -> int:
-    # Standard input and output are still the BEAM's own.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    # Standard input and output are still the BEAM's own. A chroot may have no /dev/null, and a
+    # daemon no standard error.
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    with contextlib.suppress(OSError):
+        os.dup2(2, 1)
     here = Path(__file__).resolve().parent
     flags = [flag for flag in sys.argv[1:] if flag != ANY_PYTHON]
     if ANY_PYTHON in sys.argv:
         python = fitting_python(here)
         if python != sys.executable:
             os.execv(python, [python, "-I", __file__, *flags])  # noqa: S606
+    problem = other_platform(here / BUNDLE)
+    if problem:
+        return give_up(problem)
     sys.path.insert(0, str(here / BUNDLE))
     try:
         from pytok_port.port.server import serve  # noqa: PLC0415
@@ -66,8 +87,8 @@ def main() -> int:
         return give_up(problem)
     if sys.platform == "linux":
         # This is the only way to end with the BEAM even when this process is stopped. A Python
-        # without ctypes still ends when its pipe closes.
-        with contextlib.suppress(ImportError):
+        # that lacks ctypes, or is linked statically, still ends when its pipe closes.
+        with contextlib.suppress(ImportError, OSError, AttributeError):
             import ctypes  # noqa: PLC0415
 
             ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, 9)

@@ -182,3 +182,11 @@ def test_a_download_that_outgrows_its_stated_size_is_stopped(hub):
     hub.respond = oversized
     with pytest.raises(LimitError, match="max_file_bytes"):
         load(limits=Limits(max_file_bytes=1000))
+
+
+def test_a_cache_that_cannot_be_made_names_the_remedy(hub, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "file/hub"))
+    hub.respond = serving(file(1))
+    with pytest.raises(TokenizerError, match="set HF_HOME"):
+        load()

@@ -1,11 +1,14 @@
 """What goes into a bundle, the Pythons that can build and run one, and the doctor's findings."""
 
+import hashlib
 import os
 import re
 import shutil
+import stat
 import subprocess
 import sys
 import tomllib
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import pytest
@@ -169,10 +172,56 @@ def test_building_for_another_python_replaces_the_bundle(project):
     assert list(project.priv.glob("python3*")) == [project.bundle]
 
 
-def test_a_worker_starts_without_ctypes():
-    script = """
+def test_a_bundle_for_another_platform_is_named_as_that(project):
+    project.install()
+    write(project.bundle / f"regex/_regex{EXTENSION_SUFFIXES[0]}", "")
+    assert project.works()
+    write(project.bundle / "regex/_regex.cpython-311-sparc-linux-gnu.so", "")
+    assert "it was built for sparc-linux-gnu, and " in project.launch(sys.executable)
+    assert "sparc-linux-gnu" in findings(project)["Bundle"][0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a build on Linux strips")
+@pytest.mark.parametrize("mode", ["hardlink", "symlink"])
+def test_a_build_changes_no_file_that_uv_shares(project, mode):
+    wheel = write_wheel(project.index, "dependency", {"dependency.py": "", "regex/a.so": "whole"})
+    digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
+    write(project.root / "priv/locks/worker.txt", f"dependency==1 --hash=sha256:{digest}")
+    # As GNU's does, this strip writes into the file unless it is given another.
+    strip = 'if [ "$2" = -o ]; then echo stripped >"$3"; else echo stripped >"$2"; fi'
+    commands = project.commands(uv=f'exec {uv.find_uv_bin()} "$@"', strip=strip)
+    cache = project.folder / "uv"
+    settings = {"UV_NO_CACHE": None, "UV_CACHE_DIR": cache, "UV_LINK_MODE": mode}
+    project.install(python=project.bare_venv(), PATH=commands, **settings)
+    assert (project.bundle / "regex/a.so").read_text() == "stripped\n"
+    assert {path.read_text() for path in cache.rglob("a.so")} == {"whole"}
+    # Nor may the cached bundle depend on uv's files.
+    kept = [path.lstat() for path in project.cached()[0].rglob("*") if not path.is_dir()]
+    assert all(stat.S_ISREG(each.st_mode) and each.st_nlink == 1 for each in kept)
+
+
+def test_a_build_needs_no_locks(project):
+    python = project.bare_venv()
+    refusal = "import fcntl\ndef flock(*_): raise OSError(37, 'No locks')\nfcntl.flock = flock"
+    write(site_of(python) / "no_locks.py", refusal)
+    write(site_of(python) / "no_locks.pth", "import no_locks")
+    path = project.commands(python3=f'exec {sys.executable} "$@"')
+    assert "refuses it (No locks)" in project.install(python=python, PATH=path)
+    assert project.works()
+
+
+@pytest.mark.parametrize(
+    "lack",
+    [
+        'sys.modules["ctypes"] = None',
+        "import ctypes; ctypes.CDLL = lambda name: open('/nonexistent')",
+        "import os; os.devnull = '/nonexistent'",
+    ],
+)
+def test_a_worker_starts_without_ctypes_a_loader_or_a_null_device(lack):
+    script = f"""
 import runpy, sys
-sys.modules["ctypes"] = None
+{lack}
 from pytok_port.port import server
 server.serve = lambda *arguments: 42
 runpy.run_path(sys.argv[1], run_name="__main__")

@@ -241,3 +241,14 @@ def test_a_missing_source_says_where_it_was_looked_for(hub):
     hub.respond = answering(401, {"x-error-code": "RepoNotFound"})
     with pytest.raises(TokenizerError, match=r"is no file.*was not found"):
         Tokenizer.load("models/typo")
+
+
+def test_an_openai_model_loads_for_a_user_with_no_home(hub, tmp_path, monkeypatch):
+    ranks = b"".join(b"%b %d\n" % (base64.b64encode(bytes([n])), n) for n in range(256))
+    hub.respond = answering(200, body=ranks)
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert Tokenizer.load("gpt-4o").token_to_id("<|endoftext|>") == 199_999
+    assert list(tmp_path.iterdir()) == []

@@ -13,7 +13,7 @@ from pytok_port import NaiveTokenizer, Tokenizer
 STORED = Path(__file__).parent / "stored"
 RELEASES = sorted(STORED.glob("v*"))
 # These answers depend on the machine, so only their kinds are pinned.
-VARYING = {"python", "kernels", "notice", "training_time"}
+VARYING = {"python", "kernels", "notice", "memory_cap", "training_time"}
 
 
 def named(path):

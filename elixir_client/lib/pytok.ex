@@ -410,6 +410,8 @@ defmodule Pytok do
 
     * `:version` - the version of pytok_port, or `nil` from a worker of 0.1.0.
     * `:kernels` - whether the compiled kernels are in use.
+    * `:memory_cap` - the bytes that a worker may use, or `nil` if it has no cap, as on a system
+      that refuses `:max_worker_bytes`.
     * `:python` - the version of Python.
     * `:protocol` - the version of the protocol.
 
@@ -418,6 +420,7 @@ defmodule Pytok do
   @spec info() :: %{
           version: String.t() | nil,
           kernels: boolean(),
+          memory_cap: pos_integer() | nil,
           python: String.t(),
           protocol: pos_integer()
         }
@@ -427,6 +430,7 @@ defmodule Pytok do
   @spec info(tokenizer()) :: %{
           version: String.t() | nil,
           kernels: boolean(),
+          memory_cap: pos_integer() | nil,
           python: String.t(),
           protocol: pos_integer(),
           stages: %{atom() => boolean()}
@@ -446,6 +450,6 @@ defmodule Pytok do
 
   defp pool_info(pool) do
     facts = pool |> Client.call(:info, []) |> Result.unwrap!()
-    Map.new([:version, :kernels, :python, :protocol], &{&1, facts["#{&1}"]})
+    Map.new([:version, :kernels, :memory_cap, :python, :protocol], &{&1, facts["#{&1}"]})
   end
 end

@@ -8,7 +8,7 @@ defmodule IREE.TokenizersTest do
   @moduletag :tmp_dir
 
   setup_all do
-    cache_dir = Path.join(Mix.Project.build_path(), "hub")
+    cache_dir = Pytok.Helpers.hub_cache()
 
     load = fn name, options ->
       elem(Tokenizer.from_pretrained(name, [cache_dir: cache_dir] ++ options), 1)

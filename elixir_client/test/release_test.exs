@@ -2,12 +2,10 @@ defmodule Pytok.ReleaseTest do
   # Apps outside the checkout. There is one real build, and the rest come from its cache.
   use ExUnit.Case
 
-  import Pytok.Helpers
+  import Pytok.{Apps, Helpers}
 
   @moduletag timeout: 900_000
 
-  @repository ~w(pytok_port priv pyproject.toml setup.py iree_tokenizers) ++
-                ~w(elixir_client/lib elixir_client/mix.exs)
   @no_building [{"CC", "false"}, {"PIP_NO_INDEX", "1"}, {"PIP_FIND_LINKS", nil}]
 
   # It reaches each dependency of the worker: regex, msgpack, Jinja2, the Markdown parser and,
@@ -23,61 +21,12 @@ defmodule Pytok.ReleaseTest do
   """
 
   setup_all do
-    # Under /tmp, which another user can reach.
-    folder =
-      Path.join("/tmp", "pytok-release-#{System.pid()}-#{System.unique_integer([:positive])}")
-
-    on_exit(fn ->
-      System.cmd("chmod", ["-R", "u+w", folder])
-      File.rm_rf!(folder)
-    end)
-
+    folder = new_folder()
     git = new_repository(Path.join(folder, "repository"))
     app = new_app(folder, :shop, tokenizers: [git: git, subdir: "elixir_client", override: true])
     mix!(app, ["deps.get"])
     assert mix!(app, ["compile"]) =~ "Installing pytok_port"
     %{folder: folder, git: git, app: app}
-  end
-
-  defp new_repository(folder) do
-    for path <- @repository do
-      File.mkdir_p!(Path.dirname(Path.join(folder, path)))
-      File.cp_r!(Path.join("..", path), Path.join(folder, path))
-    end
-
-    File.cp!("../.gitignore", Path.join(folder, ".gitignore"))
-    commit = ~w(-c user.name=test -c user.email=test -c commit.gpgsign=false commit -qm test)
-    for args <- [~w(init -q), ~w(add .), commit], do: {_, 0} = System.cmd("git", args, cd: folder)
-    folder
-  end
-
-  defp new_app(folder, name, deps) do
-    app = Path.join(folder, "#{name}")
-    File.mkdir_p!(Path.join(app, "lib"))
-
-    write!(app, "mix.exs", """
-    defmodule #{Macro.camelize("#{name}")}.MixProject do
-      use Mix.Project
-      def project, do: [app: #{inspect(name)}, version: "1.0.0", deps: #{inspect(deps)}]
-    end
-    """)
-
-    app
-  end
-
-  defp run(command, app, args, env) do
-    cache = Path.join(Path.dirname(app), "cache")
-    usual = [{"MIX_ENV", "prod"}, {"MIX_BUILD_ROOT", nil}, {"PYTOK_CACHE_DIR", cache}]
-    env = Map.new(usual ++ [{"PYTOK_PYTHON", nil}, {"PYTOK_WHEELS", nil}] ++ env)
-    System.cmd(command, args, cd: app, env: Map.to_list(env), stderr_to_stdout: true)
-  end
-
-  defp mix(app, args, env), do: run("mix", app, args, env)
-
-  defp mix!(app, args, env \\ []) do
-    {output, status} = mix(app, args, env)
-    assert status == 0, output
-    output
   end
 
   defp script_output, do: inspect(Map.take(Pytok.info(), [:kernels, :version])) <> "\n"
@@ -107,30 +56,43 @@ defmodule Pytok.ReleaseTest do
       on_exit(fn -> File.rename!(path <> "-hidden", path) end)
     end
 
-    [command | args] = confined() ++ [Path.join(release, "bin/shop"), "eval", @script]
+    python = "python" <> Path.rootname(Pytok.info().python)
+
+    [command | args] =
+      confined([[python, "-c", ""]]) ++ [Path.join(release, "bin/shop"), "eval", @script]
+
     env = [{"PYTOK_PYTHON", nil}, {"PYTOK_CACHE_DIR", "/dev/null"}, {"HOME", "/nonexistent"}]
     assert System.cmd(command, args, cd: "/", env: env ++ @no_building) == {script_output(), 0}
   end
 
-  # Root could write anyway. So it becomes nobody, if nobody can run Erlang and this version of
-  # Python, and in a network of its own where that is allowed.
-  defp confined do
-    nobody = ~w(setpriv --reuid=65534 --regid=65534 --clear-groups env)
-    python = "python" <> Path.rootname(Pytok.info().python)
+  test "a release for another platform names that, and can refuse to boot", %{app: app} do
+    release = Path.join(app, "foreign")
+    mix!(app, ["release", "--path", release])
 
-    probes = [
-      [python, "-c", ""],
-      [System.find_executable("erl"), "-noshell", "-s", "erlang", "halt"]
-    ]
+    boot = """
+    Application.put_env(:tokenizers, :check_at_boot, true)
+    {:error, _} = Application.ensure_all_started(:tokenizers)
+    nil = Process.whereis(Pytok.Supervisor)
+    """
 
-    Enum.find([~w(unshare --net) ++ nobody, nobody], [], fn prefix ->
-      Enum.all?(probes, &works?(prefix ++ &1))
-    end)
-  end
+    call = """
+    {:ok, _} = Application.ensure_all_started(:tokenizers)
+    {:error, message} = Tokenizers.Tokenizer.from_buffer(#{inspect(letters_json())})
+    IO.puts(message)
+    """
 
-  defp works?([command | args]) do
-    System.find_executable(command) &&
-      match?({_, 0}, System.cmd(command, args, cd: "/", stderr_to_stdout: true))
+    for path <- Path.wildcard(Path.join(release, "lib/tokenizers-*/priv/**/*.cpython-*.so")),
+        do:
+          File.rename!(
+            path,
+            String.replace(path, ~r/(cpython-\w+)-[\w-]+/, "\\1-sparc-linux-gnu")
+          )
+
+    for script <- [boot, call] do
+      assert {output, 0} = run(Path.join(release, "bin/shop"), app, ["eval", script], [])
+      assert output =~ "it was built for sparc-linux-gnu"
+      refute output =~ ~r/\bmix |compiler/
+    end
   end
 
   test "the Mix package stands in for tokenizers under a library", %{folder: folder} do
@@ -188,6 +150,8 @@ defmodule Pytok.ReleaseTest do
   test "the doctor and a worker name the command that repairs a build", %{app: app} do
     healthy = ~r/Interpreter.*Bundle.*Build cache.*Table cache.*Worker.*Kernels +compiled/s
     assert mix!(app, ["pytok.doctor"]) =~ healthy
+    assert {output, 0} = mix(app, ["pytok.doctor"], refusing_caps(app))
+    assert output =~ ~r/Memory +no cap, as this system refuses/
     assert {output, 1} = mix(app, ["pytok.doctor"], [{"PYTOK_KERNELS", "0"}])
     assert output =~ "Unset PYTOK_KERNELS"
     assert {output, 1} = mix(app, ["pytok.doctor"], [{"PYTOK_PYTHON", "/nonexistent"}])

@@ -4,6 +4,8 @@ A *bundle* is one folder with all that a worker imports: pytok_port, its compile
 dependencies. It is built once, kept in the user's cache, and copied into each app's priv folder.
 """
 
+REBUILD = "mix deps.compile tokenizers --force"
+
 
 class InstallError(Exception):
     """Its message names the cause and the remedy."""

@@ -130,9 +130,9 @@ def _remove_unused(target: Path) -> None:
 
 def _strip_debug_symbols(target: Path) -> None:
     """They are 3 MB of these two packages' wheels for Linux. Without `strip` they stay."""
-    libraries = [*target.glob("msgpack/*.so"), *target.glob("regex/*.so")]
-    if sys.platform == "linux" and libraries:
-        steps.succeeds(["strip", "--strip-debug", *libraries])
+    if sys.platform == "linux":
+        for library in [*target.glob("msgpack/*.so"), *target.glob("regex/*.so")]:
+            steps.strip(library, "--strip-debug")
 
 
 def _byte_compile(target: Path) -> None:

@@ -46,8 +46,11 @@ def obstacle(folder: Path) -> str | None:
 
 
 class Cache:
-    def __init__(self, folder: Path) -> None:
+    """Unless it is `shared`, only this process knows the folder, so it takes no locks."""
+
+    def __init__(self, folder: Path, *, shared: bool = True) -> None:
         self._folder = folder
+        self._shared = shared
 
     def copy_out(self, key: str, priv: Path) -> bool:
         """Put the bundle of this key into `priv`, if it is here and whole."""
@@ -92,6 +95,9 @@ class Cache:
     @contextmanager
     def _locked(self, name: str, waiting: str | None = None) -> Iterator[None]:
         """The lock ends with this process, however that ends."""
+        if not self._shared:
+            yield
+            return
         with (self._folder / name).open("a") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -110,11 +116,21 @@ def entries(folder: Path) -> list[Path]:
 def opened() -> Iterator[Cache]:
     """The user's cache, or a temporary one if that can't be used."""
     folder = root() / "builds"
-    if reason := obstacle(folder):
+    if reason := obstacle(folder) or _prepare(folder):
         say(f"Not using the cache {folder}, as {reason}. PYTOK_CACHE_DIR names another.")
         with tempfile.TemporaryDirectory() as temporary:
-            yield Cache(Path(temporary))
+            yield Cache(Path(temporary), shared=False)
         return
-    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.mkdir(mode=0o700, exist_ok=True)
     yield Cache(folder)
+
+
+def _prepare(folder: Path) -> str | None:
+    """Make the folder and try a lock in it. Gives the reason if the system refuses either."""
+    try:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        with (folder / ".entries").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+    except OSError as error:
+        return f"the system refuses it ({error.strerror})"
+    return None

@@ -47,7 +47,8 @@ def _install_command() -> list[str]:
     if importlib.util.find_spec("pip"):
         return [sys.executable, "-P", "-m", "pip", *_PIP_INSTALL]
     if uv := shutil.which("uv"):
-        return [uv, "pip", "install", "--python", sys.executable]
+        # By default uv links to the files in its cache, which other environments share.
+        return [uv, "pip", "install", "--link-mode=copy", "--python", sys.executable]
     for python in _other_pythons():
         # From 22.3, a pip can install for another interpreter than its own.
         command = [str(python), "-m", "pip", "--python", sys.executable, *_PIP_INSTALL]

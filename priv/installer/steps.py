@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from installer import InstallError, say
@@ -26,6 +26,17 @@ def succeeds(command: Command, text: str = "") -> bool:
     except OSError:
         return False
     return result.returncode == 0
+
+
+def strip(binary: Path, flag: str) -> None:
+    """Replace a binary with a stripped copy, if there is a `strip`.
+
+    In place, `strip` would write through links, and crash any process that has the file loaded.
+    """
+    stripped = binary.with_name(binary.name + ".stripped")
+    if succeeds(["strip", flag, "-o", stripped, binary]):
+        stripped.replace(binary)
+    stripped.unlink(missing_ok=True)
 
 
 def run(title: str, command: Command, folder: Path, failure: str) -> None:
@@ -61,7 +72,9 @@ def running(title: str, command: Command, folder: Path, failure: str) -> Iterato
                     say(f"  {title} ({time.monotonic() - started:.0f} s so far)")
         finally:
             if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+                # macOS refuses to signal a group whose processes have just ended.
+                with suppress(PermissionError, ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
         if process.returncode:
             log.seek(0)

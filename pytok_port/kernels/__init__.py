@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 _spec = PathFinder.find_spec("_compiled", __path__)
 EXTENSION_PATH = _spec and _spec.origin
 ENABLED = EXTENSION_PATH is not None and os.environ.get("PYTOK_KERNELS") != "0"
+# Why the system refuses an extension that is there, as when it was built for a newer libc.
+_load_failure = None
 
 if TYPE_CHECKING:
     from pytok_port.kernels.added_tokens import Finder
@@ -48,7 +50,10 @@ if TYPE_CHECKING:
     from pytok_port.kernels.word_masks import MaskedSplit
     from pytok_port.kernels.wordpiece import WordPiece
 elif ENABLED:
-    from pytok_port.kernels._compiled import *  # noqa: F403
+    try:
+        from pytok_port.kernels._compiled import *  # noqa: F403
+    except ImportError as error:
+        ENABLED, _load_failure = False, str(error)
 
 __all__ = [
     "BPE",
@@ -118,12 +123,15 @@ USES_VECTORS = ENABLED and use_vectors(os.environ.get("PYTOK_VECTORS") != "0")
 
 
 def missing_notice() -> str | None:
+    """What to tell a user whose kernels are absent, unless the user has turned them off."""
+    slow = "pytok_port is running without its compiled kernels, which is far slower."
+    if _load_failure:
+        return f"{slow} They don't load ({_load_failure}). Build it on a system like this one."
     if EXTENSION_PATH:
         return None
     return (
-        "pytok_port is running without its compiled kernels, which is far slower. Install a C "
-        "compiler and Python's headers (on Debian: apt install gcc python3-dev), then install "
-        "pytok_port again (from Mix: mix deps.clean --build tokenizers)."
+        f"{slow} Build it again where there are a C compiler and Python's headers (on Debian: "
+        "apt install gcc python3-dev; on macOS: xcode-select --install)."
     )
 
 

@@ -76,7 +76,9 @@ class Channel:
     def exit_with_owner(self) -> None:
         """End the process when nobody reads its output, even in the middle of a request."""
         watch = kernels.exit_on_hangup if kernels.ENABLED else _exit_on_hangup
-        threading.Thread(target=watch, args=[self._sink], daemon=True).start()
+        # A container may allow no more threads. The worker then ends when it next reads or writes.
+        with contextlib.suppress(RuntimeError):
+            threading.Thread(target=watch, args=[self._sink], daemon=True).start()
 
 
 def _write_all(descriptor: int, data: memoryview) -> None:

@@ -2,21 +2,43 @@
 
 The cap is on the data segment, which Linux takes to be all private memory that can be written.
 Unlike a cap on the address space, it leaves out libraries and the ranges that malloc only reserves.
+A system may refuse the cap, as macOS does, or ignore it, as QEMU does. The worker then has none.
 """
 
 import builtins
 import resource
 import sys
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 
 def cap(most_bytes: int) -> None:
     """Lower this process's cap. A lower one that it has inherited stays."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    soft, hard = _limits()
     if most_bytes < (2**63 if soft == resource.RLIM_INFINITY else soft):
-        resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, hard))
-        _exempt_imports(capped=(most_bytes, hard), inherited=(soft, hard))
+        _try_limits((most_bytes, hard))
+        if current_cap() == most_bytes:
+            _exempt_imports(capped=(most_bytes, hard), inherited=(soft, hard))
+
+
+def current_cap() -> int | None:
+    """The cap that is in force, in bytes."""
+    soft, _ = _limits()
+    return None if soft == resource.RLIM_INFINITY else soft
+
+
+def _limits() -> tuple[int, int]:
+    try:
+        return resource.getrlimit(resource.RLIMIT_DATA)
+    except (ValueError, OSError):
+        return resource.RLIM_INFINITY, resource.RLIM_INFINITY
+
+
+def _try_limits(limits: tuple[int, int]) -> None:
+    # Python raises ValueError for the system's EINVAL and EPERM.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_DATA, limits)
 
 
 def _exempt_imports(capped: tuple[int, int], inherited: tuple[int, int]) -> None:
@@ -38,21 +60,20 @@ def _exempt_imports(capped: tuple[int, int], inherited: tuple[int, int]) -> None
         if module and all(member in vars(module) for member in fromlist or ()):
             return plain_import(name, globals, locals, fromlist, level)
         # Imports nest, and only the outermost may bring the cap back.
-        outermost = resource.getrlimit(resource.RLIMIT_DATA) == capped
-        resource.setrlimit(resource.RLIMIT_DATA, inherited)
+        outermost = _limits() == capped
+        _try_limits(inherited)
         try:
             return plain_import(name, globals, locals, fromlist, level)
         finally:
             if outermost:
-                resource.setrlimit(resource.RLIMIT_DATA, capped)
+                _try_limits(capped)
 
     builtins.__import__ = uncapped_import
 
 
 def exhausted() -> str:
     """What to tell the caller of a request that ran out of memory."""
-    most_bytes, _ = resource.getrlimit(resource.RLIMIT_DATA)
-    if most_bytes == resource.RLIM_INFINITY:
+    if (most_bytes := current_cap()) is None:
         return "the worker ran out of memory"
     return (
         f"the worker ran out of memory, of which it may use {most_bytes} bytes (max_worker_bytes)"

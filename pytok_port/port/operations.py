@@ -25,6 +25,7 @@ from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.layout import PackedStretch
 from pytok_port.engine.rows import Rows
 from pytok_port.errors import TokenizerError
+from pytok_port.port import memory
 from pytok_port.port.cache import Cache
 from pytok_port.text.packed_tokens import narrow
 from pytok_port.text.utf8 import checked_str
@@ -291,6 +292,7 @@ class Operations:
             "protocol": PROTOCOL_VERSION,
             "python": sys.version.split()[0],
             "kernels": kernels.ENABLED,
+            "memory_cap": memory.current_cap(),
             "notice": kernels.missing_notice(),
         }
 

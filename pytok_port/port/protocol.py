@@ -177,6 +177,8 @@ class Session:
             return "file", f"{error.filename}: {error.strerror}"
         if isinstance(error, MemoryError):
             return "limit", memory.exhausted()
+        if isinstance(error, ImportError):
+            return "internal", f"the worker's installation is broken: {error}"
         if name not in self._operations:
             return "protocol", f"unknown operation {name[:40]!r}"
         expected = inspect.signature(self._operations[name]).parameters

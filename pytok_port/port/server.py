@@ -1,6 +1,7 @@
 """A worker's life: read the options, greet, and answer until the input ends."""
 
 import argparse
+from contextlib import suppress
 from dataclasses import fields
 
 from pytok_port import kernels
@@ -9,6 +10,10 @@ from pytok_port.port import memory
 from pytok_port.port.framing import Channel, FrameError
 from pytok_port.port.protocol import Session
 from pytok_port.table_cache import TableFolder
+
+if not kernels.ENABLED:
+    # Plain Python can't encode without it, so a broken copy must fail before the handshake.
+    import regex  # noqa: F401
 
 _MIB = 1024 * 1024
 
@@ -38,7 +43,11 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
         memory.cap(max_worker_bytes)
         # Or other callers' tokenizers could take the room that a request needs.
         cache_bytes = min(cache_bytes, max_worker_bytes // 4)
-    folder = TableFolder(table_dir) if table_dir and kernels.ENABLED else None
+    folder = None
+    if table_dir and kernels.ENABLED:
+        # Naming tables takes our own source files, which a packager may have left out.
+        with suppress(OSError):
+            folder = TableFolder(table_dir)
     session = Session(channel.send, limits, cache_bytes, folder)
     try:
         session.greet()

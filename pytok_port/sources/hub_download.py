@@ -139,6 +139,11 @@ class Download:
                 return self.error(f"it has no revision {self.revision!r}", MissingError)
             case EntryNotFoundError() if status_of(error):
                 return self.error(f"it has no such file at {self.revision!r}", MissingError)
+            case OSError(filename=str(path)):
+                return self.error(
+                    f"its cache can't be used ({path}: {error.strerror}); "
+                    "set HF_HOME to a folder that you can write"
+                )
         return self.error(" ".join(str(error).split())[:300] or type(error).__name__)
 
 

@@ -25,7 +25,8 @@ def load(
 ) -> _Loaded:
     """`read` checks the file's hash. Only what it accepts is cached."""
     name = f"{_SHARED_FILES.get(encoding, encoding)}.tiktoken"
-    cache = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
+    # For a user with no home folder this stays relative, where `Path.expanduser` would raise.
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     path = Path(cache, "pytok_port", name)
     is_offline = os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on")
     with suppress(OSError):
@@ -42,7 +43,8 @@ def load(
     )
     loaded = read(source)
     try:
-        replace_file(path, source.data)
+        if not cache.startswith("~"):
+            replace_file(path, source.data)
     except OSError as error:
         logging.getLogger("pytok_port").warning("the tokenizer was not cached: %s", error)
     return loaded

@@ -3,13 +3,36 @@ defmodule Pytok.Application do
 
   use Application
 
+  require Logger
+
   @behaviour Supervisor
 
   @impl Application
   def start(type, args) do
-    with {:error, {:already_started, provisional}} <- start_tree() do
-      Supervisor.stop(provisional)
-      start(type, args)
+    case start_tree() do
+      {:ok, root} ->
+        check_at_boot(root)
+
+      {:error, {:already_started, provisional}} ->
+        Supervisor.stop(provisional)
+        start(type, args)
+
+      error ->
+        error
+    end
+  end
+
+  defp check_at_boot(root) do
+    case Application.get_env(:tokenizers, :check_at_boot) && Pytok.Pool.BootCheck.run() do
+      {:error, reason} ->
+        # A node that fails to boot prints the reason only in part, and as an Erlang term.
+        Logger.error(reason)
+        Logger.flush()
+        Supervisor.stop(root)
+        {:error, reason}
+
+      _passed_or_off ->
+        {:ok, root}
     end
   end
 
@@ -20,10 +43,17 @@ defmodule Pytok.Application do
     cond do
       started?() -> :ok
       Process.whereis(Mix.ProjectStack) -> start_provisional_tree()
-      true -> {:ok, _} = Application.ensure_all_started(:tokenizers)
+      true -> start_app()
     end
 
     :ok
+  end
+
+  defp start_app do
+    case Application.ensure_all_started(:tokenizers) do
+      {:ok, _started} -> :ok
+      {:error, {_app, reason}} -> raise Pytok.Error, reason: Application.format_error(reason)
+    end
   end
 
   defp started? do

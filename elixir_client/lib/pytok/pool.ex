@@ -26,9 +26,9 @@ defmodule Pytok.Pool do
     * `:cache_dir` - where workers keep the tables that they share, in its subfolder `tables`, or
       `false` for nowhere. Defaults to `$PYTOK_CACHE_DIR`, else `$XDG_CACHE_HOME/pytok`, else
       `~/.cache/pytok` if the user has a home folder.
-    * `:max_worker_bytes` - a worker's memory on Linux, or `:infinity`. A request that needs more
-      fails, and the worker goes on. Training has no such cap. Defaults to the largest of 2 GiB,
-      32 times `:max_text_bytes` and 8 times `:max_file_bytes`.
+    * `:max_worker_bytes` - a worker's memory, where the system allows a cap, or `:infinity`. A
+      request that needs more fails, and the worker goes on. Training has no such cap. Defaults to
+      the largest of 2 GiB, 32 times `:max_text_bytes` and 8 times `:max_file_bytes`.
     * `:max_result_bytes` - the memory that one result may take in the VM. Defaults to 1 GiB.
     * `:max_text_bytes` - the text of one call, a whole batch included, up to 1 GiB.
       Defaults to 64 MiB.

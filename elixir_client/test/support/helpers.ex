@@ -8,10 +8,13 @@ defmodule Pytok.Helpers do
   def gpt2, do: published("openai-community/gpt2")
   def bert, do: published("google-bert/bert-base-uncased")
 
+  @doc "Where tests keep their downloads. A release that runs them has no Mix, and names a folder."
+  def hub_cache,
+    do: System.get_env("PYTOK_TEST_HUB_CACHE") || Path.join(Mix.Project.build_path(), "hub")
+
   def published(name) do
     with nil <- :persistent_term.get({__MODULE__, name}, nil) do
-      cache_dir = Path.join(Mix.Project.build_path(), "hub")
-      {:ok, tokenizer} = Tokenizer.from_pretrained(name, cache_dir: cache_dir)
+      {:ok, tokenizer} = Tokenizer.from_pretrained(name, cache_dir: hub_cache())
       :persistent_term.put({__MODULE__, name}, tokenizer)
       tokenizer
     end

@@ -9,28 +9,31 @@ defmodule Mix.Tasks.Compile.PytokPython do
 
   @impl true
   def run(_args) do
-    installer = script("install.py")
     named = Pytok.Pool.Python.configured()
-    wheels = Application.get_env(:tokenizers, :wheels) || System.get_env("PYTOK_WHEELS")
 
-    unless File.exists?(installer) do
+    unless File.exists?(script("install.py")) do
       Mix.raise(
         "the Python side of :tokenizers is missing; depend on it with subdir:, not sparse:"
       )
     end
 
-    args =
-      ["-E", "-B", installer, priv()] ++
-        if(named, do: ["--reuse"], else: []) ++ if(wheels, do: ["--wheels", wheels], else: [])
+    flags = if named, do: ["--reuse"], else: []
 
-    case System.cmd(interpreter(named), args, into: IO.stream(), stderr_to_stdout: true) do
-      {_, 0} -> {:noop, []}
-      _ -> Mix.raise("could not set up the Python side of :tokenizers; see the message above")
-    end
+    if run_script(interpreter(named), "install.py", [priv() | flags]),
+      do: {:noop, []},
+      else: Mix.raise("could not set up the Python side of :tokenizers; see the message above")
   end
 
   @impl true
   def clean, do: File.rm_rf!(priv())
+
+  @doc "Runs a script that may build a bundle, shows its output, and tells whether it succeeded."
+  @spec run_script(Path.t(), String.t(), [String.t()]) :: boolean()
+  def run_script(python, name, args) do
+    wheels = Application.get_env(:tokenizers, :wheels) || System.get_env("PYTOK_WHEELS")
+    args = ["-E", "-B", script(name) | args] ++ if(wheels, do: ["--wheels", wheels], else: [])
+    match?({_, 0}, System.cmd(python, args, into: IO.stream(), stderr_to_stdout: true))
+  end
 
   @doc "A script of the Python side: in a Mix package's `python`, or above the client in a clone."
   @spec script(String.t()) :: Path.t()

@@ -2,7 +2,7 @@ defmodule Mix.Tasks.Pytok.Doctor do
   @shortdoc "Checks the Python side of :tokenizers"
 
   @moduledoc """
-  Shows the interpreter, bundle, kernels and caches in use, and the remedy for what is wrong.
+  Shows the interpreter, bundle, memory cap, kernels and caches in use, and the remedy for what is wrong.
 
       $ mix pytok.doctor
 
@@ -56,10 +56,21 @@ defmodule Mix.Tasks.Pytok.Doctor do
     Logger.put_module_level(Pytok.Pool.Worker, :none)
     Application.put_env(:tokenizers, :pool, Keyword.put(options, :size, 1))
     info = Pytok.info()
-    [{"Worker", "runs pytok_port #{info.version} on Python #{info.python}", ""}, kernels(info)]
+    runs = "runs pytok_port #{info.version} on Python #{info.python}"
+    [{"Worker", runs, ""}, memory(info, options), kernels(info)]
   rescue
     error in Pytok.Error -> [{"Worker", "doesn't answer", Exception.message(error)}]
   end
+
+  # A missing cap has no remedy, and must not fail the doctor on every Mac.
+  defp memory(%{memory_cap: nil}, options) do
+    if options[:max_worker_bytes] == :infinity,
+      do: {"Memory", "no cap, as :max_worker_bytes is :infinity", ""},
+      else: {"Memory", "no cap, as this system refuses :max_worker_bytes", ""}
+  end
+
+  defp memory(%{memory_cap: bytes}, _options),
+    do: {"Memory", "a worker may use #{div(bytes, 1024 * 1024)} MiB", ""}
 
   defp kernels(%{kernels: true}), do: {"Kernels", "compiled", ""}
 
@@ -68,8 +79,8 @@ defmodule Mix.Tasks.Pytok.Doctor do
       {"Kernels", "turned off, so tokenizing is far slower", "Unset PYTOK_KERNELS."}
     else
       {"Kernels", "not compiled, so tokenizing is far slower",
-       "Install a C compiler and Python's headers (on Debian: apt install gcc python3-dev), " <>
-         "then: mix deps.compile tokenizers --force"}
+       "Install a C compiler and Python's headers (on Debian: apt install gcc python3-dev; " <>
+         "on macOS: xcode-select --install), then: mix deps.compile tokenizers --force"}
     end
   end
 end

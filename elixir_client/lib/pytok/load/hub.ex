@@ -161,7 +161,7 @@ defmodule Pytok.Load.Hub do
   # A copy of the version that the headers name. One that doesn't load is damaged, and is replaced.
   defp reuse(source, headers, job) do
     etag = Transfer.etag(headers)
-    own = if etag, do: [Cache.path(job.folder, source, etag)], else: []
+    own = if etag, do: Cache.copy(job.folder, source, etag), else: []
     shared = Home.current(source, etag, Response.header(headers, "x-repo-commit"))
 
     Enum.find_value(own ++ shared, fn path ->

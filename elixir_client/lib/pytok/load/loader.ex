@@ -28,7 +28,7 @@ defmodule Pytok.Load.Loader do
     [
       revision: {:string, "main"},
       use_cache: {:boolean, true},
-      cache_dir: {:any, :filename.basedir(:user_cache, cache_name)},
+      cache_dir: {:any, Hub.Cache.default_folder(cache_name)},
       http_client: {{:pair, :atom, {:list, :any}}, {http_client, []}},
       token: {:string, nil},
       filename: {:string, nil},

@@ -4,19 +4,17 @@ defmodule Pytok.Pool.Python do
 
   alias Pytok.Pool.Config
 
-  @remedy "Install the version of Python that built the app, or name an interpreter " <>
-            "(config :tokenizers, python: PATH). After you upgrade Python or name another, " <>
-            "run: mix deps.compile tokenizers --force"
-
   # SIGILL, SIGABRT, SIGFPE and SIGSEGV.
   @crash_signals [4, 6, 8, 11]
 
   @spec configured() :: String.t() | nil
   def configured, do: Application.get_env(:tokenizers, :python) || System.get_env("PYTOK_PYTHON")
 
-  @spec with_remedy(String.t()) :: String.t()
-  def with_remedy(problem),
-    do: "the tokenizer's Python worker can't start: #{String.trim_trailing(problem)} #{@remedy}"
+  @doc "The interpreter that `Pytok.Release.embed_python/1` has put in this release, if any."
+  @spec embedded() :: Path.t() | nil
+  def embedded, do: if(File.dir?(runtime()), do: Path.join(runtime(), "bin/python"))
+
+  defp runtime, do: Path.join(priv(), "runtime")
 
   @spec open(Config.t()) :: {:ok, port()} | {:error, String.t()}
   def open(config) do
@@ -31,8 +29,9 @@ defmodule Pytok.Pool.Python do
   """
   @spec find(String.t() | nil) :: {:ok, String.t(), [String.t()]} | {:error, String.t()}
   def find(option) do
+    # The configured interpreter is the one that built a release, and so may not be here.
     {candidates, flags} =
-      case option || configured() do
+      case option || embedded() || configured() do
         nil -> {built_with(priv()) ++ ["python3"], ["--any-python"]}
         named -> {[named], []}
       end
@@ -59,9 +58,22 @@ defmodule Pytok.Pool.Python do
   defp spawn_port(python, args) do
     # -I keeps PYTHONPATH, PYTHONHOME and the working directory from shadowing our imports.
     options = [:binary, :exit_status, :nouse_stdio, packet: 4, busy_limits_port: :disabled]
-    {:ok, Port.open({:spawn_executable, python}, [args: ["-I" | args]] ++ options)}
+
+    # An embedded Python has no site-packages, and lacks the codecs of some locales.
+    {flags, env} =
+      if python == embedded(),
+        do: {~w(-I -S -Xutf8), [{~c"LD_LIBRARY_PATH", embedded_libraries()}]},
+        else: {~w(-I), []}
+
+    {:ok, Port.open({:spawn_executable, python}, [args: flags ++ args, env: env] ++ options)}
   rescue
     error -> {:error, "#{python} can't be run: #{Exception.message(error)}."}
+  end
+
+  # The loader splits a path at these characters. glibc's also takes one from the program's folder.
+  defp embedded_libraries do
+    folder = Path.join(runtime(), "lib")
+    if String.contains?(folder, [":", ";"]), do: ~c"$ORIGIN/../lib", else: to_charlist(folder)
   end
 
   @spec os_pid(port() | nil) :: pos_integer() | nil

@@ -12,7 +12,7 @@ defmodule Pytok.Pool.Worker do
   require Logger
 
   alias Pytok.Call.{Msgpack, Telemetry}
-  alias Pytok.Pool.{Loads, Preloads, Python, RequestQueue, Watchdog}
+  alias Pytok.Pool.{Loads, Preloads, Python, Remedy, RequestQueue, Watchdog}
   alias Pytok.Request
 
   @protocol 1
@@ -352,7 +352,7 @@ defmodule Pytok.Pool.Worker do
     do: Logger.warning("a Python worker of #{inspect(config.name)} ended: #{inspect(reason)}")
 
   defp go_down(state, problem) do
-    problem = Python.with_remedy(problem)
+    problem = Remedy.for_start(problem)
     if problem != state.problem and state.index == 1, do: Logger.error(problem)
     {[], requests} = RequestQueue.requests(state.queue)
     state = %{state | problem: problem} |> close(:start_failed) |> enter(:down)
@@ -385,7 +385,7 @@ defmodule Pytok.Pool.Worker do
   defp warn_once(notice) do
     if notice && not :persistent_term.get({__MODULE__, :warned}, false) do
       :persistent_term.put({__MODULE__, :warned}, true)
-      Logger.warning(notice)
+      Logger.warning(Remedy.for_notice(notice))
     end
   end
 

@@ -1,20 +1,37 @@
 defmodule Pytok.Load.Hub.Cache do
   @moduledoc false
-  # The `:cache_dir`. Names are digests, so no reply can choose a path.
+  # The `:cache_dir`. Names are digests, so no reply can choose a path. A folder of `nil` is a cache
+  # that has nothing and keeps nothing.
   #
   #     URL.ETAG      the one copy of a file
   #     URL-missing   marks a file that a commit lacks
 
   require Logger
 
-  alias Pytok.Load.Files
+  alias Pytok.Load.{Env, Files}
   alias Pytok.Load.Hub.Source
 
-  @spec path(Path.t(), Source.t(), String.t()) :: Path.t()
-  def path(folder, source, etag), do: Path.join(folder, digest(source.url) <> "." <> digest(etag))
+  @type folder :: Path.t() | nil
+
+  @doc "The folder of this name in the user's cache. A service may run as a user who has none."
+  @spec default_folder(String.t()) :: folder()
+  def default_folder(name) do
+    cond do
+      Env.get("HOME") -> :filename.basedir(:user_cache, name)
+      shared = Env.get("XDG_CACHE_HOME") -> Path.join(shared, name)
+      true -> nil
+    end
+  end
+
+  @doc "The path of a file's copy with this etag, if there is one."
+  @spec copy(folder(), Source.t(), String.t()) :: [Path.t()]
+  def copy(nil, _source, _etag), do: []
+  def copy(folder, source, etag), do: Enum.filter([path(folder, source, etag)], &File.exists?/1)
 
   @doc "The paths of a file's copies, whatever their etags."
-  @spec copies(Path.t(), Source.t()) :: [Path.t()]
+  @spec copies(folder(), Source.t()) :: [Path.t()]
+  def copies(nil, _source), do: []
+
   def copies(folder, source) do
     prefix = digest(source.url) <> "."
 
@@ -28,7 +45,9 @@ defmodule Pytok.Load.Hub.Cache do
   end
 
   @doc "A folder that can't be written is no reason to fail a download."
-  @spec write(Path.t(), Source.t(), String.t(), binary()) :: :ok
+  @spec write(folder(), Source.t(), String.t(), binary()) :: :ok
+  def write(nil, _source, _etag, _data), do: :ok
+
   def write(folder, source, etag, data) do
     File.mkdir_p(folder)
 
@@ -38,12 +57,17 @@ defmodule Pytok.Load.Hub.Cache do
     end
   end
 
-  @spec mark_missing(Path.t(), Source.t()) :: :ok | {:error, File.posix()}
+  @spec mark_missing(folder(), Source.t()) :: :ok | {:error, File.posix()}
+  def mark_missing(nil, _source), do: :ok
+
   def mark_missing(folder, source),
     do: with(:ok <- File.mkdir_p(folder), do: File.write(marker(folder, source), ""))
 
-  @spec missing?(Path.t(), Source.t()) :: boolean()
-  def missing?(folder, source), do: File.exists?(marker(folder, source))
+  @spec missing?(folder(), Source.t()) :: boolean()
+  def missing?(folder, source), do: folder != nil and File.exists?(marker(folder, source))
+
+  defp path(folder, source, etag),
+    do: Path.join(folder, digest(source.url) <> "." <> digest(etag))
 
   defp marker(folder, source), do: Path.join(folder, digest(source.url) <> "-missing")
 

@@ -117,7 +117,8 @@ defmodule Pytok.Load.Hub.Snapshot do
 
   # A copy that can't be read counts as none.
   defp load_own(folder, options, deadline) do
-    with {:ok, data} <- File.read(Cache.path(options.cache_dir, key(folder), "")),
+    with [path] <- Cache.copy(options.cache_dir, key(folder), ""),
+         {:ok, data} <- File.read(path),
          {:ok, [@version, commit, %{} = etags, %{} = lists, %{} = files]} <- Msgpack.decode(data) do
       files = Map.new(files, fn {path, file} -> {path, with([a, b] <- file, do: {a, b})} end)
       place = %{commit: commit, etags: etags}
