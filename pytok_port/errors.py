@@ -1,29 +1,53 @@
 """The errors that bad input causes. Anything else that escapes is a bug in this package."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
 
 class TokenizerError(ValueError):
-    """Input that can't be used. The message names the cause."""
+    """Input that can't be used. The message names the cause.
 
-    kind = "invalid"
+    Code can go by `kind`, such as "invalid_input" or "too_long", and by `details`, a mapping with
+    the numbers and names that the message has. docs/errors.md lists both.
+    """
+
+    kind = "invalid_input"
+    # The kind in version 1 of the protocol, which has fewer.
+    _wire_kind = "invalid"
+    # An error that an earlier release pickled has none of its own.
+    details: Mapping[str, Any] = MappingProxyType({})
+
+    def __init__(self, *arguments: object, **details: Any) -> None:
+        super().__init__(*arguments)
+        self.details = details
 
 
 class LimitError(TokenizerError):
     """Input that is larger than a `Limits` value allows."""
 
-    kind = "limit"
+    kind = _wire_kind = "limit"
+
+
+class TooLongError(TokenizerError):
+    """Input that takes more tokens than the caller's budget."""
+
+    kind = "too_long"
 
 
 class VocabularyError(TokenizerError):
     """A vocabulary file that is valid JSON, but not an object."""
 
-    kind = "vocabulary"
+    _wire_kind = "vocabulary"
 
 
 class SpecialTokenError(TokenizerError):
     """Text that holds a special token, where the caller has asked for an error."""
 
+    kind = "special_token"
+
     def __init__(self, token: str, position: int, place: str = "") -> None:
-        super().__init__(token, position, place)
+        super().__init__(token, position, place, token=token, position=position)
         self.token, self.position, self.place = token, position, place
 
     def __str__(self) -> str:
@@ -31,8 +55,16 @@ class SpecialTokenError(TokenizerError):
             f"the text holds the special token {self.token!r} at byte {self.position}{self.place}"
         )
 
-    def within(self, place: str) -> "SpecialTokenError":
-        return SpecialTokenError(self.token, self.position, f"{self.place}, in {place}")
+    def within(self, place: str, **details: Any) -> "SpecialTokenError":
+        error = SpecialTokenError(self.token, self.position, f"{self.place}, in {place}")
+        error.details = {**self.details, **details}
+        return error
+
+
+class ControlTokenError(TokenizerError):
+    """A chat that holds a control token, where the caller has asked for an error."""
+
+    kind = "special_token"
 
 
 class IncompleteError(TokenizerError):
@@ -43,5 +75,17 @@ class IncompleteError(TokenizerError):
         self.needed = needed
 
 
-class TemplateRefusedError(TokenizerError):
+class TemplateError(TokenizerError):
+    """A chat template that is missing, doesn't compile or can't do what is asked."""
+
+    kind = "template"
+
+
+class TemplateRefusedError(TemplateError):
     """A chat that its template raises an error for."""
+
+
+class LostError(TokenizerError):
+    """A chat that doesn't reach the prompt whole, where the caller has asked for an error."""
+
+    kind = "lost"

@@ -172,7 +172,7 @@ class Session:
 
     def _describe(self, error: Exception, name: str, arguments: list[Any]) -> tuple[str, str]:
         if isinstance(error, TokenizerError):
-            return error.kind, str(error)
+            return error._wire_kind, str(error)
         if isinstance(error, OSError) and error.filename:
             return "file", f"{error.filename}: {error.strerror}"
         if isinstance(error, MemoryError):
