@@ -144,7 +144,7 @@ defmodule Pytok.ResultLimitTest do
 
     payload = Msgpack.pack(List.duplicate("", 30_000))
     assert Footprint.check_reply(payload, 2 * @limit) == :ok
-    assert {:error, {:limit, message}} = Footprint.check_reply(payload, @limit)
+    assert {:error, {:limit, message, :limit, _details}} = Footprint.check_reply(payload, @limit)
     assert message =~ @named
   end
 

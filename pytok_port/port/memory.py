@@ -78,3 +78,8 @@ def exhausted() -> str:
     return (
         f"the worker ran out of memory, of which it may use {most_bytes} bytes (max_worker_bytes)"
     )
+
+
+def exhausted_details() -> dict[str, object]:
+    most_bytes = current_cap()
+    return {} if most_bytes is None else {"limit": "max_worker_bytes", "max": most_bytes}

@@ -7,10 +7,10 @@
 4. After "missing", the client `put`s those parts and repeats the request with the same id.
    Until then, the parts that it needs are not evicted.
 5. A frame that is no request gets an error with the id 0.
+6. With `error_details`, each error has a third element. `failures.py` describes it.
 """
 
 import gc
-import inspect
 import sys
 import traceback
 from collections.abc import Callable
@@ -19,9 +19,8 @@ from typing import Any
 import msgpack
 
 from pytok_port import kernels
-from pytok_port.errors import TokenizerError
 from pytok_port.limits import Limits, check_limit
-from pytok_port.port import memory, routes
+from pytok_port.port import failures, routes
 from pytok_port.port.cache import Cache, MissingPartsError
 from pytok_port.port.operations import Operations
 from pytok_port.table_cache import TableFolder
@@ -62,9 +61,12 @@ class Session:
         limits: Limits,
         cache_bytes: int,
         folder: TableFolder | None = None,
+        *,
+        error_details: bool = False,
     ) -> None:
         self._send = send
         self._limits = limits
+        self._error_details = error_details
         self._cache = Cache(limits, cache_bytes, folder)
         operations = Operations(self._cache, self._report_progress)
         names = [name for name in vars(Operations) if not name.startswith("_")]
@@ -101,7 +103,7 @@ class Session:
         self._send(msgpack.packb([0, "hello", self._operations["info"]()]))
 
     def refuse(self, problem: str) -> None:
-        self._send(self._pack_error([0, "error", ["protocol", problem]]))
+        self._send(self._error(0, failures.unreadable(problem)))
 
     def refuse_unread(self, start: bytes) -> None:
         """Answer a request that there is no memory to read, given its first bytes."""
@@ -112,7 +114,7 @@ class Session:
             request_id = unpacker.unpack()
         except (ValueError, msgpack.UnpackException):
             request_id = 0
-        self._send(self._pack_error([request_id, "error", ["limit", memory.exhausted()]]))
+        self._send(self._error(request_id, failures.out_of_memory()))
 
     def handle(self, frame: bytes) -> None:
         try:
@@ -166,29 +168,14 @@ class Session:
             # The request's data may fill the memory that is needed to answer.
             value = None
             traceback.clear_frames(error.__traceback__)
-            problem = self._describe(error, name, arguments)
-            reply = self._pack_error((self._request_id, "error", problem))
+            failure = failures.describe(error, name, self._operations.get(name), arguments)
+            reply = self._error(self._request_id, failure)
         return reply
 
-    def _describe(self, error: Exception, name: str, arguments: list[Any]) -> tuple[str, str]:
-        if isinstance(error, TokenizerError):
-            return error._wire_kind, str(error)
-        if isinstance(error, OSError) and error.filename:
-            return "file", f"{error.filename}: {error.strerror}"
-        if isinstance(error, MemoryError):
-            return "limit", memory.exhausted()
-        if isinstance(error, ImportError):
-            return "internal", f"the worker's installation is broken: {error}"
-        if name not in self._operations:
-            return "protocol", f"unknown operation {name[:40]!r}"
-        expected = inspect.signature(self._operations[name]).parameters
-        required = [key for key, value in expected.items() if value.default is value.empty]
-        if not len(required) <= len(arguments) <= len(expected):
-            listed = (key if key in required else f"{key} (optional)" for key in expected)
-            return "protocol", f"{name} takes the arguments {', '.join(listed)}"
-        # The exception's own message is left out, as it may quote the user's text.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        return "internal", f"{type(error).__name__} in {name}\n{frames}"
+    def _error(self, request_id: int, failure: failures.Failure) -> bytes:
+        payload = failure if self._error_details else failure[:2]
+        reply: bytes = self._pack_error((request_id, "error", payload))
+        return reply
 
     def _report_progress(self, progress: list[Any]) -> None:
         self._send(msgpack.packb((self._request_id, "progress", progress)))

@@ -1,15 +1,41 @@
 defmodule Pytok.Error do
   @moduledoc """
-  Raised by functions that return a bare value, such as `Tokenizers.Tokenizer.get_vocab/2`.
+  An error that code can match on.
 
-  `reason` is what the others would return: a message, `:timeout`, `:overloaded` or
-  `:worker_crashed`.
+  The functions of `Pytok` and `Pytok.Chat` return it with `errors: :struct`. Their `!` twins raise
+  it, as do functions that return a bare value, such as `Tokenizers.Tokenizer.get_vocab/2`.
+
+      iex> {:ok, tokenizer} = Pytok.load("openai-community/gpt2")
+      iex> options = [special_tokens: :error, errors: :struct]
+      iex> {:error, error} = Pytok.count(tokenizer, ["Hi", "Hi<|endoftext|>"], options)
+      iex> {error.kind, error.details}
+      {:special_token, %{index: 1, position: 2, token: "<|endoftext|>"}}
+
+    * `:kind` - a `t:kind/0`.
+    * `:reason` - what `{:error, reason}` has without that option: a message, `:timeout`,
+      `:overloaded` or `:worker_crashed`.
+    * `:details` - the numbers and names that the message has.
+
+  docs/errors.md lists the kinds and their details.
   """
 
-  defexception [:reason]
+  # An error that an earlier release stored has only its `reason`.
+  defexception [:reason, kind: :unavailable, details: %{}]
 
+  @type kind ::
+          :invalid_input
+          | :special_token
+          | :too_long
+          | :limit
+          | :template
+          | :lost
+          | :not_found
+          | :network
+          | :unavailable
+          | :timeout
+          | :overloaded
   @type reason :: String.t() | :timeout | :overloaded | :worker_crashed
-  @type t :: %__MODULE__{reason: reason()}
+  @type t :: %__MODULE__{kind: kind(), reason: reason(), details: %{optional(atom()) => term()}}
 
   @impl true
   def message(%{reason: :timeout}), do: "the tokenizer did not answer before the deadline"

@@ -34,15 +34,18 @@ defmodule IREE.Tokenizers.Model do
   @doc false
   @spec read_files(map(), [Path.t()]) :: {:ok, map()} | file_error()
   def read_files(options, paths) do
-    with {:ok, files} <- Result.collect(paths, &Files.read/1),
-         {:ok, _definition} = read <- Client.call(Pytok.Pool, :read_model, [options, files]) do
-      read
-    else
+    case options |> read_definition(paths) |> Result.brief() do
+      {:ok, _definition} = read -> read
       {:error, {{:file, posix}, _message}} -> {:error, posix}
       {:error, {:vocabulary, _message}} -> {:error, :invalid_vocab}
       {:error, {_kind, message}} -> {:error, ArgumentError.exception(message)}
       {:error, _transport} = error -> error
     end
+  end
+
+  defp read_definition(options, paths) do
+    with {:ok, files} <- Result.collect(paths, &Files.read/1),
+         do: Client.call(Pytok.Pool, :read_model, [options, files])
   end
 
   defimpl Inspect do

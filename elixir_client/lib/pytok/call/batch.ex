@@ -73,16 +73,16 @@ defmodule Pytok.Call.Batch do
   end
 
   # A worker sees only its slice of a batch, so it can't tell which input was the bad one.
-  defp name_bad_input({:error, {:invalid, _message}} = error, [_, _ | _] = inputs) do
+  defp name_bad_input({:error, reason} = error, [_, _ | _] = inputs)
+       when elem(reason, 0) == :invalid do
     inputs
     |> Stream.with_index()
     |> Enum.find_value(error, fn {input, index} ->
       texts = if is_tuple(input), do: Tuple.to_list(input), else: [input]
 
       if position = Enum.find_value(texts, &first_bad_byte/1) do
-        Result.invalid(
-          "text is not valid UTF-8 at byte #{position}, in the input at index #{index}"
-        )
+        message = "text is not valid UTF-8 at byte #{position}, in the input at index #{index}"
+        Result.error(:invalid_input, message, %{index: index, position: position})
       end
     end)
   end

@@ -2,9 +2,7 @@ defmodule Pytok.Call.Client do
   @moduledoc false
   # The caller's side of a request: packing it, getting it to a worker, and reading the answer.
 
-  require Logger
-
-  alias Pytok.Call.{Cluster, Exchange, Footprint, Msgpack, Result, Retry, Telemetry}
+  alias Pytok.Call.{Cluster, Exchange, Footprint, Msgpack, Result, Retry, Telemetry, WorkerError}
   alias Pytok.Definition.Parts
   alias Pytok.Pool.{Config, Directory, Loads, Worker}
   alias Pytok.Request
@@ -12,14 +10,6 @@ defmodule Pytok.Call.Client do
   @bytes_per_weight 2048
   # These take long whatever the size of their request, so short calls should go elsewhere.
   @heavy ~w(preload load load_folder build model save save_folder vocab model_files model_definition bpe_options)a
-
-  @kinds %{
-    "invalid" => :invalid,
-    "limit" => :limit,
-    "vocabulary" => :vocabulary,
-    "file" => {:file, :unreadable},
-    "protocol" => :invalid
-  }
 
   @typedoc "A pool, or the worker of this index in a local one."
   @type target :: Pytok.pool() | {:worker, atom(), pos_integer()}
@@ -139,15 +129,5 @@ defmodule Pytok.Call.Client do
     do: with(:ok <- Footprint.check_reply(payload, config.max_result_bytes), do: answer)
 
   defp read({:refused, reason}, _config), do: {:error, reason}
-
-  defp read({:error, payload}, _config) do
-    case Msgpack.decode!(payload) do
-      [kind, message] when is_map_key(@kinds, kind) ->
-        {:error, {@kinds[kind], message}}
-
-      [_internal, traceback] ->
-        Logger.error("a Python worker failed: " <> traceback)
-        {:error, {:internal, "internal error: " <> hd(String.split(traceback, "\n"))}}
-    end
-  end
+  defp read({:error, payload}, _config), do: WorkerError.read(payload)
 end

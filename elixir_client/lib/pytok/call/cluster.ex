@@ -8,7 +8,7 @@ defmodule Pytok.Call.Cluster do
   # Each copy is sent by a process of its own. A send on a full connection can block for a minute,
   # and the caller has a deadline to keep. Killing that process also withdraws the copy.
 
-  alias Pytok.Call.{Exchange, Msgpack, Retry}
+  alias Pytok.Call.{Exchange, Retry, WorkerError}
   alias Pytok.Pool.{Directory, Peers}
   alias Pytok.Request
 
@@ -60,7 +60,7 @@ defmodule Pytok.Call.Cluster do
 
   defp send_copy(%{tag: tag, retry: %{request: request, deadline: deadline}} = call, router) do
     Peers.claim(router, call.name, request.weight)
-    request = %{request | timeout: Exchange.time_left(deadline)}
+    request = %{request | timeout: Exchange.time_left(deadline), error_details: true}
 
     sender =
       spawn_link(fn -> send(tag, {tag, self(), Exchange.ask(router, request, :infinity, nil)}) end)
@@ -112,11 +112,14 @@ defmodule Pytok.Call.Cluster do
   defp conclude(call, _router, {:refused, :timeout} = reply), do: {reply, call}
   defp conclude(call, router, {:refused, _reason} = reply), do: refused(call, router, reply)
 
-  # Nodes may have different limits, and the result must not depend on which one came first.
+  # Nodes may have different limits and releases, and the result must not depend on which one came
+  # first. If all refuse, a node that has the operation gives the better reason, so it stays ahead.
   defp conclude(call, router, {:error, payload} = reply) do
-    if match?(["limit", _message], Msgpack.decode!(payload)),
-      do: refused(call, router, reply),
-      else: {reply, call}
+    case WorkerError.cause(payload) do
+      "limit" -> refused(call, router, reply)
+      "protocol" -> dispatch(%{call | refusals: call.refusals ++ [{router, reply}]})
+      _other -> {reply, call}
+    end
   end
 
   defp conclude(call, _router, unanswered) do

@@ -13,13 +13,18 @@ defmodule Pytok.Call.Preloading do
 
     case pool do
       {:cluster, name} -> on_cluster(name, key, parts, timeout)
-      name -> on_this_node(name, key, parts, timeout)
+      name -> on_local_pool(name, key, parts, timeout)
     end
   end
 
+  @doc "Nodes of earlier releases call this, and can't read an error's kind and details."
+  @spec on_this_node(atom(), binary(), Parts.t(), timeout()) :: :ok | Result.brief()
+  def on_this_node(name, key, parts, timeout),
+    do: name |> on_local_pool(key, parts, timeout) |> Result.brief()
+
   @doc "Other nodes call this, so it keeps its name and its arguments from release to release."
-  @spec on_this_node(atom(), binary(), Parts.t(), timeout()) :: :ok | Result.error()
-  def on_this_node(name, key, parts, timeout) do
+  @spec on_local_pool(atom(), binary(), Parts.t(), timeout()) :: :ok | Result.error()
+  def on_local_pool(name, key, parts, timeout) do
     deadline = Client.deadline(timeout)
 
     # One worker goes first. It refuses a tokenizer that is damaged or one too many, and the others
@@ -48,9 +53,12 @@ defmodule Pytok.Call.Preloading do
     end
   end
 
-  defp on_node(node, arguments) do
-    :erpc.call(node, __MODULE__, :on_this_node, arguments)
+  defp on_node(node, arguments, function \\ :on_local_pool) do
+    :erpc.call(node, __MODULE__, function, arguments)
   catch
+    :error, {:exception, :undef, [{__MODULE__, :on_local_pool, _, _} | _]} ->
+      on_node(node, arguments, :on_this_node)
+
     # A node of the first release can't preload. Its workers load a tokenizer at its first use.
     :error, {:exception, :undef, [{__MODULE__, :on_this_node, _, _} | _]} ->
       :ok

@@ -1,13 +1,52 @@
 defmodule Pytok.Call.Result do
   @moduledoc false
-  # Inside, an error is an atom or `{kind, message}`. Each namespace shows it in its own way.
+  # Results inside the client, and how each namespace shows their errors.
+  #
+  # An error is an atom, `{cause, message}` or `{cause, message, kind, details}`. The cause is what
+  # the mirrors, telemetry and nodes of earlier releases go by. The kind is that of `Pytok.Error`,
+  # and follows from the cause in the short form. To match either form, test `elem(error, 0)`.
 
-  @type kind :: atom() | {:file, File.posix() | atom()}
-  @type error :: {:error, {kind(), String.t()} | atom()}
+  @type cause :: atom() | {:file, File.posix() | atom()}
+  @typedoc "`:unsupported` is a worker's that lacks an operation. Callers see `:unavailable`."
+  @type kind :: Pytok.Error.kind() | :unsupported
+  @type brief :: {:error, {cause(), String.t()} | atom()}
+  @type error :: brief() | {:error, {cause(), String.t(), kind(), map()}}
   @type t(value) :: {:ok, value} | error()
+
+  @bad_input [:invalid_input, :special_token, :too_long, :template, :lost]
+  @not_found [:not_found, :missing, :no_file, :no_repo, :no_revision, :permission_denied]
 
   @spec invalid(String.t()) :: error()
   def invalid(message), do: {:error, {:invalid, message}}
+
+  @doc "An error with details, of a kind of `Pytok.Error` or of a cause."
+  @spec error(Pytok.Error.kind() | cause(), String.t(), map()) :: error()
+  def error(kind, message, details) when kind in @bad_input,
+    do: {:error, {:invalid, message, kind, details}}
+
+  def error(cause, message, details), do: {:error, {cause, message, kind(cause), details}}
+
+  defp kind(cause) when cause in [:invalid, :vocabulary], do: :invalid_input
+  defp kind(cause) when cause in [:limit, :network, :timeout, :overloaded], do: cause
+  defp kind(cause) when cause in @not_found, do: :not_found
+  defp kind({:file, :enoent}), do: :not_found
+  defp kind(:unreachable), do: :network
+  defp kind(:silent), do: :timeout
+  defp kind(_internal_or_crashed), do: :unavailable
+
+  @doc "The long form of an error that has a message."
+  @spec detailed(result) :: result | error() when result: var
+  def detailed({:error, {cause, message}}), do: {:error, {cause, message, kind(cause), %{}}}
+  def detailed(other), do: other
+
+  @doc "The short form, which is all that nodes of earlier releases can read."
+  @spec brief(result) :: result | brief() when result: var
+  def brief({:error, {cause, message, _kind, _details}}), do: {:error, {cause, message}}
+  def brief(other), do: other
+
+  @doc "Whether the worker lacks the operation or an argument, as one of an earlier release may."
+  @spec unsupported?(term()) :: boolean()
+  def unsupported?(result), do: match?({:error, {_cause, _message, :unsupported, _}}, result)
 
   @spec map(t(a), (a -> b)) :: t(b) when a: var, b: var
   def map({:ok, value}, fun), do: {:ok, fun.(value)}
@@ -28,26 +67,53 @@ defmodule Pytok.Call.Result do
 
   @doc "With a reason that can be interpolated, as Bumblebee does."
   @spec plain(t(a)) :: {:ok, a} | {:error, String.t() | atom()} when a: var
-  def plain({:error, {_kind, message}}), do: {:error, message}
+  def plain({:error, error}) when is_tuple(error), do: {:error, elem(error, 1)}
   def plain(other), do: other
 
-  @spec unwrap!(t(a)) :: a when a: var
-  def unwrap!(result) do
-    case plain(result) do
-      {:ok, value} -> value
-      {:error, reason} -> raise Pytok.Error, reason: reason
-    end
-  end
+  @doc "The `:errors` option, as one entry of a schema for `Pytok.Support.Options`."
+  @spec errors_option() :: {:errors, {term(), :plain}}
+  def errors_option, do: {:errors, {{:in, [:plain, :struct]}, :plain}}
+
+  @doc "As the `:errors` option asks for it."
+  @spec public(:ok | t(a), :plain | :struct) ::
+          :ok | {:ok, a} | {:error, Pytok.Error.reason() | Pytok.Error.t()}
+        when a: var
+  def public({:error, _} = error, :plain), do: plain(error)
+  def public({:error, _} = error, :struct), do: {:error, exception(error)}
+  def public(ok, _errors), do: ok
+
+  @doc "A `!` twin's options for the function that it calls, which also refuses what is no list."
+  @spec with_structs(keyword()) :: keyword()
+  def with_structs(opts) when length(opts) >= 0, do: opts ++ [errors: :struct]
+  def with_structs(other), do: other
+
+  @spec unwrap!(:ok | t(a) | {:error, Pytok.Error.t()}) :: :ok | a when a: var
+  def unwrap!({:ok, value}), do: value
+  def unwrap!(:ok), do: :ok
+  def unwrap!({:error, _} = error), do: raise(exception(error))
+
+  defp exception({:error, %Pytok.Error{} = error}), do: error
+  defp exception({:error, {_cause, _message}} = error), do: exception(detailed(error))
+
+  defp exception({:error, {_cause, message, :unsupported, details}}),
+    do: %Pytok.Error{kind: :unavailable, reason: message, details: details}
+
+  defp exception({:error, {_cause, message, kind, details}}),
+    do: %Pytok.Error{kind: kind, reason: message, details: details}
+
+  defp exception({:error, reason}), do: %Pytok.Error{kind: kind(reason), reason: reason}
 
   @doc "As iree_tokenizers gives it."
   @spec iree(t(a)) :: {:ok, a} | {:error, {atom(), String.t()}} when a: var
-  def iree({:error, {kind, message}}), do: {:error, {iree_kind(kind), message}}
+  def iree({:error, error}) when is_tuple(error),
+    do: {:error, {iree_kind(elem(error, 0)), elem(error, 1)}}
+
   def iree({:error, :not_found}), do: {:error, {:not_found, "resource not found"}}
   def iree({:error, atom}), do: {:error, {atom, Exception.message(%Pytok.Error{reason: atom})}}
   def iree(ok), do: ok
 
-  defp iree_kind(kind) when kind in [:invalid, :vocabulary], do: :invalid_argument
+  defp iree_kind(cause) when cause in [:invalid, :vocabulary], do: :invalid_argument
   defp iree_kind(:limit), do: :resource_exhausted
   defp iree_kind({:file, _posix}), do: :not_found
-  defp iree_kind(kind), do: kind
+  defp iree_kind(cause), do: cause
 end

@@ -27,8 +27,8 @@ defmodule Pytok.Call.Telemetry do
     :ok
   end
 
-  # Only the kind, as a message may quote the user's data.
-  defp error({:error, {kind, _message}}), do: kind
+  # Only the cause, as a message may quote the user's data.
+  defp error({:error, error}) when is_tuple(error), do: elem(error, 0)
   defp error({:error, reason}), do: reason
   defp error(_ok), do: nil
 end

@@ -53,7 +53,7 @@ defmodule Pytok.Definition.Component do
   @spec check!(struct(), atom()) :: struct()
   def check!(component, role) do
     case check(component, role) do
-      {:error, {:invalid, message}} -> raise ArgumentError, message
+      {:error, error} when elem(error, 0) == :invalid -> raise ArgumentError, elem(error, 1)
       result -> Result.unwrap!(result)
     end
   end

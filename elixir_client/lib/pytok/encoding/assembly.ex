@@ -124,7 +124,7 @@ defmodule Pytok.Encoding.Assembly do
 
     case check_length(Pytok.Pool, length) do
       :ok -> length
-      {:error, {:limit, message}} -> raise ArgumentError, message
+      {:error, {:limit, message, _kind, _details}} -> raise ArgumentError, message
     end
   end
 

@@ -53,8 +53,11 @@ defmodule Pytok.Load.AnySource do
     do: span(:hub, options, fn -> repo |> Snapshot.load(options, deadline) |> name_both(repo) end)
 
   # The caller may have mistyped a path.
-  defp name_both({:error, {cause, message}}, repo) when cause != :limit,
-    do: {:error, {cause, "#{repo} is no file or folder, and on the Hub: #{message}"}}
+  defp name_both({:error, reason} = error, repo) when elem(reason, 0) != :limit do
+    {:error, {cause, message, kind, details}} = Result.detailed(error)
+    message = "#{repo} is no file or folder, and on the Hub: #{message}"
+    {:error, {cause, message, kind, Map.put(details, :repo, repo)}}
+  end
 
   defp name_both(result, _repo), do: result
 

@@ -5,6 +5,8 @@ defmodule Pytok.Load.Files do
   alias Pytok.Call.Result
   alias Pytok.Pool.{Config, Directory}
 
+  @bad_paths [:eisdir, :enotdir, :eexist, :enametoolong, :eloop, :einval, :badarg]
+
   @doc "A file as a request carries it: its name and its bytes."
   @spec read(Path.t(), Pytok.pool()) :: Result.t(list())
   def read(path, pool \\ Pytok.Pool) do
@@ -53,8 +55,15 @@ defmodule Pytok.Load.Files do
   @spec remove(String.t()) :: Result.t(String.t())
   def remove(path), do: with(:ok <- posix(File.rm(path), "remove", path), do: {:ok, path})
 
-  defp posix({:error, reason}, action, name),
-    do: {:error, {{:file, reason}, "could not #{action} #{name}: #{:file.format_error(reason)}"}}
+  defp posix({:error, reason}, action, name) do
+    message = "could not #{action} #{name}: #{:file.format_error(reason)}"
+    {:error, {{:file, reason}, message, kind(reason, action), %{path: name, posix: reason}}}
+  end
 
   defp posix(ok, _action, _name), do: ok
+
+  defp kind(:enoent, _action), do: :not_found
+  defp kind(:enotdir, "read"), do: :not_found
+  defp kind(reason, _action) when reason in @bad_paths, do: :invalid_input
+  defp kind(_denied_or_full, _action), do: :unavailable
 end

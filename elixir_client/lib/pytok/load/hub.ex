@@ -56,8 +56,10 @@ defmodule Pytok.Load.Hub do
       (Cache.missing?(job.folder, source) or Home.missing?(source))
   end
 
-  defp not_cached(source),
-    do: {:error, {:unreachable, "#{source.url} is not in the cache, and HF_HUB_OFFLINE is set"}}
+  defp not_cached(source) do
+    message = "#{source.url} is not in the cache, and HF_HUB_OFFLINE is set"
+    {:error, {:unreachable, message, :not_found, %{}}}
+  end
 
   # The first copy that loads, or else the error of the first that doesn't, or else `nil`.
   defp load_cached(sources, job) do
@@ -87,7 +89,7 @@ defmodule Pytok.Load.Hub do
          {:ok, data} <- File.read(path) do
       {:ok, data}
     else
-      {:error, {:limit, _}} = error -> error
+      {:error, {:limit, _message, _kind, _details}} = error -> error
       {:error, _posix} -> nil
     end
   end
@@ -103,7 +105,7 @@ defmodule Pytok.Load.Hub do
       {:ok, copy.value}
     else
       case download_first(sources, start_clock(job)) do
-        {:error, {cause, _}} = error when cause in @final -> error
+        {:error, reason} = error when elem(reason, 0) in @final -> error
         {:error, _} = error -> fall_back(copy, error)
         loaded -> loaded
       end
@@ -121,8 +123,8 @@ defmodule Pytok.Load.Hub do
 
   defp download_first([source | others], job) do
     case fetch(source, job) do
-      {:error, {cause, _}} = error when cause in @not_there ->
-        if cause == :no_file and Source.pinned?(source),
+      {:error, reason} = error when elem(reason, 0) in @not_there ->
+        if elem(reason, 0) == :no_file and Source.pinned?(source),
           do: Cache.mark_missing(job.folder, source)
 
         if others == [], do: error, else: download_first(others, job)
@@ -143,10 +145,10 @@ defmodule Pytok.Load.Hub do
         with :ok <- Transfer.check_size(job.transfer, size || 0, source.url),
              do: reuse(source, headers, job) || download(source, Transfer.etag(headers), job)
 
-      {:error, {:unreachable, _}} = error when job.cached != nil ->
+      {:error, reason} = error when elem(reason, 0) == :unreachable and job.cached != nil ->
         error
 
-      {:error, {cause, _}} = error when cause in [:silent, :no_file, :no_revision] ->
+      {:error, reason} = error when elem(reason, 0) in [:silent, :no_file, :no_revision] ->
         error
 
       {:error, :timeout} = error ->
@@ -189,11 +191,13 @@ defmodule Pytok.Load.Hub do
     end
   end
 
-  defp public_cause({:error, {cause, message}}) when cause in [:no_file, :no_revision, :no_repo],
-    do: {:error, {:missing, message}}
+  defp public_cause({:error, reason}) when elem(reason, 0) in [:no_file, :no_revision, :no_repo],
+    do: {:error, put_elem(reason, 0, :missing)}
 
-  defp public_cause({:error, {cause, message}}) when cause in [:unreachable, :silent],
-    do: {:error, {:internal, message}}
+  defp public_cause({:error, reason} = error) when elem(reason, 0) in [:unreachable, :silent] do
+    {:error, {_cause, message, kind, details}} = Result.detailed(error)
+    {:error, {:internal, message, kind, details}}
+  end
 
   defp public_cause(result), do: result
 end

@@ -73,8 +73,9 @@ defmodule Pytok.Load.Loader do
            options = name_encoding(options, repo),
            {:ok, sources} <- sources(repo, options, subfolders),
            load = &load(&1, &2, %{options | timeout: deadline && Client.time_left(deadline)}),
-           {:error, {:missing, message}} <- Hub.fetch_first(sources, options, deadline, load),
-           do: on_404.(message)
+           {:error, error} when elem(error, 0) == :missing <-
+             Hub.fetch_first(sources, options, deadline, load),
+           do: on_404.(elem(error, 1))
     end)
   end
 

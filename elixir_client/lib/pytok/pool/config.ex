@@ -2,6 +2,7 @@ defmodule Pytok.Pool.Config do
   @moduledoc false
   # A pool's options, as `Pytok.Pool` documents them.
 
+  alias Pytok.Call.Result
   alias Pytok.Load.Env
 
   @mib 1024 * 1024
@@ -82,28 +83,33 @@ defmodule Pytok.Pool.Config do
           config[name] != :infinity,
           do: "--#{String.replace("#{name}", "_", "-")}=#{config[name]}"
 
-    if config.cache_dir,
-      do: limits ++ ["--table-dir=" <> Path.join(config.cache_dir, "tables")],
-      else: limits
+    tables = if config.cache_dir, do: ["--table-dir=" <> Path.join(config.cache_dir, "tables")]
+    ["--error-details" | limits] ++ (tables || [])
   end
 
   @doc "Checks that a worker reads a frame with a request of this size."
-  @spec check_frame(t(), non_neg_integer()) :: :ok | Pytok.Call.Result.error()
+  @spec check_frame(t(), non_neg_integer()) :: :ok | Result.error()
   def check_frame(config, size) do
     # The frame also has the request's id.
     if size + 16 < 2 * max(config.max_text_bytes, config.max_file_bytes) + 64 * @mib,
       do: :ok,
-      else: {:error, {:limit, "the request of #{size} bytes is too large (max_file_bytes)"}}
+      else: frame_too_large(config, size)
   end
 
-  @spec check_limit(t(), atom(), non_neg_integer(), String.t()) :: :ok | Pytok.Call.Result.error()
+  defp frame_too_large(config, size) do
+    details = %{limit: :max_file_bytes, value: size, max: config.max_file_bytes}
+    Result.error(:limit, "the request of #{size} bytes is too large (max_file_bytes)", details)
+  end
+
+  @spec check_limit(t(), atom(), non_neg_integer(), String.t()) :: :ok | Result.error()
   def check_limit(config, name, value, what) do
     case config do
       %{^name => limit} when value <= limit ->
         :ok
 
       %{^name => limit} ->
-        {:error, {:limit, "#{what} is #{value}, over the limit of #{limit} (#{name})"}}
+        message = "#{what} is #{value}, over the limit of #{limit} (#{name})"
+        Result.error(:limit, message, %{limit: name, value: value, max: limit})
     end
   end
 end

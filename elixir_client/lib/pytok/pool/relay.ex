@@ -5,7 +5,7 @@ defmodule Pytok.Pool.Relay do
   # It ends when that caller does, which tells the worker that nobody waits. It notices if the
   # worker is killed, and it takes the wait when a connection is too busy to send on.
 
-  alias Pytok.Call.Exchange
+  alias Pytok.Call.{Exchange, Result, WorkerError}
   alias Pytok.Pool.{Config, Directory, Loads}
   alias Pytok.Request
 
@@ -13,8 +13,13 @@ defmodule Pytok.Pool.Relay do
   def start(entry, request) do
     case Config.check_frame(entry.config, :erlang.iolist_size(request.body)) do
       :ok -> spawn(fn -> relay(entry, request) end)
-      {:error, reason} -> spawn(fn -> Request.reply(request, {:refused, reason}) end)
+      error -> spawn(fn -> refuse(request, error) end)
     end
+  end
+
+  defp refuse(request, error) do
+    {:error, reason} = if request.error_details, do: error, else: Result.brief(error)
+    Request.reply(request, {:refused, reason})
   end
 
   defp relay(entry, request) do
@@ -25,6 +30,9 @@ defmodule Pytok.Pool.Relay do
 
   defp forward(tag, request) do
     receive do
+      {^tag, {:error, payload}} when not request.error_details ->
+        Request.reply(request, {:error, WorkerError.brief(payload)})
+
       {^tag, reply} ->
         Request.reply(request, reply)
 

@@ -16,6 +16,7 @@ defmodule Pytok.Request do
     :arrived,
     :expires,
     alone: false,
+    error_details: false,
     misses: 0,
     failed_parts: %{}
   ]
@@ -25,7 +26,8 @@ defmodule Pytok.Request do
   is on another node and has to be asked for some, or `:withheld` if it is on this node and will
   send them all when asked. `caller` is the process that waits, which for a worker
   is on its own node. The worker sets `id`, `arrived`, `expires`, `misses` and `failed_parts`: the
-  error that Python gave for a part, by its digest.
+  error that Python gave for a part, by its digest. `error_details` says that a caller in a cluster
+  can read an error's kind and details, which one of an earlier release can't.
   """
   @type t :: %__MODULE__{}
 

@@ -53,7 +53,7 @@ defmodule Pytok.Load.Hub.Cache do
 
     case Files.write(path(folder, source, etag), data) do
       {:ok, path} -> Enum.each(copies(folder, source) -- [path], &File.rm/1)
-      {:error, {_kind, message}} -> Logger.warning("the tokenizer was not cached: #{message}")
+      {:error, error} -> Logger.warning("the tokenizer was not cached: #{elem(error, 1)}")
     end
   end
 

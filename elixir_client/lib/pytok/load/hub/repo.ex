@@ -53,8 +53,8 @@ defmodule Pytok.Load.Hub.Repo do
                ),
              do: {:ok, %{folder | place: %{place | commit: commit, paths: paths}}}
 
-      {:error, {cause, _}}
-      when cause in [:no_file, :missing, :not_found, :permission_denied, :invalid] ->
+      {:error, reason}
+      when elem(reason, 0) in [:no_file, :missing, :not_found, :permission_denied, :invalid] ->
         {:ok, folder}
 
       error ->
@@ -88,13 +88,16 @@ defmodule Pytok.Load.Hub.Repo do
       {:ok, file, %{place | commit: commit, etags: etags}}
     else
       {:error, {cause, _}} when cause in [:no_file, :missing] ->
-        if folder.only || place.paths,
-          do: {:error, {cause, "#{place.repo} has no #{source.path} at #{place.revision}"}},
-          else: {:ok, nil, place}
+        if folder.only || place.paths, do: absent(cause, place, source), else: {:ok, nil, place}
 
       copy_or_error ->
         copy_or_error
     end
+  end
+
+  defp absent(cause, %{repo: repo, revision: revision}, %{path: path}) do
+    details = %{repo: repo, path: path, revision: revision}
+    Result.error(cause, "#{repo} has no #{path} at #{revision}", details)
   end
 
   @spec commit(Enumerable.t()) :: String.t() | nil

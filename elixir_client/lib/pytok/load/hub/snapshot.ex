@@ -32,7 +32,8 @@ defmodule Pytok.Load.Hub.Snapshot do
 
       _unusable when offline? ->
         message = "#{folder.name} is not in the cache, and HF_HUB_OFFLINE is set"
-        Result.map(shared.() || cached || {:error, {:unreachable, message}}, &elem(&1, 0))
+        not_cached = {:error, {:unreachable, message, :not_found, %{}}}
+        Result.map(shared.() || cached || not_cached, &elem(&1, 0))
 
       _unusable ->
         folder |> start_clock(false) |> download() |> or_else(shared)
@@ -43,8 +44,8 @@ defmodule Pytok.Load.Hub.Snapshot do
     do: update_in(folder.place.transfer, &Transfer.start_clock(&1, cached?))
 
   # These causes are facts about the repository. Any other may be the network's.
-  defp or_else({:error, {cause, _}} = error, _copy)
-       when cause in [:no_file, :no_revision, :limit],
+  defp or_else({:error, reason} = error, _copy)
+       when elem(reason, 0) in [:no_file, :no_revision, :limit],
        do: error
 
   defp or_else({:error, _} = error, copy) do
@@ -84,7 +85,7 @@ defmodule Pytok.Load.Hub.Snapshot do
         end
 
       # The file may be gone, or the mirror may answer only a GET.
-      {:error, {cause, _}} when cause in [:no_file, :missing, :permission_denied, :invalid] ->
+      {:error, reason} when elem(reason, 0) in [:no_file, :missing, :permission_denied, :invalid] ->
         :changed
 
       error ->
@@ -131,7 +132,10 @@ defmodule Pytok.Load.Hub.Snapshot do
 
   @impl true
   def read(folder, path, _count),
-    do: {:error, {:unreachable, "the cached copy of #{folder.name} lacks #{path}"}}
+    do:
+      {:error,
+       {:unreachable, "the cached copy of #{folder.name} lacks #{path}", :not_found,
+        %{path: path}}}
 
   @impl true
   def list(_folder, _subfolder), do: nil

@@ -2,6 +2,7 @@ defmodule Pytok.Load.Hub.Status do
   @moduledoc false
   # What a response's status means.
 
+  alias Pytok.Call.Result
   alias Pytok.Load.HTTP.Response
   alias Pytok.Load.Hub.Source
 
@@ -20,21 +21,23 @@ defmodule Pytok.Load.Hub.Status do
           | :invalid
 
   @spec interpret(Response.t(), Source.t(), boolean()) ::
-          {:ok, Response.t()} | {:error, {cause(), String.t()}}
+          {:ok, Response.t()}
+          | {:error, {cause(), String.t()} | {cause(), String.t(), Result.kind(), map()}}
   def interpret(%{status: status} = response, _source, _authorized?) when status in 200..299,
     do: {:ok, response}
 
   def interpret(response, source, authorized?) do
     case {response.status, Response.header(response.headers, "x-error-code")} do
       {_, "GatedRepo"} ->
-        {:error,
-         {:permission_denied, "the repository is gated; accept its terms and set HF_TOKEN"}}
+        message = "the repository is gated; accept its terms and set HF_TOKEN"
+        Result.error(:permission_denied, message, %{status: response.status})
 
       {404, "EntryNotFound"} ->
         {:error, {:no_file, "resource not found"}}
 
       {404, "RevisionNotFound"} ->
-        {:error, {:no_revision, "#{source.repo} has no revision #{inspect(source.revision)}"}}
+        message = "#{source.repo} has no revision #{inspect(source.revision)}"
+        Result.error(:no_revision, message, %{repo: source.repo, revision: source.revision})
 
       {404, "RepoNotFound"} ->
         {:error, {:no_repo, no_repo(source)}}
@@ -50,13 +53,14 @@ defmodule Pytok.Load.Hub.Status do
 
       {denied, _} when denied in [401, 403] ->
         reason = Response.header(response.headers, "x-error-message")
-        {:error, {:permission_denied, Enum.join(["access denied" | List.wrap(reason)], ": ")}}
+        message = Enum.join(["access denied" | List.wrap(reason)], ": ")
+        Result.error(:permission_denied, message, %{status: denied})
 
       {busy, _} when busy in [407, 408, 429] or busy >= 500 ->
-        {:error, {:unreachable, failure(response)}}
+        failure(:unreachable, response)
 
       _ ->
-        {:error, {:invalid, failure(response)}}
+        failure(:invalid, response)
     end
   end
 
@@ -66,8 +70,9 @@ defmodule Pytok.Load.Hub.Status do
       "check its spelling, or set HF_TOKEN to a token that can read it"
   end
 
-  defp failure(response) do
+  defp failure(cause, %{status: status} = response) do
     body = inspect(response.body, printable_limit: 200)
-    "download of pretrained file failed with status #{response.status}. Response: #{body}"
+    message = "download of pretrained file failed with status #{status}. Response: #{body}"
+    {:error, {cause, message, :network, %{status: status}}}
   end
 end

@@ -70,12 +70,12 @@ defmodule Pytok.Load.Hub.Transfer do
   @doc "Refuses a size that is over the limit."
   @spec check_size(t(), non_neg_integer(), String.t()) :: :ok | Result.error()
   def check_size(transfer, size, name),
-    do: if(size <= transfer.max_bytes, do: :ok, else: too_large(transfer, name))
+    do: if(size <= transfer.max_bytes, do: :ok, else: too_large(transfer, name, %{value: size}))
 
-  defp too_large(transfer, name),
-    do:
-      {:error,
-       {:limit, "the size of #{name} is over the limit of #{transfer.max_bytes} (max_file_bytes)"}}
+  defp too_large(%{max_bytes: max}, name, details) do
+    message = "the size of #{name} is over the limit of #{max} (max_file_bytes)"
+    Result.error(:limit, message, Map.merge(details, %{limit: :max_file_bytes, max: max}))
+  end
 
   defp request(transfer, source, method, limit, backoff_ms) do
     {_client, given} = transfer.http_client
@@ -91,7 +91,7 @@ defmodule Pytok.Load.Hub.Transfer do
         Status.interpret(response, source, Response.header(headers, "authorization") != nil)
 
       {:error, {:too_large, _}} ->
-        too_large(transfer, source.url)
+        too_large(transfer, source.url, %{})
 
       {:error, {cause, message}} when cause in [:cut, :failed] ->
         {:error, {:unreachable, message}}
