@@ -6,19 +6,6 @@ set -eu
 python=$1
 cache=$PWD/.cache
 
-from_conda_forge() {
-  prefix=$cache/$1
-  shift
-  if ! command -v micromamba >/dev/null; then
-    echo "This needs micromamba, to install $* from conda-forge." >&2
-    exit 1
-  fi
-  if [ ! -d "$prefix" ]; then
-    echo "Installing $* from conda-forge in $prefix"
-    micromamba create -y -q -p "$prefix" -c conda-forge "$@" >/dev/null
-  fi
-}
-
 # Makes a venv with this Python, beside copies of the project and its tests, outside the checkout.
 prepare() {
   work=$(mktemp -d)
@@ -74,7 +61,7 @@ test_lowest_versions() {
   run_pytest True --pipelines 10 --ignore-glob '*/test_install*' -k 'not chat_parity'
 }
 
-from_conda_forge elixir elixir=1.19 erlang=28
+scripts/conda_forge.sh "$cache/elixir" elixir=1.19 erlang=28
 (
   cd elixir_client
   export PATH="$cache/elixir/bin:$PATH" MIX_BUILD_ROOT="$cache/elixir-build" PYTOK_PYTHON="$python"
@@ -82,7 +69,7 @@ from_conda_forge elixir elixir=1.19 erlang=28
   mix test --warnings-as-errors
 )
 
-from_conda_forge python "python>=3.14"
+scripts/conda_forge.sh "$cache/python" "python>=3.14"
 prepare "$cache/python/bin/python"
 pip_install "$work/source[test]"
 run_pytest True
@@ -92,5 +79,5 @@ prepare "$python"
 run_pytest False --ignore-glob '*/test_install*'
 
 # The oldest packages have wheels only for the oldest Python.
-from_conda_forge python3.11 python=3.11
+scripts/conda_forge.sh "$cache/python3.11" python=3.11
 test_lowest_versions "$cache/python3.11/bin/python"
