@@ -5,7 +5,7 @@ PY := $(VENV)/bin/python
 MIX := cd elixir_client && PYTOK_PYTHON=$(PY) mix
 KERNELS := $(wildcard pytok_port/kernels/*.py pytok_port/kernels/*.pxd pytok_port/kernels/*.h)
 
-.PHONY: demo test test-python test-elixir test-matrix lint format bench soak sanitize lock package docs setup elixir
+.PHONY: demo test test-python test-elixir test-matrix lint format bench soak sanitize platforms lock package docs setup elixir
 
 demo: setup elixir
 	@$(MIX) run scripts/demo.exs
@@ -47,6 +47,10 @@ soak: setup elixir
 
 sanitize: setup
 	scripts/sanitize.sh $(PY)
+
+# make platforms TARGETS="clang aarch64"
+platforms: setup
+	scripts/platforms.sh $(PY) $(TARGETS)
 
 # Pins the newest versions of what a worker imports, and of what compiles the kernels.
 lock: setup
