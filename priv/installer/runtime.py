@@ -94,7 +94,8 @@ def _shared_libraries(binaries: list[Path]) -> dict[str, Path]:
 
 def verify(target: Path, bundle_folder: Path) -> None:
     """Start the copy as the client will. It could seem to work here on the original's files."""
-    command = [target / "bin" / "python", "-ISB", "-Xutf8", "-c", _IMPORT_ALL, bundle_folder]
+    python = str(target / "bin" / "python")
+    command = [python, "-ISB", "-Xutf8", "-c", _IMPORT_ALL, str(bundle_folder)]
     environment = {"LD_LIBRARY_PATH": str(target / "lib")}
     result = subprocess.run(command, env=environment, capture_output=True, check=False)
     remedy = "Build with another Python, such as Debian's: config :tokenizers, python: PATH"
