@@ -22,6 +22,14 @@ class TokenizerError(ValueError):
         super().__init__(*arguments)
         self.details = details
 
+    def _reworded(self, message: str, **details: Any) -> "TokenizerError":
+        """An error of the same kind and details, for a caller that knows more of the place."""
+        return type(self)(message, **{**self.details, **details})
+
+    def _note(self, **details: Any) -> None:
+        """Add details that the message leaves out."""
+        self.details = {**self.details, **details}
+
 
 class LimitError(TokenizerError):
     """Input that is larger than a `Limits` value allows."""
@@ -33,6 +41,40 @@ class TooLongError(TokenizerError):
     """Input that takes more tokens than the caller's budget."""
 
     kind = "too_long"
+
+
+class NotFoundError(TokenizerError):
+    """A repository, revision or tokenizer that doesn't exist, or is hidden from the caller."""
+
+    kind = "not_found"
+
+
+class MissingFileError(FileNotFoundError):
+    """A file on disk that doesn't exist. It is no `TokenizerError`, but has a kind and details."""
+
+    kind = "not_found"
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        return {"path": self.filename}
+
+
+class NetworkError(TokenizerError):
+    """A download that failed."""
+
+    kind = "network"
+
+
+class DownloadTimeoutError(TokenizerError):
+    """A download that outlasted its deadline, or whose server went silent."""
+
+    kind = "timeout"
+
+
+class UnavailableError(TokenizerError):
+    """An installation that lacks something, such as a library or a cache that it can write."""
+
+    kind = "unavailable"
 
 
 class VocabularyError(TokenizerError):
@@ -71,8 +113,14 @@ class IncompleteError(TokenizerError):
     """Only the first bytes of a file were given, and reading it takes more."""
 
     def __init__(self, needed: int) -> None:
-        super().__init__(f"the file is cut off: it needs at least {needed} bytes")
+        super().__init__(needed)
         self.needed = needed
+
+    def __str__(self) -> str:
+        return f"the file is cut off: it needs at least {self.needed} bytes"
+
+    def _reworded(self, message: str, **details: Any) -> TokenizerError:
+        return TokenizerError(message, **details)
 
 
 class TemplateError(TokenizerError):

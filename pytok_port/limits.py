@@ -32,7 +32,12 @@ class Limits:
 
     def __post_init__(self) -> None:
         if self.max_text_bytes > _LARGEST_TEXT:
-            raise LimitError(f"max_text_bytes can be at most {_LARGEST_TEXT}")
+            raise LimitError(
+                f"max_text_bytes can be at most {_LARGEST_TEXT}",
+                limit="max_text_bytes",
+                value=self.max_text_bytes,
+                max=_LARGEST_TEXT,
+            )
 
 
 DEFAULT_LIMITS = Limits()
@@ -41,4 +46,9 @@ DEFAULT_LIMITS = Limits()
 def check_limit(limits: Limits, name: str, value: int, what: str) -> None:
     """Refuse `value` if it is over the limit `name`."""
     if value > (limit := getattr(limits, name)):
-        raise LimitError(f"{what} is {value}, over the limit of {limit} ({name})")
+        raise LimitError(
+            f"{what} is {value}, over the limit of {limit} ({name})",
+            limit=name,
+            value=value,
+            max=limit,
+        )

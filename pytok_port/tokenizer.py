@@ -502,9 +502,11 @@ class Tokenizer:
             engine.checked(prefix),
         )
         splitter.warn_of_truncation()
-        batch = list(map(engine.checked, text if isinstance(text, list) else [text]))
-        first_index = 0 if isinstance(text, list) else None
-        found = engine.each(lambda texts: list(splitter.spans(texts[0])), batch, first_index)
+        lone = not isinstance(text, list)
+        batch = engine.checked_batch(text) if isinstance(text, list) else [engine.checked(text)]
+        found = engine.each(
+            lambda one: list(splitter.spans(one[0])), batch, None if lone else 0, lone=lone
+        )
         results, size = [], 0
         for data, spans in zip(batch, found, strict=True):
             size += sum(footprint.CHUNK + stop - start for start, stop, _, _ in spans)

@@ -15,7 +15,7 @@ from pytok_port.chunking.structured import StructuredChunker
 from pytok_port.components.definition import refuse
 from pytok_port.engine import Engine
 from pytok_port.engine.guarded import SpecialTokens
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import TokenizerError, TooLongError
 
 Format = Literal["markdown", "prose", "code"]
 # A chunk's start, stop, count of tokens and headings.
@@ -78,8 +78,10 @@ class Splitter:
         taken = self._counting.count([self.prefix], self.add_special_tokens)
         if self.max_tokens <= taken:
             what = "tokens of the prefix and special tokens" if self.prefix else "special tokens"
-            raise TokenizerError(
-                f"max_tokens is {self.max_tokens}, which leaves no room beside {taken} {what}"
+            raise TooLongError(
+                f"max_tokens is {self.max_tokens}, which leaves no room beside {taken} {what}",
+                tokens=taken,
+                max_tokens=self.max_tokens,
             )
         if not 0 <= self.overlap < self.max_tokens:
             raise TokenizerError(

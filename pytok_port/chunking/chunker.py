@@ -20,7 +20,7 @@ from pytok_port.chunking.gaps import (
     gaps,
     grapheme_stops,
 )
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import TooLongError
 from pytok_port.text.utf8 import char_start, char_width
 
 # Tokens past the budget that a window must hold, so that its cut-off end can't mislead.
@@ -48,9 +48,11 @@ class Chunker:
                 yield start, done, tokens
                 overlaps = self.overlap_starts(start, done, min(overlap, self.budget.room - 1))
             elif start == done:
-                raise TokenizerError(
+                raise TooLongError(
                     f"max_tokens is {self.budget.max_tokens}, "
-                    f"too few for the character at byte {start}"
+                    f"too few for the character at byte {start}",
+                    max_tokens=self.budget.max_tokens,
+                    position=start,
                 )
 
     def next_stop(self, start: int, done: int) -> tuple[int, int] | None:

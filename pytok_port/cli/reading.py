@@ -65,7 +65,7 @@ def records(file: io.BufferedReader, field: str) -> Iterator[tuple[int, bytes]]:
         try:
             text = _field_of(line, field)
         except TokenizerError as error:
-            raise TokenizerError(f"line {number}: {error}") from None
+            raise error._reworded(f"line {number}: {error}", line=number) from None
         yield number, text
 
 

@@ -24,7 +24,7 @@ _KIND_NAMES: dict[type, str] = {
 
 
 def refuse(path: str, expected: str, value: object) -> NoReturn:
-    raise TokenizerError(f"{path}: expected {expected}, got {reprlib.repr(value)}")
+    raise TokenizerError(f"{path}: expected {expected}, got {reprlib.repr(value)}", field=path)
 
 
 def checked(value: object, kind: type[T], path: str) -> T:
@@ -45,7 +45,7 @@ def at_path(path: str, function: Callable[..., T], *arguments: object) -> T:
     try:
         return function(*arguments)
     except TokenizerError as error:
-        raise type(error)(f"{path}: {error}") from None
+        raise error._reworded(f"{path}: {error}", field=error.details.get("field", path)) from None
 
 
 class Fields:
@@ -59,7 +59,7 @@ class Fields:
     def get(self, name: str, kind: type[T], default: T = _REQUIRED) -> T:
         value = self.data.get(name)
         if value is None and default is _REQUIRED:
-            raise TokenizerError(f"{self.path}.{name}: missing")
+            raise TokenizerError(f"{self.path}.{name}: missing", field=f"{self.path}.{name}")
         result = default if value is None else checked(value, kind, f"{self.path}.{name}")
         self.definition[name] = result
         return result

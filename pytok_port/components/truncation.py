@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterator
 
 from pytok_port.components.definition import Component, Fields
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import TokenizerError, TooLongError
 
 
 class Truncation(Component):
@@ -44,7 +44,7 @@ class Truncation(Component):
             raise TokenizerError("truncation of the second sequence needs a pair of texts")
         share = room - (sum(lengths) - lengths[target])
         if share <= 0:
-            raise TokenizerError("the sequence to truncate is too short to reach max_length")
+            raise TooLongError("the sequence to truncate is too short to reach max_length")
         return [share if index == target else length for index, length in enumerate(lengths)]
 
 

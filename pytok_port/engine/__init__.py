@@ -83,6 +83,16 @@ class Engine:
             check_limit(self.limits, "max_text_bytes", len(data), "the text's size in bytes")
         return data
 
+    def checked_batch(self, texts: Iterable[Text]) -> list[bytes]:
+        batch: list[bytes] = []
+        try:
+            batch.extend(map(self.checked, texts))
+        except TokenizerError as error:
+            # `extend` keeps the items that came before the error.
+            error._note(index=len(batch))
+            raise
+        return batch
+
     def checked_input(self, item: Text | Sequence[Text]) -> list[bytes]:
         if isinstance(item, (bytes, str)):
             return [self.checked(item)]
@@ -95,19 +105,27 @@ class Engine:
         run: Callable[[list[bytes]], T],
         inputs: Iterable[Text | Sequence[Text]],
         first_index: int | None,
+        *,
+        lone: bool = False,
     ) -> Iterator[T]:
         """Run on each checked input. An error for a special token says which text holds it.
 
-        `first_index` is the place of these inputs in the caller's batch, or None for a lone one.
+        `first_index` is the place of these inputs in the caller's batch. Without it no message
+        names an index, and the detail `index` counts from 0. A `lone` input has no such detail.
         """
         for index, item in enumerate(inputs, first_index or 0):
-            texts = self.checked_input(item)
             try:
+                texts = self.checked_input(item)
                 yield run(texts)
-            except SpecialTokenError as error:
+            except TokenizerError as error:
+                if not lone:
+                    error._note(index=index)
+                if not isinstance(error, SpecialTokenError):
+                    raise
                 places = [] if first_index is None else [f"the input at index {index}"]
                 if len(texts) == 2:
-                    places.insert(0, f"the {'first' if self._refuses(texts[0]) else 'second'} text")
+                    error._note(sequence=(sequence := 0 if self._refuses(texts[0]) else 1))
+                    places.insert(0, f"the {'second' if sequence else 'first'} text")
                 raise (error.within(" of ".join(places)) if places else error) from None
 
     def _refuses(self, text: bytes) -> bool:

@@ -11,7 +11,7 @@ from pytok_port.components.truncation import Truncation
 from pytok_port.engine import Engine, footprint
 from pytok_port.engine.config import Side
 from pytok_port.engine.rows import Row, Rows
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import TokenizerError, TooLongError
 from pytok_port.limits import check_limit
 from pytok_port.text.utf8 import Text, checked_str
 
@@ -82,7 +82,7 @@ def _pad_id(engine: Engine, named: str | None) -> int:
     if named is not None:
         token_id = engine.pipeline.token_to_id(checked_str(named))
         if token_id is None:
-            raise TokenizerError(f"the pad token {named!r} is not in the vocabulary")
+            raise TokenizerError(f"the pad token {named!r} is not in the vocabulary", token=named)
         return token_id
     if engine.config and (pad := engine.config.special_tokens(engine.pipeline).get("pad")):
         return pad[1]
@@ -120,8 +120,10 @@ def _truncation(engine: Engine, options: Options) -> Truncation | None:
 def _padded_length(engine: Engine, longest: int, options: Options) -> int:
     length = options.pad_to or longest
     if length < longest:
-        raise TokenizerError(
-            f"pad_to is {length}, but an input has {longest} tokens: lower max_length"
+        raise TooLongError(
+            f"pad_to is {length}, but an input has {longest} tokens: lower max_length",
+            tokens=longest,
+            max_tokens=length,
         )
     length += -length % (options.pad_to_multiple_of or 1)
     if length > longest:

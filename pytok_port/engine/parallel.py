@@ -69,7 +69,7 @@ def _one_by_one(
     def encode(texts: list[bytes]) -> T:
         return build(texts, list(map(engine.encoder.encode, texts)))
 
-    return engine.each(encode, inputs, first_index)
+    return engine.each(encode, inputs, first_index, lone=first_index is None)
 
 
 def _encode_slice(engine: Engine, build: Build[T], items: list[Input], first_index: int) -> list[T]:

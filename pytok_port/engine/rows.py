@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pytok_port.components.truncation import Truncation
 from pytok_port.engine import Engine, footprint
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import TooLongError
 from pytok_port.text.packed_tokens import Run
 
 # The start, stop and type id of some tokens whose type id is not 0.
@@ -52,9 +52,11 @@ class Rows:
         filling = {gap.position: sequences[gap.sequence] for gap in layout.gaps}
         length = layout.special_count + sum(map(len, filling.values()))
         if length > self._longest:
-            raise TokenizerError(
+            raise TooLongError(
                 f"max_length is {self._longest}, too short for an input"
-                f" with its {layout.special_count} special tokens"
+                f" with its {layout.special_count} special tokens",
+                tokens=length,
+                max_tokens=self._longest,
             )
         footprint.check(self._engine.limits, 4 * length, "the ids")
         ids = array("I")

@@ -12,9 +12,9 @@ from typing import AnyStr, Literal
 from pytok_port.components.definition import refuse
 from pytok_port.engine import Engine, footprint
 from pytok_port.engine.guarded import SpecialTokens
-from pytok_port.errors import SpecialTokenError, TokenizerError
+from pytok_port.errors import SpecialTokenError, TokenizerError, TooLongError
 from pytok_port.text.packed_tokens import Run
-from pytok_port.text.utf8 import Text, char_start
+from pytok_port.text.utf8 import Text, char_start, invalid_utf8, lone_surrogate
 from pytok_port.unicode import graphemes
 
 Keep = Literal["start", "end"]
@@ -69,8 +69,10 @@ def fit(
     counter = engine.guarding("text" if special_tokens == "error" else special_tokens)
     special = counter.count([b""], add_special_tokens)
     if max_tokens < special:
-        raise TokenizerError(
-            f"max_tokens is {max_tokens}, which leaves no room for {special} special tokens"
+        raise TooLongError(
+            f"max_tokens is {max_tokens}, which leaves no room for {special} special tokens",
+            tokens=special,
+            max_tokens=max_tokens,
         )
     data = engine.checked(_readable(sample, left_out, keep))
     kept = _longest_fit(counter, data, not left_out, max_tokens, keep, add_special_tokens)
@@ -98,9 +100,9 @@ def _readable(sample: Text, left_out: int, keep: Keep) -> str:
     try:
         text = (sample.encode() if isinstance(sample, str) else sample).decode()
     except UnicodeEncodeError as error:
-        raise TokenizerError(f"text has a lone surrogate at index {before + error.start}") from None
+        raise lone_surrogate(before + error.start) from None
     except UnicodeDecodeError as error:
-        raise TokenizerError(f"text is not valid UTF-8 at byte {before + error.start}") from None
+        raise invalid_utf8(before + error.start) from None
     if not before:
         return text
     # Where graphemes end can depend on all that came before, as in a row of flags.

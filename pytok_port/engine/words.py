@@ -25,7 +25,7 @@ def checked(engine: Engine, words: Iterable[Text]) -> list[bytes]:
         try:
             found.append(to_utf8(word))
         except TokenizerError as error:
-            raise TokenizerError(f"{error}, in the word at index {index}") from None
+            raise error._reworded(f"{error}, in the word at index {index}", word=index) from None
     check_limit(engine.limits, "max_text_bytes", sum(map(len, found)), "the text's size in bytes")
     return found
 
@@ -35,7 +35,7 @@ def encode(
 ) -> list[PackedStretch]:
     """As `Engine.encode`, for one list of words or a pair."""
     layout, truncation = engine.layouts[len(sequences), add_special_tokens], engine.truncation
-    places = [""] if len(sequences) == 1 else [" of the first list", " of the second list"]
+    places = [None] if len(sequences) == 1 else [0, 1]
     encoded = [_Words(engine, *each) for each in zip(sequences, places, strict=True)]
     size = sum(encoded[gap.sequence].size for gap in layout.gaps)
     footprint.check(engine.limits, size, "the encoding")
@@ -63,9 +63,12 @@ def encode_batch(
         try:
             packed = encode(engine, [checked(engine, s) for s in sequences], add_special_tokens)
         except TokenizerError as error:
+            error._note(index=index)
             if len(inputs) == 1 or isinstance(error, LimitError):
                 raise
-            raise TokenizerError(f"{error}, in the input at index {index}") from None
+            if isinstance(error, SpecialTokenError):
+                raise error.within(f"the input at index {index}") from None
+            raise error._reworded(f"{error}, in the input at index {index}") from None
         size += footprint.of_encoding(packed)
         footprint.check(engine.limits, size, "the results")
         results.append(packed)
@@ -73,9 +76,9 @@ def encode_batch(
 
 
 class _Words:
-    """The tokens of each word of a sequence. `place` names the sequence in an error."""
+    """The tokens of each word of a sequence. `sequence` is its place in a pair, if any."""
 
-    def __init__(self, engine: Engine, words: list[bytes], place: str) -> None:
+    def __init__(self, engine: Engine, words: list[bytes], sequence: int | None) -> None:
         self._words = words
         self._runs: list[bytes] = []
         self.size = self.length = 0
@@ -83,7 +86,11 @@ class _Words:
             try:
                 run = engine.encoder.encode(word)
             except SpecialTokenError as error:
-                raise error.within(f"the word at index {index}{place}") from None
+                place = f"the word at index {index}"
+                if sequence is not None:
+                    place += f" of the {'second' if sequence else 'first'} list"
+                    error._note(sequence=sequence)
+                raise error.within(place, word=index) from None
             self._runs.append(run)
             self.length += len(Run(run))
             self.size += len(run)

@@ -11,7 +11,7 @@ from pytok_port import formats
 from pytok_port.components.models.base import MARKER
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config, Side
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import NotFoundError, TokenizerError
 from pytok_port.formats import tiktoken, tokenizer_config, tokenizer_json
 from pytok_port.formats.config_tokens import read_special_token
 from pytok_port.formats.detection import format_of
@@ -130,9 +130,10 @@ def _whole_file(folder: Folder, names: Sequence[str] | None) -> Source | None:
 
 def _nothing_found(folder: Folder, names: Sequence[str] | None, vocabulary: str) -> TokenizerError:
     holds = "" if names is None else f" It holds {_listed(names) or 'nothing'}."
-    return TokenizerError(
+    return NotFoundError(
         f"{folder.name} has no tokenizer.{holds} Looked for tokenizer.json; {vocabulary}; "
-        "tekken.json; and a .tiktoken or .gguf file"
+        "tekken.json; and a .tiktoken or .gguf file",
+        path=folder.name,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from pytok_port import formats
 from pytok_port.engine import Engine
 from pytok_port.engine.fields import read_component
-from pytok_port.errors import IncompleteError, LimitError, TokenizerError
+from pytok_port.errors import IncompleteError, LimitError, NotFoundError, TokenizerError
 from pytok_port.formats import folder as folder_format
 from pytok_port.formats import tiktoken
 from pytok_port.formats.tiktoken_encodings import infer_encoding
@@ -52,7 +52,7 @@ def load(source: PathLike, options: Options) -> Engine:
         raise
     except TokenizerError as error:
         # The caller may have mistyped a path.
-        raise TokenizerError(f"{source} is no file, and {error}") from None
+        raise error._reworded(f"{source} is no file, and {error}", repo=source) from None
 
 
 def kind_of(name: str) -> Literal["path", "openai", "hub"]:
@@ -78,7 +78,7 @@ def read(folder: LazyFolder, only: str | None, options: Options) -> Engine:
             if only is None:
                 return _read_folder(folder, options)
             if not (source := folder.read([only]).get(only)):
-                raise TokenizerError(f"{folder.name} has no {only}")
+                raise NotFoundError(f"{folder.name} has no {only}", path=only)
             return _read_file(source, options)
         except IncompleteError as error:
             if error.needed <= folder.start_size:

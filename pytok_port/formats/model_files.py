@@ -60,7 +60,9 @@ def read_merges(
             if not pair or line.startswith("#version"):
                 continue
             if len(pair) != 2:
-                raise TokenizerError(f"line {line_number}: expected two tokens, got {line[:80]!r}")
+                raise TokenizerError(
+                    f"line {line_number}: expected two tokens, got {line[:80]!r}", line=line_number
+                )
             resolve_merge(pair, vocabulary, skip, f"line {line_number}")
             merges.append(pair)
     return merges

@@ -79,9 +79,13 @@ def _ranks(source: Source) -> Ranks:
             rank = int(digits)
         except ValueError:
             problem = f"expected a token in base64 and its rank, got {line[:80]!r}"
-            raise TokenizerError(f"line {line_number}: {problem}; is the file cut off?") from None
+            raise TokenizerError(
+                f"line {line_number}: {problem}; is the file cut off?", line=line_number
+            ) from None
         if rank in tokens:
-            raise TokenizerError(f"line {line_number}: rank {rank} again; is the file cut off?")
+            raise TokenizerError(
+                f"line {line_number}: rank {rank} again; is the file cut off?", line=line_number
+            )
         tokens[rank] = token
     ranks = {tokens[rank]: rank for rank in sorted(tokens)}
     if len(ranks) < len(tokens):

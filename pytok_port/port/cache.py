@@ -128,13 +128,21 @@ class Cache:
         self.engine(key)
         keys = self._preloaded | {key}
         if len(keys) > _MOST_PRELOADED:
-            raise LimitError(f"at most {_MOST_PRELOADED} tokenizers can be preloaded")
+            raise LimitError(
+                f"at most {_MOST_PRELOADED} tokenizers can be preloaded",
+                limit="preloads",
+                value=len(keys),
+                max=_MOST_PRELOADED,
+            )
         # Word caches are left out, so that a worker that starts later takes the same tokenizers.
         size = sum(self._entries[need].size for need in self._with_needs(keys))
         if len(keys) > 1 and size > self._budget:
             raise LimitError(
                 f"the preloaded tokenizers would take {size} bytes, "
-                f"over the limit of {self._budget} (cache_bytes)"
+                f"over the limit of {self._budget} (cache_bytes)",
+                limit="cache_bytes",
+                value=size,
+                max=self._budget,
             )
         self._preloaded = keys
 

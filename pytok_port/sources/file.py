@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytok_port.errors import IncompleteError, LimitError, TokenizerError
+from pytok_port.errors import IncompleteError, LimitError, MissingFileError, TokenizerError
 from pytok_port.limits import Limits, check_limit
 
 PathLike = str | os.PathLike[str]
@@ -29,7 +29,10 @@ class Source:
 
     @staticmethod
     def read(path: PathLike, limits: Limits) -> "Source":
-        size = Path(path).stat().st_size
+        try:
+            size = Path(path).stat().st_size
+        except FileNotFoundError as error:
+            raise MissingFileError(error.errno, error.strerror, error.filename) from None
         check_limit(limits, "max_file_bytes", size, f"the size of {os.fspath(path)}")
         return Source(Path(path).read_bytes(), os.fspath(path))
 
@@ -45,7 +48,9 @@ class Source:
         except IncompleteError:
             raise
         except TokenizerError as error:
-            raise (type(error)(f"{self.name}: {error}") if self.name else error) from None
+            if not self.name:
+                raise
+            raise error._reworded(f"{self.name}: {error}", path=self.name) from None
 
     def refuse_impostors(self) -> None:
         """Name the things that people get in place of the file that they meant to download."""
@@ -80,9 +85,11 @@ class Source:
         try:
             return json.loads(text, parse_float=parse_float)
         except RecursionError:
-            raise LimitError("the JSON is nested too deeply (max_json_depth)") from None
+            raise LimitError(
+                "the JSON is nested too deeply (max_json_depth)", limit="max_json_depth"
+            ) from None
         except json.JSONDecodeError as error:
-            raise TokenizerError(_json_problem(text, error)) from None
+            raise _not_json(text, error) from None
         except ValueError as error:
             raise TokenizerError(f"not valid JSON: {error}") from None
 
@@ -96,7 +103,7 @@ def not_utf8(start: bytes, line: int, *, cut_off: bool = False) -> TokenizerErro
         return TokenizerError("the file is UTF-16; save it as UTF-8")
     if cut_off:
         return TokenizerError("the file is cut off in the middle of a character")
-    return TokenizerError(f"line {line} is not valid UTF-8")
+    return TokenizerError(f"line {line} is not valid UTF-8", line=line)
 
 
 def _is_cut_utf8(data: bytes) -> bool:
@@ -116,13 +123,15 @@ def _starts_with_whole_value(text: str) -> bool:
     return True
 
 
-def _json_problem(text: str, error: json.JSONDecodeError) -> str:
+def _not_json(text: str, error: json.JSONDecodeError) -> TokenizerError:
     if not text.strip():
-        return "the file is empty"
+        return TokenizerError("the file is empty")
     unfinished = error.pos and _UNFINISHED_VALUE.fullmatch(text, error.pos)
     if unfinished and not _starts_with_whole_value(text):
-        return "the file is cut off: its JSON ends too early; download it again"
-    return f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+        return TokenizerError("the file is cut off: its JSON ends too early; download it again")
+    line, column = error.lineno, error.colno
+    message = f"not valid JSON at line {line}, column {column}: {error.msg}"
+    return TokenizerError(message, line=line, column=column)
 
 
 def write_atomically(path: PathLike, text: str) -> None:

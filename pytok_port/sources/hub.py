@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
-from pytok_port.errors import LimitError, TokenizerError
+from pytok_port.errors import LimitError, TokenizerError, UnavailableError
 from pytok_port.limits import Limits
 from pytok_port.sources import web
 
@@ -21,7 +21,7 @@ _Loaded = TypeVar("_Loaded")
 
 def require_library() -> None:
     if not find_spec("huggingface_hub"):
-        raise TokenizerError("loading from the Hub needs: pip install huggingface_hub")
+        raise UnavailableError("loading from the Hub needs: pip install huggingface_hub")
 
 
 def usual_files(form: str | None, tiktoken_encoding: str | None) -> list[str]:
@@ -49,7 +49,7 @@ def load_first(
     cached = download.cached_path()
     if hub_download.is_offline():
         if cached is None:
-            raise download.error("it is not in the cache, and HF_HUB_OFFLINE is set")
+            raise download.not_cached()
         return load(cached)
 
     started = time.monotonic()

@@ -14,13 +14,20 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
     EntryNotFoundError,
     GatedRepoError,
     HfHubHTTPError,
+    HFValidationError,
     LocalEntryNotFoundError,
     RepositoryNotFoundError,
     RevisionNotFoundError,
 )
 from huggingface_hub.utils.tqdm import tqdm
 
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import (
+    DownloadTimeoutError,
+    NetworkError,
+    NotFoundError,
+    TokenizerError,
+    UnavailableError,
+)
 from pytok_port.limits import Limits, check_limit
 from pytok_port.sources import web
 
@@ -31,7 +38,7 @@ BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 _TAKES_PROGRESS_BAR = "tqdm_class" in inspect.signature(huggingface_hub.hf_hub_download).parameters
 
 
-class MissingError(TokenizerError):
+class MissingError(NotFoundError):
     """The Hub itself says that the revision or the file doesn't exist."""
 
 
@@ -75,7 +82,7 @@ class Download:
         """Run requests until `timeout` seconds after `started`, and explain their failure."""
         outcome = web.start(work, started + timeout)
         if not outcome.done():
-            raise self.error(f"the download took longer than {timeout} s")
+            raise self.error(f"the download took longer than {timeout} s", DownloadTimeoutError)
         try:
             return outcome.result()
         except TokenizerError:
@@ -83,8 +90,14 @@ class Download:
         except Exception as error:  # noqa: BLE001 - each HTTP library has errors of its own
             raise self._explain(error) from None
 
-    def error(self, cause: str, kind: type[TokenizerError] = TokenizerError) -> TokenizerError:
-        return kind(f"the Hub gave no {' or '.join(self.files)} for {self.name}: {cause}")
+    def error(
+        self, cause: str, kind: type[TokenizerError] = NetworkError, **details: Any
+    ) -> TokenizerError:
+        message = f"the Hub gave no {' or '.join(self.files)} for {self.name}: {cause}"
+        return kind(message, repo=self.name, **details)
+
+    def not_cached(self) -> TokenizerError:
+        return self.error("it is not in the cache, and HF_HUB_OFFLINE is set", NotFoundError)
 
     def _fetch_first(self, deadline: float, *, by_commit: bool) -> str:
         for file in self.files[:-1]:
@@ -129,22 +142,42 @@ class Download:
             case LocalEntryNotFoundError() if error.__cause__:
                 return self._explain(error.__cause__)
             case GatedRepoError():
-                return self.error("the repository is gated; accept its terms and set HF_TOKEN")
+                return self.error(
+                    "the repository is gated; accept its terms and set HF_TOKEN",
+                    NotFoundError,
+                    status=status_of(error),
+                )
             case RepositoryNotFoundError():
                 return self.error(
                     "the repository was not found or requires authentication; "
-                    "check its spelling, or set HF_TOKEN to a token that can read it"
+                    "check its spelling, or set HF_TOKEN to a token that can read it",
+                    NotFoundError,
                 )
             case RevisionNotFoundError():
-                return self.error(f"it has no revision {self.revision!r}", MissingError)
+                return self.error(
+                    f"it has no revision {self.revision!r}", MissingError, revision=self.revision
+                )
             case EntryNotFoundError() if status_of(error):
-                return self.error(f"it has no such file at {self.revision!r}", MissingError)
+                return self.error(
+                    f"it has no such file at {self.revision!r}",
+                    MissingError,
+                    revision=self.revision,
+                )
             case OSError(filename=str(path)):
                 return self.error(
                     f"its cache can't be used ({path}: {error.strerror}); "
-                    "set HF_HOME to a folder that you can write"
+                    "set HF_HOME to a folder that you can write",
+                    UnavailableError,
+                    path=path,
                 )
-        return self.error(" ".join(str(error).split())[:300] or type(error).__name__)
+            case HFValidationError():
+                return self.error(_summary(error), TokenizerError)
+        kind, details = web.classify(error, status_of(error))
+        return self.error(_summary(error), kind, **details)
+
+
+def _summary(error: BaseException) -> str:
+    return " ".join(str(error).split())[:300] or type(error).__name__
 
 
 def status_of(error: BaseException) -> int | None:
@@ -161,7 +194,7 @@ def _guarding_bar(file: str, limits: Limits, deadline: float) -> type[tqdm]:
             self.received += int(n or 0)
             check_limit(limits, "max_file_bytes", self.received, f"the size so far of {file}")
             if time.monotonic() > deadline:
-                raise TokenizerError(f"the download of {file} was abandoned")
+                raise DownloadTimeoutError(f"the download of {file} was abandoned")
             return super().update(n)
 
     return GuardingBar

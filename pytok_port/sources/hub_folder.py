@@ -23,7 +23,7 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
     build_hf_headers,
 )
 
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import NotFoundError
 from pytok_port.limits import Limits
 from pytok_port.sources import disk, web
 from pytok_port.sources.file import Source
@@ -91,7 +91,7 @@ class CachedFolder(LazyFolder):
             return None
         if copy := self.copy(name):
             return copy
-        raise TokenizerError(f"the cached copy of {self.name} lacks {name}")
+        raise NotFoundError(f"the cached copy of {self.name} lacks {name}", path=name)
 
     def is_absent(self, name: str) -> bool:
         if self.record.paths is not None:

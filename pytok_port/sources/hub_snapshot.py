@@ -54,7 +54,7 @@ def load(
     folder.is_patient = kept is None
     try:
         if is_offline:
-            raise folder.download.error("it is not in the cache, and HF_HUB_OFFLINE is set")
+            raise folder.download.not_cached()
         if kept is not None and record and _is_current(record, folder):
             return kept
         folder.open()

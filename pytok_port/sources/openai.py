@@ -8,8 +8,9 @@ from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 from typing import TypeVar
+from urllib.error import HTTPError
 
-from pytok_port.errors import LimitError, TokenizerError
+from pytok_port.errors import DownloadTimeoutError, LimitError, NotFoundError, TokenizerError
 from pytok_port.limits import Limits
 from pytok_port.sources import web
 from pytok_port.sources.file import Source, replace_file
@@ -37,7 +38,7 @@ def load(
             if is_offline or isinstance(error, LimitError):
                 raise
     if is_offline:
-        raise TokenizerError(f"{name} is not in the cache, and HF_HUB_OFFLINE is set")
+        raise NotFoundError(f"{name} is not in the cache, and HF_HUB_OFFLINE is set")
     source = _download(
         f"{_URL}/{name}", limits, web.DOWNLOAD_SECONDS if timeout is None else timeout
     )
@@ -54,8 +55,9 @@ def _download(url: str, limits: Limits, timeout: float) -> Source:
     deadline = time.monotonic() + timeout
     outcome = web.start(lambda: web.get(url, limits.max_file_bytes + 1, deadline, {}), deadline)
     if not outcome.done():
-        raise TokenizerError(f"the download of {url} took longer than {timeout} s")
+        raise DownloadTimeoutError(f"the download of {url} took longer than {timeout} s")
     try:
         return Source.of(outcome.result().body, url, limits)
     except (OSError, HTTPException) as error:
-        raise TokenizerError(f"could not download {url}: {error}") from None
+        kind, details = web.classify(error, error.code if isinstance(error, HTTPError) else None)
+        raise kind(f"could not download {url}: {error}", **details) from None

@@ -9,6 +9,8 @@ from email.message import Message
 from http.client import IncompleteRead
 from typing import NamedTuple, TypeVar
 
+from pytok_port.errors import DownloadTimeoutError, NetworkError, NotFoundError, TokenizerError
+
 _Result = TypeVar("_Result")
 
 # The network's time when the caller sets none, without a cached copy and with one.
@@ -56,3 +58,15 @@ def get(
         if len(body) < most and response.length:
             raise IncompleteRead(bytes(body), response.length)
         return Answer(response.status, response.headers, bytes(body))
+
+
+def classify(
+    error: BaseException, status: int | None
+) -> tuple[type[TokenizerError], dict[str, int]]:
+    """Our class and details for a request's failure, given the answer's status if there was one."""
+    if status:
+        return NotFoundError if status in (401, 403, 404) else NetworkError, {"status": status}
+    # urllib wraps a timeout, and each other HTTP library has classes of its own for one.
+    classes = (*type(error).__mro__, type(getattr(error, "reason", None)))
+    timed_out = any("Timeout" in each.__name__ for each in classes)
+    return DownloadTimeoutError if timed_out else NetworkError, {}

@@ -8,11 +8,20 @@ from pytok_port.errors import TokenizerError
 Text = str | bytes
 
 
+def invalid_utf8(position: int) -> TokenizerError:
+    return TokenizerError(f"text is not valid UTF-8 at byte {position}", position=position)
+
+
+def lone_surrogate(position: int) -> TokenizerError:
+    """The position counts characters, as such a text has no bytes."""
+    return TokenizerError(f"text has a lone surrogate at index {position}", position=position)
+
+
 def to_str(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
-        raise TokenizerError(f"text is not valid UTF-8 at byte {error.start}") from None
+        raise invalid_utf8(error.start) from None
 
 
 def to_utf8(text: Text) -> bytes:
@@ -20,7 +29,7 @@ def to_utf8(text: Text) -> bytes:
         try:
             return text.encode()
         except UnicodeEncodeError as error:
-            raise TokenizerError(f"text has a lone surrogate at index {error.start}") from None
+            raise lone_surrogate(error.start) from None
     if not isinstance(text, bytes):
         raise TokenizerError(f"expected text, got {type(text).__name__}")
     if not text.isascii():

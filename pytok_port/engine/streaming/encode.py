@@ -45,7 +45,9 @@ def _advance(
         text, _ = codecs.utf_8_decode(pending, "strict", final)
     except UnicodeDecodeError as error:
         position = header.dropped_bytes + error.start
-        raise TokenizerError(f"text is not valid UTF-8 at byte {position}") from None
+        raise TokenizerError(
+            f"text is not valid UTF-8 at byte {position}", position=position
+        ) from None
 
     layout = engine.layouts[1, add_special_tokens]
     around = layout.ids_between
