@@ -12,17 +12,19 @@ defmodule Pytok do
   `count/3`, `ids/3` and `chunk/3` take `:add_special_tokens`, `:special_tokens` and `:timeout`, as
   `Tokenizers.Tokenizer.encode/3` does.
 
-  They raise `ArgumentError` for a bad option, or for what is no tokenizer.
-  Text that is not UTF-8, or is over the pool's
-  `:max_text_bytes`, gives `{:error, message}`. So does a result over its `:max_result_bytes`.
+  ## Errors
+
+  Text that is not UTF-8, or is over the pool's `:max_text_bytes`, gives `{:error, message}`. So does
+  a result over its `:max_result_bytes`.
+
+  Each function that returns `{:error, reason}` takes `errors: :struct`, and then gives a
+  `Pytok.Error` with a kind and details to match on. Its `!` twin raises that error. A bad option, or
+  what is no tokenizer, raises `ArgumentError` in every case.
   """
 
-  alias Pytok.Call.{Batch, Chunks, Client, Footprint, Preloading, Result}
-  alias Pytok.Call.{Tensors, TextOptions, Truncating, Words}
+  alias Pytok.Call.{Chunks, Client, Ids, Preloading, Result, Tensors, Truncating, Words}
   alias Pytok.Definition.Value
-  alias Pytok.Encoding.Assembly
   alias Pytok.Load.{AnySource, Loader, Saving}
-  alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Options
   alias Tokenizers.Tokenizer
 
@@ -33,7 +35,10 @@ defmodule Pytok do
           | %{:native_tokenizer => Tokenizer.t(), optional(atom()) => term()}
   @type pool :: Pytok.Pool.name() | {:cluster, Pytok.Pool.name()}
   @type inputs :: Tokenizer.encode_input() | [Tokenizer.encode_input()]
-  @type result(value) :: {:ok, value} | {:error, Pytok.Error.reason()}
+
+  @typedoc "It holds the struct with `errors: :struct`."
+  @type error :: {:error, Pytok.Error.reason() | Pytok.Error.t()}
+  @type result(value) :: {:ok, value} | error()
 
   @typedoc "`start` and `stop` are byte positions in the text."
   @type chunk :: %{
@@ -64,7 +69,7 @@ defmodule Pytok do
         }
 
   @roles [:bos, :eos, :pad, :unk, :sep, :cls, :mask]
-  @schema Options.prepare(TextOptions.schema())
+  @call_schema [{:timeout, {:timeout, nil}}, Result.errors_option()]
   @stages [:added_tokens, :normalizer, :pre_tokenizer, :model, :decoder]
 
   @doc """
@@ -90,6 +95,8 @@ defmodule Pytok do
     * `:subfolder` - where in a repository or folder the model is.
     * `:format` - may also be `:gguf` or `:tekken`.
     * `:timeout` - covers the whole load.
+
+  It also takes `:errors`.
   """
   @spec load(Path.t(), keyword()) :: result(Tokenizer.t())
   def load(source, opts \\ []) do
@@ -99,11 +106,19 @@ defmodule Pytok do
       truncation: {{:in, [:none]}, nil}
     ]
 
-    options =
-      Options.read!(opts, schema ++ Loader.hub_schema("tokenizers_elixir", Tokenizers.HTTPClient))
+    hub_schema = Loader.hub_schema("tokenizers_elixir", Tokenizers.HTTPClient)
+    options = Options.read!(opts, schema ++ hub_schema ++ [Result.errors_option()])
 
-    source |> path!("a path or a model's name") |> AnySource.load(options) |> Result.plain()
+    source
+    |> path!("a path or a model's name")
+    |> AnySource.load(options)
+    |> Result.public(options.errors)
   end
+
+  @doc "As `load/2`, but gives the bare result or raises `Pytok.Error`."
+  @spec load!(Path.t(), keyword()) :: Tokenizer.t()
+  def load!(source, opts \\ []),
+    do: Result.unwrap!(load(source, Result.with_structs(opts)))
 
   @doc """
   What the model's files say about the tokenizer. It calls no worker.
@@ -144,18 +159,23 @@ defmodule Pytok do
   that this tokenizer lacks. Other files, such as weights, stay. It logs a warning if the folder
   would tokenize differently.
 
-  A folder that can't be written gives `{:error, message}`. The only option is `:timeout`, which
-  defaults to the pool's.
+  A folder that can't be written gives `{:error, message}`. The options are `:errors` and
+  `:timeout`, which defaults to the pool's.
   """
   @spec save(tokenizer(), Path.t(), keyword()) :: result(String.t())
   def save(tokenizer, folder, opts \\ []) do
-    options = Options.read!(opts, timeout: {:timeout, nil})
+    options = Options.read!(opts, @call_schema)
 
     tokenizer
     |> Value.of()
     |> Saving.save(path!(folder, "a folder's path"), options.timeout)
-    |> Result.plain()
+    |> Result.public(options.errors)
   end
+
+  @doc "As `save/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec save!(tokenizer(), Path.t(), keyword()) :: String.t()
+  def save!(tokenizer, folder, opts \\ []),
+    do: Result.unwrap!(save(tokenizer, folder, Result.with_structs(opts)))
 
   defp path!(path, expected) do
     if path != "" and
@@ -173,7 +193,12 @@ defmodule Pytok do
       {:ok, [4, 1]}
   """
   @spec count(tokenizer(), inputs(), keyword()) :: result(non_neg_integer() | [non_neg_integer()])
-  def count(tokenizer, inputs, opts \\ []), do: each(tokenizer, :count, inputs, opts, &{:ok, &1})
+  def count(tokenizer, inputs, opts \\ []), do: Ids.count(tokenizer, inputs, opts)
+
+  @doc "As `count/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec count!(tokenizer(), inputs(), keyword()) :: non_neg_integer() | [non_neg_integer()]
+  def count!(tokenizer, inputs, opts \\ []),
+    do: Result.unwrap!(count(tokenizer, inputs, Result.with_structs(opts)))
 
   @doc """
   The ids of `Tokenizers.Tokenizer.encode/3`, packed for `Nx.from_binary(ids, :u32)`.
@@ -186,42 +211,12 @@ defmodule Pytok do
       {:ok, <<0::native-32, 1::native-32>>}
   """
   @spec ids(tokenizer(), inputs(), keyword()) :: result(binary() | [binary()])
-  def ids(tokenizer, inputs, opts \\ []),
-    do: each(tokenizer, :ids, inputs, opts, &pad_batch(Value.of(tokenizer), &1))
+  def ids(tokenizer, inputs, opts \\ []), do: Ids.ids(tokenizer, inputs, opts)
 
-  defp pad_batch(tokenizer, batch) do
-    with {:ok, {length, options}} <-
-           Assembly.batch_padding(tokenizer, batch, &div(byte_size(&1), 4)),
-         bytes =
-           Enum.reduce(batch, 0, &(&2 + Footprint.binaries(1, max(byte_size(&1), 4 * length)))),
-         limit = Directory.config(tokenizer.pool).max_result_bytes,
-         :ok <- Footprint.check(limit, bytes, "the padded ids") do
-      {:ok, Enum.map(batch, &pad_ids(&1, length, options))}
-    else
-      {:ok, nil} -> {:ok, batch}
-      error -> error
-    end
-  end
-
-  defp pad_ids(ids, length, _options) when byte_size(ids) >= 4 * length, do: ids
-
-  defp pad_ids(ids, length, options) do
-    filler = :binary.copy(<<options.pad_id::native-32>>, length - div(byte_size(ids), 4))
-    # `<>` would leave as much room again for a next append.
-    IO.iodata_to_binary(if options.direction == :left, do: [filler, ids], else: [ids, filler])
-  end
-
-  defp each(tokenizer, operation, inputs, opts, finish) do
-    options = Options.read!(opts, @schema)
-    batch = if is_list(inputs), do: inputs, else: [inputs]
-
-    with {:ok, answers} <-
-           Batch.texts(Value.of(tokenizer), operation, batch, options),
-         {:ok, results} <- finish.(answers) do
-      {:ok, if(is_list(inputs), do: results, else: hd(results))}
-    end
-    |> Result.plain()
-  end
+  @doc "As `ids/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec ids!(tokenizer(), inputs(), keyword()) :: binary() | [binary()]
+  def ids!(tokenizer, inputs, opts \\ []),
+    do: Result.unwrap!(ids(tokenizer, inputs, Result.with_structs(opts)))
 
   @doc """
   Cuts a text into chunks whose `count/3` is at most `:max_tokens`.
@@ -258,8 +253,13 @@ defmodule Pytok do
   """
   @spec chunk(tokenizer(), String.t(), keyword()) :: result([chunk()])
   @spec chunk(tokenizer(), [String.t()], keyword()) :: result([[chunk()]])
-  def chunk(tokenizer, texts, opts \\ []),
-    do: tokenizer |> Chunks.run(texts, opts) |> Result.plain()
+  def chunk(tokenizer, texts, opts \\ []), do: Chunks.run(tokenizer, texts, opts)
+
+  @doc "As `chunk/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec chunk!(tokenizer(), String.t(), keyword()) :: [chunk()]
+  @spec chunk!(tokenizer(), [String.t()], keyword()) :: [[chunk()]]
+  def chunk!(tokenizer, texts, opts \\ []),
+    do: Result.unwrap!(chunk(tokenizer, texts, Result.with_structs(opts)))
 
   @doc """
   As much of one end of a text as has a `count/3` of at most `:max_tokens`.
@@ -280,8 +280,12 @@ defmodule Pytok do
     * `:keep` - `:start`, the default, or `:end`.
   """
   @spec truncate(tokenizer(), String.t(), keyword()) :: result(String.t())
-  def truncate(tokenizer, text, opts \\ []),
-    do: tokenizer |> Truncating.truncate(text, opts) |> Result.plain()
+  def truncate(tokenizer, text, opts \\ []), do: Truncating.truncate(tokenizer, text, opts)
+
+  @doc "As `truncate/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec truncate!(tokenizer(), String.t(), keyword()) :: String.t()
+  def truncate!(tokenizer, text, opts \\ []),
+    do: Result.unwrap!(truncate(tokenizer, text, Result.with_structs(opts)))
 
   @doc """
   A model's inputs for texts or pairs, truncated and padded, with a row for each.
@@ -313,8 +317,12 @@ defmodule Pytok do
   Bumblebee's tokenizer gives the defaults by its `:length`, `:pad_direction` and pad token.
   """
   @spec tensors(tokenizer(), inputs(), keyword()) :: result(tensors())
-  def tensors(tokenizer, inputs, opts \\ []),
-    do: tokenizer |> Tensors.build(inputs, opts) |> Result.plain()
+  def tensors(tokenizer, inputs, opts \\ []), do: Tensors.build(tokenizer, inputs, opts)
+
+  @doc "As `tensors/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec tensors!(tokenizer(), inputs(), keyword()) :: tensors()
+  def tensors!(tokenizer, inputs, opts \\ []),
+    do: Result.unwrap!(tensors(tokenizer, inputs, Result.with_structs(opts)))
 
   @doc """
   Encodes text that is split into words, as Hugging Face's `is_pretokenized` does.
@@ -333,7 +341,13 @@ defmodule Pytok do
   @spec encode_words(tokenizer(), words() | [words()], keyword()) ::
           result(Tokenizers.Encoding.t() | [Tokenizers.Encoding.t()])
   def encode_words(tokenizer, words, opts \\ []),
-    do: tokenizer |> Value.of() |> Words.encode(words, opts) |> Result.plain()
+    do: tokenizer |> Value.of() |> Words.encode(words, opts)
+
+  @doc "As `encode_words/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec encode_words!(tokenizer(), words() | [words()], keyword()) ::
+          Tokenizers.Encoding.t() | [Tokenizers.Encoding.t()]
+  def encode_words!(tokenizer, words, opts \\ []),
+    do: Result.unwrap!(encode_words(tokenizer, words, Result.with_structs(opts)))
 
   @doc """
   The bytes that each id stands for in the middle of a text, or `nil` if it has no token.
@@ -348,27 +362,16 @@ defmodule Pytok do
   word, and none added before a special token.
 
   The ids are a list, or packed as `ids/3` gives them. Anything else gives `{:error, message}`. The
-  only option is `:timeout`.
+  options are `:errors` and `:timeout`.
   """
   @spec token_bytes(tokenizer(), [non_neg_integer()] | binary(), keyword()) ::
           result([binary() | nil])
-  def token_bytes(tokenizer, ids, opts \\ []) do
-    options = Options.read!(opts, timeout: {:timeout, nil})
-    tokenizer = Value.of(tokenizer)
-    config = Directory.config(tokenizer.pool)
+  def token_bytes(tokenizer, ids, opts \\ []), do: Ids.token_bytes(tokenizer, ids, opts)
 
-    with {:ok, packed} <- Batch.pack_ids(ids),
-         :ok <-
-           Config.check_limit(
-             config,
-             :max_text_bytes,
-             byte_size(packed),
-             "the ids' size in bytes"
-           ) do
-      Value.call(tokenizer, :token_bytes, [{:bin, packed}], options.timeout)
-    end
-    |> Result.plain()
-  end
+  @doc "As `token_bytes/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec token_bytes!(tokenizer(), [non_neg_integer()] | binary(), keyword()) :: [binary() | nil]
+  def token_bytes!(tokenizer, ids, opts \\ []),
+    do: Result.unwrap!(token_bytes(tokenizer, ids, Result.with_structs(opts)))
 
   @doc """
   Has every worker of the tokenizer's pool load it, so that no call has to wait for that.
@@ -382,15 +385,18 @@ defmodule Pytok do
   moment. Calling it again does no harm.
 
   A pool takes up to 32 tokenizers, which together must fit in its `:cache_bytes`. One more gives
-  `{:error, message}`. The only option is `:timeout`, which defaults to the pool's.
+  `{:error, message}`. The options are `:errors` and `:timeout`, which defaults to the pool's.
   """
-  @spec preload(tokenizer(), keyword()) :: :ok | {:error, Pytok.Error.reason()}
+  @spec preload(tokenizer(), keyword()) :: :ok | error()
   def preload(tokenizer, opts \\ []) do
-    options = Options.read!(opts, timeout: {:timeout, nil})
-
-    with {:error, _reason} = error <- Preloading.run(Value.of(tokenizer), options.timeout),
-         do: Result.plain(error)
+    options = Options.read!(opts, @call_schema)
+    tokenizer |> Value.of() |> Preloading.run(options.timeout) |> Result.public(options.errors)
   end
+
+  @doc "As `preload/2`, but raises `Pytok.Error` if that fails."
+  @spec preload!(tokenizer(), keyword()) :: :ok
+  def preload!(tokenizer, opts \\ []),
+    do: Result.unwrap!(preload(tokenizer, Result.with_structs(opts)))
 
   @doc """
   Gives a tokenizer that uses a `Pytok.Pool` of this name.

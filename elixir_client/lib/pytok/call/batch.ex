@@ -35,7 +35,7 @@ defmodule Pytok.Call.Batch do
     %{add_special_tokens: add_special, timeout: timeout} = options
     config = Directory.config(tokenizer.pool)
 
-    with {:ok, bytes} <- text_size(inputs, 0),
+    with {:ok, bytes} <- text_size(inputs, 0, 0),
          :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the text's size in bytes"),
          :ok <- check_count(config, operation, inputs) do
       guard = TextOptions.guard_arguments(options)
@@ -96,18 +96,20 @@ defmodule Pytok.Call.Batch do
     end
   end
 
-  defp text_size([], bytes), do: {:ok, bytes}
+  defp text_size([], _index, bytes), do: {:ok, bytes}
 
-  defp text_size([text | rest], bytes) when is_binary(text),
-    do: text_size(rest, bytes + byte_size(text))
+  defp text_size([text | rest], index, bytes) when is_binary(text),
+    do: text_size(rest, index + 1, bytes + byte_size(text))
 
-  defp text_size([{a, b} | rest], bytes) when is_binary(a) and is_binary(b),
-    do: text_size(rest, bytes + byte_size(a) + byte_size(b))
+  defp text_size([{a, b} | rest], index, bytes) when is_binary(a) and is_binary(b),
+    do: text_size(rest, index + 1, bytes + byte_size(a) + byte_size(b))
 
-  defp text_size([_other | _], _bytes),
-    do: Result.invalid("input must be either a string or a tuple of two strings")
+  defp text_size([_other | _], index, _bytes) do
+    message = "input must be either a string or a tuple of two strings"
+    Result.error(:invalid_input, message, %{index: index})
+  end
 
-  defp text_size(_other, _bytes), do: Result.invalid("expected a list of inputs")
+  defp text_size(_other, _index, _bytes), do: Result.invalid("expected a list of inputs")
 
   @doc "Decodes lists of ids, or binaries of packed ones."
   @spec decode(Tokenizer.t(), term(), boolean(), timeout() | nil) :: Result.t([String.t()])
@@ -197,7 +199,15 @@ defmodule Pytok.Call.Batch do
     %Tokenizer{pool: pool, key: key, parts: parts} = tokenizer
     rest = if job(job, :indexed), do: rest ++ [first_index], else: rest
     arguments = [{:bin, key}, to_wire(inputs) | rest]
-    Client.call_packed(pool, config, operation, arguments, parts, timeout)
+
+    case Client.call_packed(pool, config, operation, arguments, parts, timeout) do
+      # A worker that was not told where the slice starts counts its inputs from 0.
+      {:error, {cause, message, kind, %{index: index} = details}} when not job(job, :indexed) ->
+        {:error, {cause, message, kind, %{details | index: first_index + index}}}
+
+      result ->
+        result
+    end
   end
 
   defp to_wire([{first, second} | rest]), do: [[{:bin, first}, {:bin, second}] | to_wire(rest)]

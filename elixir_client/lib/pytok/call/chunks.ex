@@ -14,9 +14,9 @@ defmodule Pytok.Call.Chunks do
             overlap: {:any, 0},
             format: {{:in, [:markdown, :prose, :code]}, nil},
             prefix: {:string, ""}
-          ] ++ TextOptions.schema()
+          ] ++ TextOptions.schema_with_errors()
 
-  @spec run(Pytok.tokenizer(), term(), keyword()) :: Result.t(list())
+  @spec run(Pytok.tokenizer(), term(), keyword()) :: Pytok.result(list())
   def run(tokenizer, texts, opts) do
     options = Options.read!(opts, @schema)
     options = %{options | max_tokens: options.max_tokens || Tensors.model_length(tokenizer)}
@@ -26,12 +26,16 @@ defmodule Pytok.Call.Chunks do
       warn_of_truncation(tokenizer, options.max_tokens)
       cut(tokenizer, texts, options)
     end
+    |> Result.public(options.errors)
   end
 
   defp check(texts, options) do
     cond do
-      not (is_binary(texts) or (is_list(texts) and Enum.all?(texts, &is_binary/1))) ->
+      not (is_binary(texts) or is_list(texts)) ->
         Result.invalid("the text must be a string")
+
+      index = is_list(texts) && Enum.find_index(texts, &(not is_binary(&1))) ->
+        Result.error(:invalid_input, "the text must be a string", %{index: index})
 
       options.max_tokens == nil ->
         Result.invalid("max_tokens is required, as the model has no max_length")
@@ -64,7 +68,7 @@ defmodule Pytok.Call.Chunks do
   end
 
   defp cut(tokenizer, text, options) when is_binary(text),
-    do: tokenizer |> cut([text], options) |> Result.map(&hd/1)
+    do: tokenizer |> cut([text], options) |> Result.map(&hd/1) |> Result.lone()
 
   defp cut(tokenizer, texts, options) do
     arguments = [options.max_tokens, options.overlap, options.format, {:bin, options.prefix}]

@@ -44,6 +44,13 @@ defmodule Pytok.Call.Result do
   def brief({:error, {cause, message, _kind, _details}}), do: {:error, {cause, message}}
   def brief(other), do: other
 
+  @doc "For a call with one input and no list, where an index would mean nothing."
+  @spec lone(result) :: result when result: var
+  def lone({:error, {cause, message, kind, details}}),
+    do: {:error, {cause, message, kind, Map.delete(details, :index)}}
+
+  def lone(other), do: other
+
   @doc "Whether the worker lacks the operation or an argument, as one of an earlier release may."
   @spec unsupported?(term()) :: boolean()
   def unsupported?(result), do: match?({:error, {_cause, _message, :unsupported, _}}, result)

@@ -16,13 +16,21 @@ defmodule Pytok.Call.Tensors do
             pad_to: {{:or, [{:in, [:longest]}, :positive, @multiple]}, nil},
             padding_side: {{:in, [:left, :right]}, nil},
             pad_token: {:string, nil}
-          ] ++ TextOptions.schema()
+          ] ++ TextOptions.schema_with_errors()
 
-  @spec build(Pytok.tokenizer(), term(), keyword()) :: Result.t(Pytok.tensors())
+  @spec build(Pytok.tokenizer(), term(), keyword()) :: Pytok.result(Pytok.tensors())
   def build(tokenizer, inputs, opts) do
     options = Options.read!(opts, @schema)
+
+    if is_list(inputs) do
+      tokenizer |> tensors(inputs, options) |> Result.public(options.errors)
+    else
+      tokenizer |> tensors([inputs], options) |> Result.lone() |> Result.public(options.errors)
+    end
+  end
+
+  defp tensors(tokenizer, inputs, options) do
     value = Value.of(tokenizer)
-    inputs = if is_list(inputs), do: inputs, else: [inputs]
     truncating = Value.put_setting(value, :truncation, truncation(tokenizer, options))
 
     with {:ok, pad_id} <- pad_id(tokenizer, options.pad_token),
@@ -96,8 +104,12 @@ defmodule Pytok.Call.Tensors do
 
   defp pad_id(tokenizer, token) do
     case Lookup.token_to_id(Value.of(tokenizer), token) do
-      {:ok, nil} -> Result.invalid("the pad token #{inspect(token)} is not in the vocabulary")
-      result -> result
+      {:ok, nil} ->
+        message = "the pad token #{inspect(token)} is not in the vocabulary"
+        Result.error(:invalid_input, message, %{token: token})
+
+      result ->
+        result
     end
   end
 
@@ -116,9 +128,9 @@ defmodule Pytok.Call.Tensors do
 
     case Enum.find(lengths, &(&1 >= longest)) do
       nil ->
-        Result.invalid(
-          "pad_to is #{List.last(lengths)}, but an input has #{longest} tokens: lower max_length"
-        )
+        most = List.last(lengths)
+        message = "pad_to is #{most}, but an input has #{longest} tokens: lower max_length"
+        Result.error(:too_long, message, %{tokens: longest, max_tokens: most})
 
       length ->
         {:ok, length}

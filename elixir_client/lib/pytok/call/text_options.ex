@@ -18,6 +18,10 @@ defmodule Pytok.Call.TextOptions do
     ]
   end
 
+  @doc "With `:errors`, which the mirrors don't take."
+  @spec schema_with_errors() :: Pytok.Support.Options.schema()
+  def schema_with_errors, do: schema() ++ [Pytok.Call.Result.errors_option()]
+
   @doc "A request's last arguments. The default sends none, so that every release can serve it."
   @spec guard_arguments(t()) :: list()
   def guard_arguments(%{special_tokens: :match}), do: []

@@ -7,9 +7,10 @@ defmodule Pytok.Call.Truncating do
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Options
 
-  @schema [max_tokens: {:any, nil}, keep: {{:in, [:start, :end]}, :start}] ++ TextOptions.schema()
+  @schema [max_tokens: {:any, nil}, keep: {{:in, [:start, :end]}, :start}] ++
+            TextOptions.schema_with_errors()
 
-  @spec truncate(Pytok.tokenizer(), term(), keyword()) :: Result.t(String.t())
+  @spec truncate(Pytok.tokenizer(), term(), keyword()) :: Pytok.result(String.t())
   def truncate(tokenizer, text, opts) do
     options = Options.read!(opts, @schema)
     value = Value.of(tokenizer)
@@ -29,6 +30,7 @@ defmodule Pytok.Call.Truncating do
         deadline = Client.deadline(options.timeout || Directory.config(value.pool).timeout)
         fit(value, text, 6 * max_tokens + 1024, %{options | max_tokens: max_tokens}, deadline)
     end
+    |> Result.public(options.errors)
   end
 
   defp fit(tokenizer, text, wanted, options, deadline) do

@@ -9,14 +9,15 @@ defmodule Pytok.Call.Words do
   alias Pytok.Support.Options
   alias Tokenizers.{Encoding, Tokenizer}
 
-  @spec encode(Tokenizer.t(), term(), keyword()) :: Result.t(Encoding.t() | [Encoding.t()])
+  @spec encode(Tokenizer.t(), term(), keyword()) :: Pytok.result(Encoding.t() | [Encoding.t()])
   def encode(tokenizer, input, opts) do
-    options = Options.read!(opts, TextOptions.schema())
+    options = Options.read!(opts, TextOptions.schema_with_errors())
 
     case input do
       [first | _] when is_list(first) or is_tuple(first) -> encode_all(tokenizer, input, options)
-      _one -> tokenizer |> encode_all([input], options) |> Result.map(&hd/1)
+      _one -> tokenizer |> encode_all([input], options) |> Result.map(&hd/1) |> Result.lone()
     end
+    |> Result.public(options.errors)
   end
 
   defp encode_all(tokenizer, inputs, options) do
@@ -36,7 +37,7 @@ defmodule Pytok.Call.Words do
 
   # The check comes after each input, as a small batch can hold one long list very many times.
   defp to_wire([input | rest], config, done, bytes) do
-    with {:ok, sequences} <- sequences(input),
+    with {:ok, sequences} <- sequences(input, done),
          # A word counts with a space after it, so that empty ones are bounded too.
          bytes = bytes + IO.iodata_length(sequences) + Enum.sum(Enum.map(sequences, &length/1)),
          :ok <- Config.check_limit(config, :max_text_bytes, bytes, "the text's size in bytes") do
@@ -45,12 +46,15 @@ defmodule Pytok.Call.Words do
     end
   end
 
-  defp sequences(input) do
+  defp sequences(input, earlier) do
     sequences = if match?({_, _}, input), do: Tuple.to_list(input), else: [input]
 
-    if Enum.all?(sequences, fn words -> is_list(words) and Enum.all?(words, &is_binary/1) end),
-      do: {:ok, sequences},
-      else: Result.invalid("input must be either a list of strings or a tuple of two such lists")
+    if Enum.all?(sequences, fn words -> is_list(words) and Enum.all?(words, &is_binary/1) end) do
+      {:ok, sequences}
+    else
+      message = "input must be either a list of strings or a tuple of two such lists"
+      Result.error(:invalid_input, message, %{index: length(earlier)})
+    end
   end
 
   defp pad(encodings, nil, _limit), do: {:ok, encodings}
