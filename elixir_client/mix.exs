@@ -56,7 +56,7 @@ defmodule Tokenizers.MixProject do
     root = if @packaged, do: __DIR__, else: Path.dirname(__DIR__)
     in_root = &Path.join(root, &1)
     running = "deployment|operations|limits|hub|performance"
-    reference = "compatibility|formats|folders|cli|protocol|architecture"
+    reference = "compatibility|errors|formats|folders|cli|protocol|architecture"
 
     [
       main: "readme",

@@ -10,7 +10,15 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/chat.md", "docs/loading.md", "docs/python.md", "docs/training.md"]
+    "page",
+    [
+        "README.md",
+        "docs/chat.md",
+        "docs/errors.md",
+        "docs/loading.md",
+        "docs/python.md",
+        "docs/training.md",
+    ],
 )
 def test_the_python_examples_run(page):
     (code,) = re.findall(

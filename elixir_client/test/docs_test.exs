@@ -5,7 +5,13 @@ defmodule Pytok.DocsTest do
 
   # The examples check their own results by matching. Those that only configure, or that
   # need Bumblebee, are left out.
-  for page <- ["README.md", "docs/chat.md", "docs/training.md", "docs/tour.livemd"] do
+  for page <- [
+        "README.md",
+        "docs/chat.md",
+        "docs/errors.md",
+        "docs/training.md",
+        "docs/tour.livemd"
+      ] do
     test "the Elixir code of #{page} runs", %{tmp_dir: folder} do
       blocks =
         Regex.scan(~r/^```elixir\n(.*?)^```/ms, File.read!("../#{unquote(page)}"),
