@@ -1,6 +1,7 @@
 """A worker's life: read the options, greet, and answer until the input ends."""
 
 import argparse
+import os
 from contextlib import suppress
 from dataclasses import fields
 
@@ -26,9 +27,6 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
     parser.add_argument("--cache-bytes", type=int, default=512 * _MIB)
     parser.add_argument("--max-worker-bytes", type=int, help="fail a request that needs more")
     parser.add_argument("--table-dir", help="a folder for tables that workers share")
-    parser.add_argument(
-        "--error-details", action="store_true", help="add [kind, details] to each error"
-    )
     for limit in fields(Limits):
         flag = "--" + limit.name.replace("_", "-")
         parser.add_argument(flag, type=int, default=getattr(DEFAULT_LIMITS, limit.name))
@@ -36,7 +34,6 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
     cache_bytes = options.pop("cache_bytes")
     max_worker_bytes = options.pop("max_worker_bytes")
     table_dir = options.pop("table_dir")
-    error_details = options.pop("error_details")
     limits = Limits(**options)
 
     channel = Channel(
@@ -52,6 +49,8 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
         # Naming tables takes our own source files, which a packager may have left out.
         with suppress(OSError):
             folder = TableFolder(table_dir)
+    # This is no flag, as a client may start a worker of an earlier release, which would refuse one.
+    error_details = os.environ.get("PYTOK_ERROR_DETAILS") == "1"
     session = Session(channel.send, limits, cache_bytes, folder, error_details=error_details)
     try:
         session.greet()

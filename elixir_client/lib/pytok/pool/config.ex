@@ -83,8 +83,9 @@ defmodule Pytok.Pool.Config do
           config[name] != :infinity,
           do: "--#{String.replace("#{name}", "_", "-")}=#{config[name]}"
 
-    tables = if config.cache_dir, do: ["--table-dir=" <> Path.join(config.cache_dir, "tables")]
-    ["--error-details" | limits] ++ (tables || [])
+    if config.cache_dir,
+      do: limits ++ ["--table-dir=" <> Path.join(config.cache_dir, "tables")],
+      else: limits
   end
 
   @doc "Checks that a worker reads a frame with a request of this size."

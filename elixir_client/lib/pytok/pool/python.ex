@@ -65,6 +65,7 @@ defmodule Pytok.Pool.Python do
         do: {~w(-I -S -Xutf8), [{~c"LD_LIBRARY_PATH", embedded_libraries()}]},
         else: {~w(-I), []}
 
+    env = [{~c"PYTOK_ERROR_DETAILS", ~c"1"} | env]
     {:ok, Port.open({:spawn_executable, python}, [args: flags ++ args, env: env] ++ options)}
   rescue
     error -> {:error, "#{python} can't be run: #{Exception.message(error)}."}
