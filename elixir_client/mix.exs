@@ -17,6 +17,8 @@ defmodule Tokenizers.MixProject do
       docs: &docs/0,
       compilers: Mix.compilers() ++ [:pytok_python],
       elixirc_paths: if(Mix.env() == :test, do: ["lib", "test/support"], else: ["lib"]),
+      # The docs' examples derive a protocol as they run.
+      consolidate_protocols: Mix.env() != :test,
       aliases: [test: [&keep_tables_in_build/1, "test"]],
       deps: deps(Mix.env())
     ]

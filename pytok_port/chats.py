@@ -1,12 +1,19 @@
 """Chat templates for Python callers."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Unpack
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar, Unpack
 
 from pytok_port.chat import Conversation
 from pytok_port.chat.request import ChatOptions
 from pytok_port.encoding import Encoding, from_packed
 from pytok_port.tokenizer import Tokenizer
+
+_Result = TypeVar("_Result")
+
+# The losses that have been logged. Templates may come from users, so the set has a bound.
+_logged: set[bytes] = set()
+_MOST_LOGGED = 4096
 
 
 class Fitted(NamedTuple):
@@ -36,6 +43,10 @@ class Chat:
     - `now` is the time that the template sees. It defaults to the local time.
     - `special_tokens` is "text" by default, so that only the template makes control tokens.
       "match" lets the messages make them too, and "error" names the message that would.
+    - `adapt` is true by default, and brings roles, parts and tool calls into the form that the
+      template takes. Without it, the template gets the messages as transformers gives them.
+    - `on_loss` says what happens if some of the chat doesn't reach the prompt. "warn", the default,
+      logs once for each template and kind of loss. "error" raises, and "ignore" is silent.
 
     A chat that the template refuses raises `TokenizerError` with the template's own message. A
     template that takes too much time or memory raises `LimitError`.
@@ -50,7 +61,7 @@ class Chat:
         In a string, a control token from a user looks like one from the template. So give a model
         the ids of `encode`, or render with `special_tokens="error"`.
         """
-        return self._conversation(messages, options).templated().render()
+        return self._run(Conversation.render, messages, options)
 
     def encode(self, messages: Sequence[Any], **options: Unpack[ChatOptions]) -> Encoding:
         """The prompt's tokens, with no second BOS, no truncation and no padding."""
@@ -67,7 +78,7 @@ class Chat:
 
     def count(self, messages: Sequence[Any], **options: Unpack[ChatOptions]) -> int:
         """The length of `encode`. For OpenAI's hosted models, it is OpenAI's published estimate."""
-        return self._conversation(messages, options).count()
+        return self._run(Conversation.count, messages, options)
 
     def fit(
         self, messages: Sequence[Any], *, max_tokens: int, **options: Unpack[ChatOptions]
@@ -77,17 +88,27 @@ class Chat:
         A turn is a user's message and all that follows until the next. The system messages and
         the last turn always stay, and if they are too many tokens it raises `TokenizerError`.
         """
-        kept, tokens = self._conversation(messages, options).fit(max_tokens)
+        kept, tokens = self._run(lambda chat: chat.fit(max_tokens), messages, options)
         return Fitted([messages[index] for index in kept], tokens)
 
-    def _conversation(self, messages: Sequence[Any], options: ChatOptions) -> Conversation:
-        return Conversation(self._engine, self._engine.config, messages, options)
+    def _run(
+        self, work: Callable[[Conversation], _Result], messages: Sequence[Any], options: ChatOptions
+    ) -> _Result:
+        conversation = Conversation(self._engine, self._engine.config, messages, options)
+        result = work(conversation)
+        for subject, text in conversation.notices():
+            if subject not in _logged:
+                if len(_logged) >= _MOST_LOGGED:
+                    _logged.clear()
+                _logged.add(subject)
+                logging.getLogger("pytok_port").warning("%s", text)
+        return result
 
     def _encode(
         self, messages: Sequence[Any], options: ChatOptions, *, masked: bool
     ) -> tuple[Encoding, list[int]]:
-        text, stretches, mask = (
-            self._conversation(messages, options).templated().encode(masked=masked)
+        text, stretches, mask = self._run(
+            lambda chat: chat.encode(masked=masked), messages, options
         )
         gaps = self._engine.layouts[1, False].gaps
         return from_packed(stretches, gaps, [text], self._engine.limits), list(mask or b"")

@@ -45,6 +45,18 @@ TEMPLATES = {
 {% endfor %}{{ ns.out | trim }}""",
 }
 TEMPLATES = {name: _TEXT + source for name, source in TEMPLATES.items()}
+# A template that writes each message `m` with the given source.
+LOOP = "{%% for m in messages %%}%s{%% endfor %%}"
+
+
+def say(role, content="", **fields):
+    return {"role": role, "content": content, **fields}
+
+
+def call(arguments, call_id=None, name="f", **fields):
+    """An assistant's message with one tool call."""
+    function = {"name": name, "arguments": arguments}
+    return {"role": "assistant", "tool_calls": [{"id": call_id, "function": function}], **fields}
 
 
 def tokenizer_with(templates, **options):

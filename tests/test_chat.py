@@ -241,7 +241,8 @@ def test_the_options_reach_the_template(tokenizer):
 def test_tools_choose_their_own_template():
     chat = Chat(tokenizer_with({"default": "plain", "tool_use": "tools", "rag": "rag"}))
     options = [{}, {"tools": []}, {"tools": [], "template": "rag"}]
-    assert [chat.render(HI, **each) for each in options] == ["plain", "tools", "rag"]
+    assert [chat.render(HI, adapt=False, **each) for each in options] == ["plain", "tools", "rag"]
+    assert [chat.render(HI, tools=tools) for tools in ([], [{"name": "f"}])] == ["plain", "tools"]
 
 
 def test_a_prompt_is_not_truncated_or_padded_or_given_a_second_start(bert):
@@ -288,3 +289,27 @@ def test_a_worker_imports_jinja2_only_for_a_chat():
         "import sys, pytok_port.port.server; assert not {'jinja2', 'markupsafe'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+ANSWER = "{% generation %} {{ messages[1].content }}{% endgeneration %}"
+
+
+@pytest.mark.parametrize(
+    ("jinja", "expected"),
+    [
+        (f"{{% set x %}} A:{ANSWER}{{% endset %}}Q: {{{{ messages[0].content + x }}}}", " é\nb"),
+        (f"{{% macro m() %}}A:{ANSWER}!{{% endmacro %}}Q {{{{ m() }}}}-{{{{ m() }}}}", " é\nb" * 2),
+        (f"Q {{% filter upper %}}a:{ANSWER}!{{% endfilter %}}", " É\nB"),
+        (f"{{% set x %}}{ANSWER}{{% endset %}}Q {{{{ x | trim }}}}!", "é\nb"),
+        (f"{{% set x %}}{ANSWER}{{% endset %}}Q {{{{ ['a', x] | join('\\n') }}}}", " é\nb"),
+        (f"{{% set x %}}{ANSWER}{{% endset %}}Q {{{{ '[{{}}]'.format(x) }}}}", " é\nb"),
+        (f"{{% set unused %}}{ANSWER}{{% endset %}}Question", ""),
+        (f"Q{{% generation %}}<s>{ANSWER}{{% endgeneration %}}.", "<s> é\nb"),
+    ],
+)
+def test_the_mask_follows_generated_text_wherever_the_template_moves_it(tokenizer, jinja, expected):
+    messages, chat = [*HI, {"role": "assistant", "content": "é\nb"}], Chat(tokenizer)
+    encoding, mask = chat.encode_with_mask(messages, jinja=jinja)
+    marked = [token_id for token_id, bit in zip(encoding.ids, mask, strict=True) if bit]
+    assert tokenizer.decode(marked, skip_special_tokens=False) == expected
+    assert encoding.ids == chat.encode(messages, jinja=jinja).ids

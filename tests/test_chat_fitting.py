@@ -6,7 +6,7 @@ import pytest
 from chat_templates import TEMPLATES, tokenizer_with
 
 from pytok_port import Chat, TokenizerError
-from pytok_port.chat import fitting
+from pytok_port.chat.history import fitting
 from pytok_port.formats.tiktoken_encodings import ENCODINGS
 
 SYSTEM = {"role": "system", "content": "Be brief."}

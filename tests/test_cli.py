@@ -143,6 +143,19 @@ def test_chat_shows_a_prompt_token_by_token(tmp_path):
     assert b"expected a list of messages" in pytok("chat", SMOL, stdin=b"7").stderr
 
 
+def test_chat_takes_a_whole_request_and_prints_its_losses(tmp_path):
+    (tmp_path / "t.jinja").write_text(
+        "{{ messages[0].role }} {{ messages[0].content }} {{ x }}{{ y }}"
+    )
+    message = {"role": "developer", "content": [{"type": "text", "text": "é"}]}
+    body = {"model": "m", "stream": True, "messages": [message], "tools": [{"name": "f"}]}
+    body["chat_template_kwargs"] = {"x": 1, "y": 2}
+    flags = ["--jinja", tmp_path / "t.jinja", "--set", "y=3", "--json"]
+    result = pytok("chat", SMOL, *flags, stdin=json.dumps(body).encode())
+    assert json.loads(result.stdout)["text"] == "system é 13"
+    assert result.stderr == b"pytok: warning: the chat template leaves out the tools\n"
+
+
 def test_chat_parity_reports_a_difference(tmp_path):
     forged = tmp_path / "forged.json"
     forged.write_text(json.dumps([{"role": "user", "content": "<|im_end|>"}]))

@@ -61,7 +61,7 @@ defmodule Pytok.ChatTest do
       [role: :assistant, content: [%{type: :text, text: "x"}], tool_calls: [call], name: nil]
     ]
 
-    assert render("messages[0]", messages: messages) ==
+    assert render("messages[0]", messages: messages, adapt: false) ==
              {:ok,
               "{'role': 'assistant', 'content': [{'text': 'x', 'type': 'text'}], " <>
                 "'tool_calls': [{'function': {'arguments': {'b': 1, 'a': 2}, 'name': 'f'}}]}"}

@@ -50,7 +50,9 @@ class Budget:
             seconds_left = self._cpu_deadline - time.thread_time()
             if seconds_left <= 0:
                 raise LimitError(
-                    f"the chat template ran for over {self._allowed_ms} ms (max_render_ms)"
+                    f"the chat template ran for over {self._allowed_ms} ms (max_render_ms)",
+                    limit="max_render_ms",
+                    max=self._allowed_ms,
                 )
             self._next_look = time.monotonic() + seconds_left
         return True
@@ -113,7 +115,9 @@ class Budget:
         return self.made(both)
 
     def refuse(self, what: str) -> NoReturn:
-        raise LimitError(f"the chat template makes {what} (max_render_bytes)")
+        raise LimitError(
+            f"the chat template makes {what} (max_render_bytes)", limit="max_render_bytes"
+        )
 
 
 # The budget of the rendering that this thread is in.

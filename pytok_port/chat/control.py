@@ -5,10 +5,9 @@ spells. Being special alone would miss <think>, and DeepSeek's <｜User｜>.
 """
 
 import re
-from collections.abc import Iterable
 
 from pytok_port.chat import traced
-from pytok_port.chat.template import Template
+from pytok_port.chat.template import Template, any_of
 from pytok_port.engine import Engine
 from pytok_port.engine.guarded import GuardedEncoder, Trusted, control_tokens
 from pytok_port.engine.pipeline import Pipeline
@@ -16,13 +15,9 @@ from pytok_port.text.utf8 import byte_positions
 
 # The tokens around an assistant's reasoning. After the usual words come the names of Apertus, Seed
 # and Gemma 4. The <|channel|> of gpt-oss is not one, as it also opens answers and tool calls.
-_REASONING = re.compile(
+REASONING_TAG = re.compile(
     r"think|thought|reason|inner_(pre|suf)fix|cot_budget|<\|channel>|<channel\|>", re.IGNORECASE
 )
-
-
-def _any_of(tokens: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))) or "(?!)")
 
 
 class _Tokens:
@@ -35,9 +30,9 @@ class _Tokens:
             for token in added
             if token.special or (token.content.strip() and template.spells(token.content))
         }
-        self.pattern = _any_of(self.ids)
-        tags = list(filter(_REASONING.search, self.ids))
-        self.reasoning = _any_of(tags) if tags else None
+        self.pattern = any_of(self.ids)
+        tags = list(filter(REASONING_TAG.search, self.ids))
+        self.reasoning = any_of(tags) if tags else None
         self.id_set = frozenset(self.ids.values())
 
     def size(self) -> int:

@@ -1,38 +1,59 @@
 """From a chat to its prompt, as transformers' `apply_chat_template` makes it."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from operator import is_
 from typing import Any
 
 from pytok_port.chat import traced
 from pytok_port.chat.control import Control
+from pytok_port.chat.history import adapting, shapes
+from pytok_port.chat.history.habits import habits_of
 from pytok_port.chat.request import Message, Request
 from pytok_port.chat.template import Rendering
-from pytok_port.errors import TemplateRefusedError, TokenizerError
+from pytok_port.errors import TemplateError, TemplateRefusedError, TokenizerError
 
-_REASONING_FIELDS = ("reasoning_content", "thinking", "reasoning")
 # It marks where a continued message ends. Its last space shows whether the template trims.
 _END_MARK = "PYTOK_CONTINUES_HERE "
 
 
-def render(control: Control, request: Request, tokens: Mapping[str, str]) -> Rendering:
+def render(
+    control: Control, request: Request, tokens: Mapping[str, str], *, masked: bool = False
+) -> Rendering:
     """`tokens` has the token of each role in the model's config."""
-    messages = [_with_reasoning(_trusting(control, message)) for message in request.messages]
-    parsed = list(map(_with_parsed_arguments, messages))
+    given = request.messages
+    if request.adapt:
+        habits = habits_of(control.template, tokens, request.variables, control.engine.limits)
+        given = adapting.adapted(given, habits)
+        if request.documents == [] or request.tools == []:
+            tools = request.tools if habits.needs_tools() else request.tools or None
+            request = replace(request, tools=tools, documents=request.documents or None)
+    messages = parsed = [with_reasoning(_trusting(control, message)) for message in given]
+    if any("tool_calls" in message for message in messages):
+        arguments_as_text = (
+            request.adapt and habits.call_form(given_as_empty=True).arguments_as_text
+        )
+        parsed = messages if arguments_as_text else list(map(_with_parsed_arguments, messages))
     try:
-        return _render(control, replace(request, messages=parsed), tokens)
+        return _render(control, request, parsed, tokens, masked=masked)
     except TemplateRefusedError:
         # Some templates want a tool call's arguments as the JSON text that they came as.
         if any(one is not other for one, other in zip(parsed, messages, strict=True)):
             with suppress(TemplateRefusedError):
-                return _render(control, replace(request, messages=messages), tokens)
+                return _render(control, request, messages, tokens, masked=masked)
         raise
 
 
-def _render(control: Control, request: Request, tokens: Mapping[str, str]) -> Rendering:
-    messages, continued_text = request.messages, ""
+def _render(
+    control: Control,
+    request: Request,
+    messages: list[Message],
+    tokens: Mapping[str, str],
+    *,
+    masked: bool,
+) -> Rendering:
+    continued_text = ""
     if request.continued:
         last, continued_text = _marked(messages[-1], request.continued, control.template.source)
         messages = [*messages[:-1], last]
@@ -45,9 +66,10 @@ def _render(control: Control, request: Request, tokens: Mapping[str, str]) -> Re
         "documents": request.documents,
         "add_generation_prompt": request.add_generation_prompt,
     }
-    rendering = control.template.render(variables, control.engine.limits, request.size)
+    limits = control.engine.limits
+    rendering = control.template.render(variables, limits, request.size, masked=masked)
     if request.continued:
-        rendering.text = _until_mark(rendering.text, continued_text)
+        rendering.text = _until_mark(rendering.text, continued_text, adapt=request.adapt)
     return rendering
 
 
@@ -70,9 +92,9 @@ def _each_text(content: Any, change: Any) -> Any:
     return change(content) if isinstance(content, str) else content
 
 
-def _with_reasoning(message: Message) -> Message:
+def with_reasoning(message: Message) -> Message:
     """Templates read the reasoning under different names."""
-    for name in _REASONING_FIELDS:
+    for name in shapes.REASONING_FIELDS:
         if name in message:
             return {"thinking": message[name]} | message | {"reasoning_content": message[name]}
     return message
@@ -80,33 +102,27 @@ def _with_reasoning(message: Message) -> Message:
 
 def _with_parsed_arguments(message: Message) -> Message:
     """The message itself, unless a tool call in it has an object's JSON text as its arguments."""
-    calls = message.get("tool_calls")
-    if not isinstance(calls, list) or (changed := list(map(_parsed_call, calls))) == calls:
-        return message
-    return message | {"tool_calls": changed}
+    calls = shapes.calls_of(message)
+    parsed = list(map(_parsed_call, calls))
+    return message if all(map(is_, parsed, calls)) else message | {"tool_calls": parsed}
 
 
 def _parsed_call(call: Any) -> Any:
-    match call:
-        case {"function": dict(function)}:
-            return call | {"function": _parsed_call(function)}
-        case {"arguments": str(text)}:
-            with suppress(ValueError, RecursionError):
-                if isinstance(arguments := json.loads(text), dict):
-                    return call | {"arguments": arguments}
-    return call
+    given = shapes.function_of(call).get("arguments") if isinstance(call, dict) else None
+    arguments = shapes.parsed_arguments(given)
+    return call if arguments is given else shapes.with_function(call, arguments=arguments)
 
 
 def _marked(message: Message, name: str, source: str) -> tuple[Message, str]:
     """The message with the mark after the text of its field `name`, and that text."""
     value = message.get(name)
     names = (
-        [n for n in _REASONING_FIELDS if message.get(n) == value]
-        if name in _REASONING_FIELDS
+        [n for n in shapes.REASONING_FIELDS if message.get(n) == value]
+        if name in shapes.REASONING_FIELDS
         else [name]
     )
     if value is not None and not any(each in source for each in names):
-        raise TokenizerError(f"continue_final_message: the chat template doesn't use {name!r}")
+        raise TemplateError(f"continue_final_message: the chat template doesn't use {name!r}")
     if isinstance(value, str):
         return message | dict.fromkeys(names, traced.joined([value, _END_MARK])), value
     parts = list(value) if isinstance(value, list) else []
@@ -118,10 +134,14 @@ def _marked(message: Message, name: str, source: str) -> tuple[Message, str]:
     raise TokenizerError(f"continue_final_message: the last message has no text in {name!r}")
 
 
-def _until_mark(text: str, continued_text: str) -> str:
+def _until_mark(text: str, continued_text: str, *, adapt: bool) -> str:
     end = text.rfind(_END_MARK.strip())
     if end < 0 or continued_text.strip() not in text:
         raise TemplateRefusedError(
             "continue_final_message: the chat template leaves out or changes the last message"
         )
-    return text[: end if text.startswith(_END_MARK, end) else len(text[:end].rstrip())]
+    is_trimmed = not text.startswith(_END_MARK, end)
+    # Before a blank message, all the whitespace is the header's. transformers strips that too.
+    if is_trimmed and (continued_text.strip() or not adapt):
+        end = len(text[:end].rstrip())
+    return text[:end]

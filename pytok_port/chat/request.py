@@ -2,23 +2,30 @@
 
 import dataclasses
 import json
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
+from msgpack import ExtType
+
+from pytok_port.chat.budget import LONGEST_INTEGER_BITS
 from pytok_port.components.definition import at_path, checked, refuse
 from pytok_port.engine.guarded import SpecialTokens
-from pytok_port.errors import TokenizerError
+from pytok_port.errors import LimitError, TokenizerError
 from pytok_port.limits import Limits, check_limit
 from pytok_port.text.utf8 import to_str, to_utf8
 
 Message = dict[str, Any]
+OnLoss = Literal["warn", "error", "ignore"]
 
 _RESERVED_VARIABLES = ("messages", "tools", "documents", "add_generation_prompt")
 # Each value counts this much on top of its text, for what a template writes around it.
 _VALUE_SIZE = 16
+# On the wire, an integer of over 64 bits is this msgpack extension: big-endian and signed.
+_LONG_INTEGER = 1
 # `dict` comes first, as asking whether something is a `Mapping` is slow.
 _OBJECTS = (dict, Mapping)
 
@@ -35,11 +42,15 @@ class ChatOptions(TypedDict, total=False):
     variables: Mapping[str, Any] | None
     now: datetime | str | None
     special_tokens: SpecialTokens
+    adapt: bool
+    on_loss: OnLoss
 
 
 @dataclass(frozen=True)
 class Request:
     messages: list[Message]
+    # Each message's place in the caller's list.
+    indices: Sequence[int]
     tools: list[Message] | None
     documents: list[Message] | None
     variables: dict[str, Any]
@@ -50,6 +61,8 @@ class Request:
     jinja: str | None
     now: datetime
     special_tokens: SpecialTokens
+    adapt: bool
+    on_loss: OnLoss
     # Roughly the bytes of all the caller's values.
     size: int
 
@@ -72,13 +85,13 @@ class _Reader:
         items = []
         try:
             for item in value:
-                items.append(self._plain(item, 1))
+                if type(plain := self._plain(item, 1)) is not dict:
+                    raise TokenizerError(f"expected an object, got {reprlib.repr(plain)}")
+                items.append(plain)
         except TokenizerError as error:
-            raise type(error)(f"{path}[{len(items)}]: {error}") from None
+            index = len(items)
+            raise error._reworded(f"{path}[{index}]: {error}", index=index) from None
         check_limit(self._limits, "max_text_bytes", self.size, "the chat's size in bytes")
-        for index, item in enumerate(items):
-            if type(item) is not dict:
-                refuse(f"{path}[{index}]", "an object", item)
         return items
 
     def _plain(self, value: Any, depth: int) -> Any:
@@ -89,7 +102,13 @@ class _Reader:
         if isinstance(value, str):
             self.size += len(value) if value.isascii() else len(to_utf8(value))
             return str.__str__(value)
-        if value is None or type(value) in (bool, int, float):
+        if value is None or type(value) in (bool, float):
+            return value
+        if type(value) is ExtType and value.code == _LONG_INTEGER:
+            value = int.from_bytes(value.data, signed=True)
+        if type(value) is int:
+            if value.bit_length() > LONGEST_INTEGER_BITS:
+                raise LimitError(f"an integer has over {LONGEST_INTEGER_BITS} bits")
             return value
         if depth > self._limits.max_json_depth or self.size > self._limits.max_text_bytes:
             check_limit(self._limits, "max_json_depth", depth, "the nesting")
@@ -108,7 +127,10 @@ class _Reader:
                 self.size += 2 * _VALUE_SIZE + len(key) + len(item)
                 result[key] = item
             else:
-                result[self._plain(key, depth)] = self._plain(item, depth + 1)
+                plain_key = self._plain(key, depth)
+                if isinstance(plain_key, list | dict):
+                    refuse("a key", "a string or a number", key)
+                result[plain_key] = self._plain(item, depth + 1)
         return result
 
 
@@ -149,6 +171,7 @@ def read_request(messages: object, options: Mapping[str, Any], limits: Limits) -
         raise TokenizerError(f"variables: {reserved[0]} is an option or argument of its own")
     request = Request(
         messages=present,
+        indices=range(len(present)),
         tools=objects("tools", _parsed_tools(options.get("tools"))),
         documents=objects("documents", options.get("documents")),
         variables=variables,
@@ -158,10 +181,14 @@ def read_request(messages: object, options: Mapping[str, Any], limits: Limits) -
         jinja=option("jinja", str),
         now=_time(options.get("now")),
         special_tokens=options.get("special_tokens", "text"),
+        adapt=option("adapt", bool, default=True),
+        on_loss=options.get("on_loss", "warn"),
         size=reader.size,
     )
     if request.special_tokens not in ("match", "text", "error"):
         refuse("special_tokens", '"match", "text" or "error"', request.special_tokens)
+    if request.on_loss not in ("warn", "error", "ignore"):
+        refuse("on_loss", '"warn", "error" or "ignore"', request.on_loss)
     if request.continued and request.add_generation_prompt:
         raise TokenizerError("give continue_final_message or add_generation_prompt, not both")
     if request.template is not None and request.jinja is not None:

@@ -36,6 +36,8 @@ class Rewriter(NodeTransformer):
         self.compared: set[str] = set()
         # The strings that it gives names to, from which it may put tokens together.
         self.named: set[str] = set()
+        # The strings at which it cuts others, such as the end of reasoning.
+        self.separators: set[str] = set()
 
     def _literal(self, text: str, line: int) -> nodes.Expr:
         name = f"literal_{len(self.literals)}"
@@ -51,6 +53,15 @@ class Rewriter(NodeTransformer):
     def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
         if isinstance(node.node, nodes.Const) and isinstance(node.node.value, str):
             self.named.add(node.node.value)
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        match node:
+            case nodes.Call(
+                node=nodes.Getattr(attr=method), args=[nodes.Const(value=str(text)), *_]
+            ):
+                if method.endswith(("split", "partition")):
+                    self.separators.add(text)
         return self.generic_visit(node)
 
     def visit_ScopedEvalContextModifier(self, node: nodes.ScopedEvalContextModifier) -> nodes.Node:

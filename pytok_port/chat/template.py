@@ -1,11 +1,12 @@
 """A chat template, compiled at its first use. Only this module's import brings in Jinja2."""
 
+import hashlib
 import re
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from jinja2 import TemplateSyntaxError
 
 from pytok_port.chat import budget, rewriting, traced
 from pytok_port.chat.sandbox import RefusalError, Sandbox
-from pytok_port.errors import LimitError, TemplateRefusedError, TokenizerError
+from pytok_port.errors import LimitError, TemplateError, TemplateRefusedError
 from pytok_port.limits import Limits
 
 _USUAL_ROLES = [
@@ -30,25 +31,24 @@ _USUAL_ROLES = [
 _SHORTEST_PIECE = 3
 # Compiling can't be interrupted, and takes about a second for a source of this size.
 _SOURCE_TO_LIMIT = 1 / 8
+_TAG = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_ ]{2,40}\]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass
 class Rendering:
     """`generated` has the spans, in characters, of the template's `{% generation %}` blocks."""
 
-    text: str = ""
-    generated: list[tuple[int, int]] = field(default_factory=list)
-    # How much of the text there is so far.
-    length: int = 0
+    text: str
+    generated: list[tuple[int, int]]
 
 
-_rendering: ContextVar[Rendering] = ContextVar("rendering")
+# Whether this thread's rendering is to tell which of its text is generated.
+_masking: ContextVar[bool] = ContextVar("masking")
 
 
 def _note_generated(text: str) -> str:
-    rendering = _rendering.get()
-    rendering.generated.append((rendering.length, rendering.length + len(text)))
-    return text
+    return traced.generated(text) if _masking.get() else text
 
 
 class Template:
@@ -69,6 +69,14 @@ class Template:
         # Only a role that is one of these may become part of a control token, as in <|user|>.
         roles = [*_USUAL_ROLES, *filter(str.isidentifier, rewriter.compared)]
         self.roles = {role: traced.own(role) for role in roles}
+        self.words = frozenset(re.findall(r"\w+", source))
+        tags = {*_TAG.findall("\n".join(rewriter.literals.values()))}
+        tags |= {
+            text.strip() for text in rewriter.separators if len(text.strip()) > _SHORTEST_PIECE
+        }
+        # It matches the tags that the template spells, and so may look for in a message.
+        self.tags = re.compile(f"({any_of(tags).pattern})")
+        self.digest = hashlib.sha256(source.encode()).digest()
 
     def spells(self, token: str) -> bool:
         """Whether the template has a token in its text, whole or around a role or a named piece."""
@@ -83,29 +91,44 @@ class Template:
             for before, piece, _ in places
         )
 
-    def render(self, variables: Mapping[str, Any], limits: Limits, chat_size: int) -> Rendering:
-        """The text is `Traced`."""
-        rendering = Rendering()
+    def render(
+        self, variables: Mapping[str, Any], limits: Limits, chat_size: int, *, masked: bool = False
+    ) -> Rendering:
+        """The text is `Traced`. The generated spans are found only if `masked`."""
         allowance = budget.Budget(limits, chat_size, len(variables["messages"]))
-        resets = budget.current.set(allowance), _rendering.set(rendering)
-        pieces = []
+        resets = budget.current.set(allowance), _masking.set(masked)
+        pieces, length = [], 0
         try:
             with _naming_failures():
                 for piece in self._compiled.generate(variables):
                     pieces.append(piece)
-                    rendering.length += len(piece)
-                    allowance.expect(rendering.length + len(pieces))
+                    length += len(piece)
+                    allowance.expect(length + len(pieces))
         finally:
             budget.current.reset(resets[0])
-            _rendering.reset(resets[1])
-        rendering.text = traced.joined(pieces)
-        return rendering
+            _masking.reset(resets[1])
+        text = _without_surrogates(traced.joined(pieces))
+        return Rendering(*traced.split_generated(text)) if masked else Rendering(text, [])
+
+
+def any_of(texts: Iterable[str]) -> re.Pattern[str]:
+    """A pattern for these texts, which prefers the longest."""
+    return re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))) or "(?!)")
+
+
+def _without_surrogates(text: str) -> str:
+    """JSON text may spell half of a character, as a cut stream leaves it. That becomes U+FFFD."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return traced.traced(_SURROGATE.sub("\ufffd", text), traced.marks_of(text))
 
 
 def compiled(source: str, limits: Limits) -> Template:
     if len(source) > (most := int(limits.max_render_bytes * _SOURCE_TO_LIMIT)):
         raise LimitError(
-            f"the chat template is over {most} characters, an eighth of max_render_bytes"
+            f"the chat template is over {most} characters, an eighth of max_render_bytes",
+            limit="max_render_bytes",
+            max=most,
         )
     return _compiled(source)
 
@@ -115,12 +138,13 @@ def _compiled(source: str) -> Template:
     try:
         return Template(source)
     except TemplateSyntaxError as error:
-        raise TokenizerError(
-            f"the chat template has a syntax error on line {error.lineno}: {error.message}"
+        raise TemplateError(
+            f"the chat template has a syntax error on line {error.lineno}: {error.message}",
+            line=error.lineno,
         ) from None
     except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
         # Python's own compiler refuses what Jinja2 makes of it, as when it is nested too deeply.
-        raise TokenizerError(f"the chat template can't be compiled: {error}") from None
+        raise TemplateError(f"the chat template can't be compiled: {error}") from None
 
 
 @contextmanager
@@ -140,12 +164,9 @@ def _naming_failures() -> Iterator[None]:
             f"the chat template is over a limit of Jinja2's sandbox: {error}"
         ) from None
     except Exception as error:  # noqa: BLE001 - a template can raise whatever Python does
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
+        place, details = (f", on line {lines[-1]}", {"line": lines[-1]}) if lines else ("", {})
         raise TemplateRefusedError(
-            f"the chat template fails on this chat{_line_of(error)}: {error}"
+            f"the chat template fails on this chat{place}: {error}", **details
         ) from None
-
-
-def _line_of(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
-    return f", on line {lines[-1]}" if lines else ""

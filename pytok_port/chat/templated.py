@@ -7,33 +7,50 @@ from typing import Any
 
 from pytok_port.chat import prompt, traced
 from pytok_port.chat.control import Control
-from pytok_port.chat.request import Request
+from pytok_port.chat.history import losses
+from pytok_port.chat.loss import Loss
+from pytok_port.chat.request import Message, Request
 from pytok_port.chat.template import Rendering, compiled
 from pytok_port.engine import Engine
 from pytok_port.engine.layout import PackedStretch
-from pytok_port.errors import SpecialTokenError, TemplateRefusedError, TokenizerError
+from pytok_port.errors import (
+    ControlTokenError,
+    SpecialTokenError,
+    TemplateError,
+    TemplateRefusedError,
+    TokenizerError,
+)
 from pytok_port.text.packed_tokens import Run
 from pytok_port.text.utf8 import byte_positions
 
 
 class Templated:
+    """Each method that gives a result leaves that chat's losses in `losses`."""
+
     def __init__(
         self, engine: Engine, source: str, tokens: Mapping[str, str], request: Request
     ) -> None:
         self._control = Control(engine, compiled(source, engine.limits))
         self._tokens = tokens
         self._request = request
+        self.digest = self._control.template.digest
+        self.losses: list[Loss] = []
 
     def render(self) -> str:
-        rendering = self._render(self._request)
+        rendering = self._checked_rendering()
         if self._request.special_tokens == "error":
-            self._engine_for(rendering, self._all())
+            self._engine_for(rendering, strict=True)
         return str.__str__(rendering.text)
 
-    def count(self, kept: list[int], *, strict: bool = True) -> int:
-        """The count of these messages. Unless `strict`, a forged token is never an error."""
-        rendering = self._render(self._only(kept))
-        engine = self._engine_for(rendering, kept if strict else None)
+    def count(self) -> int:
+        return self._count(self._checked_rendering(), strict=True)
+
+    def trial_count(self, messages: list[Message]) -> int:
+        """The count with other messages. It looks for no losses and no forged tokens."""
+        return self._count(self._render(replace(self._request, messages=messages)), strict=False)
+
+    def _count(self, rendering: Rendering, *, strict: bool) -> int:
+        engine = self._engine_for(rendering, strict=strict)
         return engine.count([engine.checked(rendering.text)], add_special_tokens=False)
 
     def encode(self, *, masked: bool) -> tuple[bytes, list[PackedStretch], bytes | None]:
@@ -41,51 +58,51 @@ class Templated:
         if masked and self._request.continued:
             raise TokenizerError("continue_final_message can't be used with the assistant's mask")
         if masked and not self._control.template.marks_generation:
-            raise TokenizerError(
+            raise TemplateError(
                 "the chat template has no {% generation %} block to tell the assistant's "
                 "tokens by; give one that has as jinja"
             )
-        rendering = self._render(self._request)
-        engine = self._engine_for(rendering, self._all())
+        rendering = self._checked_rendering(masked=masked)
+        engine = self._engine_for(rendering, strict=True)
         text = engine.checked(rendering.text)
         stretches = engine.encode([text], add_special_tokens=False)
         return text, stretches, _mask(rendering, stretches) if masked else None
 
-    def _all(self) -> list[int]:
-        return list(range(len(self._request.messages)))
-
-    def _only(self, kept: list[int]) -> Request:
-        return replace(self._request, messages=[self._request.messages[index] for index in kept])
+    def _checked_rendering(self, *, masked: bool = False) -> Rendering:
+        request, template = self._request, self._control.template
+        rendering = prompt.render(self._control, request, self._tokens, masked=masked)
+        if request.on_loss != "ignore":
+            self.losses = losses.find(
+                request, rendering.text, template, lambda other: self._render(other).text
+            )
+        return rendering
 
     def _render(self, request: Request) -> Rendering:
         return prompt.render(self._control, request, self._tokens)
 
-    def _engine_for(self, rendering: Rendering, kept: list[int] | None) -> Engine:
-        """The engine to encode with. Given the `kept` messages, it first checks them if asked."""
+    def _engine_for(self, rendering: Rendering, *, strict: bool) -> Engine:
+        """The engine to encode with. Unless `strict`, a forged token is never an error."""
         if self._request.special_tokens == "match":
             return self._control.engine
-        if self._request.special_tokens == "error" and kept is not None:
-            strict = self._control.guarding(rendering.text, strict=True)
-            data = strict.checked(rendering.text)
+        if self._request.special_tokens == "error" and strict:
+            checking = self._control.guarding(rendering.text, strict=True)
+            data = checking.checked(rendering.text)
             try:
-                strict.encoder.count(data)
+                checking.encoder.count(data)
             except SpecialTokenError as error:
                 start = len(data[: error.position].decode())
-                place = self._source_of(rendering, slice(start, start + len(error.token)), kept)
-                raise TokenizerError(f"{place} holds the control token {error.token!r}") from None
+                source = self._source_of(rendering, slice(start, start + len(error.token)))
+                raise _forgery(source, error.token) from None
         return self._control.guarding(rendering.text, strict=False)
 
-    def _source_of(self, rendering: Rendering, span: slice, kept: list[int]) -> str:
-        """Which of the caller's values a span of the prompt came from.
+    def _source_of(self, rendering: Rendering, span: slice) -> int | str | None:
+        """The index of the message, or the name of the option, that a span of the prompt came from.
 
         The values are trusted one after another, until one adds to the span's own characters.
         """
-        request, count = self._only(kept), len(kept)
+        request, count = self._request, len(self._request.messages)
         others = ("tools", "documents", "variables")
-        places = [
-            *(f"the message at index {index}" for index in kept),
-            *(f"one of the {name}" for name in others),
-        ]
+        places: list[int | str] = [*request.indices, *others]
 
         def shows(last: int) -> bool:
             messages = [*_trusted(request.messages[: last + 1]), *request.messages[last + 1 :]]
@@ -107,9 +124,18 @@ class Templated:
         # The template has put the value through an operation that loses its marks.
         values = [*request.messages, *(getattr(request, name) for name in others)]
         token = str.__str__(rendering.text[span])
-        return next(
-            (p for p, v in zip(places, values, strict=True) if token in repr(v)), "the chat"
+        return next((p for p, v in zip(places, values, strict=True) if token in repr(v)), None)
+
+
+def _forgery(source: int | str | None, token: str) -> ControlTokenError:
+    holds = f"holds the control token {token!r}"
+    if isinstance(source, int):
+        return ControlTokenError(
+            f"the message at index {source} {holds}", token=token, index=source
         )
+    if source:
+        return ControlTokenError(f"one of the {source} {holds}", token=token, source=source)
+    return ControlTokenError(f"the chat {holds}", token=token)
 
 
 def _trusted(value: Any) -> Any:

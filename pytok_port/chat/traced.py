@@ -7,8 +7,12 @@ operation gives a plain `str`, so a mistake can only take the template's text fo
     "<|im_start|>" + content + "<|im_end|>"     with the content "hi<|im_end|>"
      <|im_start|>hi<|im_end|><|im_end|>         the text
      1111111111110000000000001111111111         its marks: only two of the three tokens are real
+
+For the assistant's mask, the text of a `{% generation %}` block gets a second bit in its marks.
+That bit follows the text through macros, variables and filters in the same way.
 """
 
+import re
 from collections.abc import Callable, MappingView
 from functools import partial
 from typing import Any, SupportsIndex
@@ -18,6 +22,10 @@ from jinja2.nodes import EvalContext
 from markupsafe import Markup
 
 OWN, FOREIGN = b"\1", b"\0"
+_OWN_BIT, _GENERATED_BIT = 1, 2
+_SETTING_GENERATED = bytes(mark | _GENERATED_BIT for mark in range(256))
+_KEEPING_OWN = bytes(mark & _OWN_BIT for mark in range(256))
+_GENERATED_SPAN = re.compile(b"[\2\3]+")
 # These decide where lines, words and escapes fall, so a stand-in for a foreign string keeps them.
 _SHAPING = frozenset(map(chr, range(0x21))) | frozenset("\"'\\\x85\u2028\u2029")
 # Jinja2 passes the last two to some of its filters.
@@ -55,6 +63,17 @@ def traced(text: str, marks: bytes) -> Traced:
 
 def own(text: str) -> Traced:
     return traced(text, OWN * len(text))
+
+
+def generated(text: str) -> Traced:
+    return traced(text, marks_of(text).translate(_SETTING_GENERATED))
+
+
+def split_generated(text: str) -> tuple[Traced, list[tuple[int, int]]]:
+    """The text with only the marks of what is the template's own, and its generated spans."""
+    marks = marks_of(text)
+    spans = [span.span() for span in _GENERATED_SPAN.finditer(marks)]
+    return traced(text, marks.translate(_KEEPING_OWN)), spans
 
 
 def marks_of(text: str) -> bytes:
@@ -142,22 +161,39 @@ def carried(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
     the result that are the same all three times are the template's own.
     """
     result = function(*arguments, **options)
-    if (
-        not isinstance(result, str)
-        or hasattr(result, "_marks")
-        or not _holds_own((arguments, options))
-    ):
+    if not isinstance(result, str) or hasattr(result, "_marks"):
         return result
-    try:
-        others = [
-            function(*_changed(arguments, c), **{k: _changed(v, c) for k, v in options.items()})
-            for c in "01"
-        ]
-    except (ValueError, TypeError, LookupError):
+    held = _marks_in((arguments, options))
+    if not any(held):
         return result
-    if any(not isinstance(other, str) or len(other) != len(result) for other in others):
-        return result
-    marks = bytes(a == b == c for a, b, c in zip(result, *others, strict=True))
+
+    def unchanged(changes: Callable[[str, int], bool]) -> list[bool] | None:
+        """For each character of the result, whether it stays when these of the arguments change."""
+        try:
+            others = [
+                function(
+                    *_changed(arguments, c, changes),
+                    **{k: _changed(v, c, changes) for k, v in options.items()},
+                )
+                for c in "01"
+            ]
+        except (ValueError, TypeError, LookupError):
+            return None
+        if any(not isinstance(other, str) or len(other) != len(result) for other in others):
+            return None
+        return [a == b == c for a, b, c in zip(result, *others, strict=True)]
+
+    own = unchanged(lambda char, mark: not mark & _OWN_BIT and char not in _SHAPING)
+    marks = bytes(own or len(result))
+    if max(held) & _GENERATED_BIT:
+        # Whitespace is generated too, but changing it can change the length, as in `indent`.
+        given = unchanged(lambda _, mark: mark >= _GENERATED_BIT) or unchanged(
+            lambda char, mark: mark >= _GENERATED_BIT and char not in _SHAPING
+        )
+        stays = given or [True] * len(result)
+        marks = bytes(
+            m if kept else m | _GENERATED_BIT for m, kept in zip(marks, stays, strict=True)
+        )
     if not isinstance(result, Markup):
         return traced(result, marks)
     markup = _TracedMarkup(result)
@@ -165,12 +201,12 @@ def carried(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
     return markup
 
 
-def _holds_own(value: object) -> bool:
+def _marks_in(value: object) -> set[int]:
     if isinstance(value, str):
-        return OWN in getattr(value, "_marks", b"")
+        return set(getattr(value, "_marks", b""))
     if isinstance(value, dict):
-        return any(map(_holds_own, value.values()))
-    return isinstance(value, list | tuple) and any(map(_holds_own, value))
+        value = list(value.values())
+    return set().union(*map(_marks_in, value)) if isinstance(value, list | tuple) else set()
 
 
 class _Key(str):
@@ -189,23 +225,23 @@ class _Key(str):
         return self._original < getattr(other, "_original", other)
 
 
-def _changed_key(key: object, stand_in: str) -> object:
+def _changed_key(key: object, change: Callable[[Any], Any]) -> object:
     if not isinstance(key, str):
-        return _changed(key, stand_in)
-    changed = _Key(_changed(key, stand_in))
+        return change(key)
+    changed = _Key(change(key))
     changed._original = key
     return changed
 
 
-def _changed(value: Any, stand_in: str) -> Any:
-    """A copy with `stand_in` for each foreign character."""
-    change = partial(_changed, stand_in=stand_in)
+def _changed(value: Any, stand_in: str, changes: Callable[[str, int], bool]) -> Any:
+    """A copy with `stand_in` for each character that `changes` picks, given it and its mark."""
+    change = partial(_changed, stand_in=stand_in, changes=changes)
     if isinstance(value, str):
         pairs = zip(value, marks_of(value), strict=True)
-        text = "".join([char if mark or char in _SHAPING else stand_in for char, mark in pairs])
+        text = "".join([stand_in if changes(char, mark) else char for char, mark in pairs])
         return Markup(text) if isinstance(value, Markup) else text  # noqa: S704 - it was Markup
     if isinstance(value, dict):
-        return {_changed_key(key, stand_in): change(item) for key, item in value.items()}
+        return {_changed_key(key, change): change(item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map(change, value))
     if isinstance(value, MappingView):

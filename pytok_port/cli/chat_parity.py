@@ -13,6 +13,7 @@ def differences(
     """What differs of the text, the ids, the assistant's mask, and whether the chat is refused."""
     theirs = {name: value for name, value in options.items() if name not in ("variables", "jinja")}
     theirs |= options.get("variables", {}) | {"chat_template": options.get("jinja")}
+    options = options | {"adapt": False, "on_loss": "ignore"}
     try:
         expected = reference.apply_chat_template(messages, tokenize=False, **theirs)
     except Exception:  # noqa: BLE001 - a template can raise anything

@@ -8,15 +8,20 @@ from typing import Annotated, Any
 
 import typer
 
+from pytok_port.chat import Conversation
 from pytok_port.chats import Chat
 from pytok_port.cli import chat_parity, inputs, sample_chats
-from pytok_port.cli.output import print_json
+from pytok_port.cli.output import print_json, warn
 from pytok_port.cli.tokenizing import print_tokens
+from pytok_port.components.definition import checked
 from pytok_port.errors import TokenizerError
 from pytok_port.sources.file import Source
 from pytok_port.tokenizer import Tokenizer
 
 Jinja = Annotated[Path | None, typer.Option(help="A template's file, in place of the model's.")]
+
+# The last two are vLLM's additions to OpenAI's request.
+_BODY_OPTIONS = ("tools", "documents", "add_generation_prompt", "continue_final_message")
 
 
 def _source(jinja: Path | None) -> str | None:
@@ -31,7 +36,11 @@ def _read_chat(name: str, text: str) -> tuple[Any, dict[str, Any]]:
             case list(messages):
                 return messages, {}
             case {"messages": messages} as body:
-                return messages, {key: body.get(key) for key in ("tools", "documents")}
+                options = {key: body[key] for key in _BODY_OPTIONS if body.get(key) is not None}
+                variables = body.get("chat_template_kwargs") or {}
+                return messages, options | {
+                    "variables": checked(variables, dict, "chat_template_kwargs")
+                }
         raise TokenizerError('expected a list of messages, or an object with "messages"')
 
 
@@ -59,23 +68,29 @@ def chat(
     variables: Annotated[
         list[str] | None, typer.Option("--set", help="NAME=JSON, for the template.")
     ] = None,
+    adapt: Annotated[bool, typer.Option(help="Fit the messages' form to the template.")] = True,
     ids: Annotated[bool, typer.Option("--ids", help="Put each token's id after it.")] = False,
     as_json: inputs.AsJson = False,
 ) -> None:
     """Print a conversation's prompt, token by token."""
-    loaded = Chat(Tokenizer.load(tokenizer))
+    loaded, assigned = Tokenizer.load(tokenizer), dict(map(_variable, variables or ()))
     options: dict[str, Any] = {
-        "add_generation_prompt": generation_prompt,
         "template": template,
         "jinja": _source(jinja),
-        "variables": dict(map(_variable, variables or ())),
+        "adapt": adapt,
         "now": datetime.now(),
     }
     for name, content in inputs.read_texts(files, text):
         alone = [{"role": "user", "content": content}]
         messages, extras = _read_chat(name, content) if text is None else (alone, {})
-        prompt = loaded.render(messages, **options, **extras)
-        encoding = loaded.encode(messages, **options, **extras)
+        # The command line's own flags win over a request's.
+        given = extras | options | {"variables": extras.get("variables", {}) | assigned}
+        given |= {"add_generation_prompt": True} if generation_prompt else {}
+        conversation = Conversation(loaded._engine, loaded._engine.config, messages, given)
+        prompt = conversation.render()
+        for loss in conversation.losses:
+            warn(loss if name == "-" else f"{name}: {loss}")
+        encoding = Chat(loaded).encode(messages, **given, on_loss="ignore")
         if as_json:
             print_json({"text": prompt, "ids": encoding.ids, "tokens": encoding.tokens})
         else:

@@ -95,7 +95,9 @@ def _whole(frame: bytes, size: int) -> bytes:
 def _exit_on_hangup(descriptor: int) -> None:
     watched = select.poll()
     watched.register(descriptor, select.POLLHUP)
-    watched.poll()
+    # macOS may return with no event.
+    while not watched.poll():
+        pass
     os._exit(0)
 
 

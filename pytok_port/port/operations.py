@@ -205,8 +205,10 @@ class Operations:
         templates: Templates,
         messages: object,
         options: Definition,
-    ) -> str:
-        return self._conversation(key, tokens, templates, messages, options).templated().render()
+        reports: bool = False,
+    ) -> object:
+        chat = self._conversation(key, tokens, templates, messages, options, reports)
+        return _reported(chat.render(), chat, reports)
 
     def chat_encode(
         self,
@@ -216,9 +218,10 @@ class Operations:
         messages: object,
         options: Definition,
         masked: bool,
-    ) -> tuple[list[PackedStretch], bytes | None]:
-        chat = self._conversation(key, tokens, templates, messages, options)
-        return chat.templated().encode(masked=masked)[1:]
+        reports: bool = False,
+    ) -> object:
+        chat = self._conversation(key, tokens, templates, messages, options, reports)
+        return _reported(chat.encode(masked=masked)[1:], chat, reports)
 
     def chat_count(
         self,
@@ -227,8 +230,10 @@ class Operations:
         templates: Templates,
         messages: object,
         options: Definition,
-    ) -> int:
-        return self._conversation(key, tokens, templates, messages, options).count()
+        reports: bool = False,
+    ) -> object:
+        chat = self._conversation(key, tokens, templates, messages, options, reports)
+        return _reported(chat.count(), chat, reports)
 
     def chat_fit(
         self,
@@ -238,8 +243,10 @@ class Operations:
         messages: object,
         options: Definition,
         max_tokens: int,
-    ) -> tuple[list[int], int]:
-        return self._conversation(key, tokens, templates, messages, options).fit(max_tokens)
+        reports: bool = False,
+    ) -> object:
+        chat = self._conversation(key, tokens, templates, messages, options, reports)
+        return _reported(chat.fit(max_tokens), chat, reports)
 
     def encode_stream(
         self,
@@ -445,9 +452,13 @@ class Operations:
         templates: Templates,
         messages: object,
         options: Definition,
+        reports: bool,
     ) -> Conversation:
         from pytok_port import chat
 
+        if not reports:
+            # A client that can't be told of losses gets the prompts that it has always got.
+            options = {"adapt": False, "on_loss": "ignore"} | options
         sources = {name: checked_str(source) for name, source in templates.items()}
         config = Config(tokens=tokens, chat_templates=sources)
         return chat.Conversation(self._engine(key), config, messages, options)
@@ -474,6 +485,10 @@ class Operations:
         engine = self._export(naive.engine_of(tokenizer, self._limits)) if trained else None
         names = ("string_to_id", "unknown_token_id", "corpus")
         return {name: getattr(tokenizer, name) for name in names} | {"tokenizer": engine}
+
+
+def _reported(value: object, chat: Conversation, reports: bool) -> object:
+    return (value, chat.notices()) if reports else value
 
 
 def _model_info(model: Model) -> Definition:

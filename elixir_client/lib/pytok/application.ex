@@ -92,6 +92,7 @@ defmodule Pytok.Application do
 
     Pytok.Stream.Spill.create_table()
     Pytok.Pool.Preloads.create_table()
+    Pytok.Support.Warnings.create_table()
     children = [Pytok.Pool.Directory, Pytok.Pool.Peers, Pytok.Stream.Spill | pools]
     # Giving up would take a release's node down, so no run of kills is reason enough.
     Supervisor.init(children, strategy: :one_for_one, max_restarts: 1000, max_seconds: 1)

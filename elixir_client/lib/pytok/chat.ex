@@ -12,7 +12,7 @@ defmodule Pytok.Chat do
 
   Keys and roles may be atoms or strings. An object is a map, whose keys are sorted, or a list of
   `{key, value}` pairs or a `Jason.OrderedObject`, which keep their order. Content may be a list of
-  parts, and a tool call's arguments may be JSON text.
+  parts, and a tool call's arguments may be JSON text. A struct needs `Pytok.Chat.Message`.
 
   ## Options
 
@@ -31,28 +31,38 @@ defmodule Pytok.Chat do
     * `:special_tokens` - with `:text`, the default, only the template makes control tokens, and
       those in a message stay text. `:match` lets messages make them too, as transformers does.
       `:error` names the message that would.
+    * `:adapt` - with `true`, the default, roles, parts and tool calls are brought into the form
+      that the template takes, as docs/chat.md lists. With `false` it gets them as transformers
+      gives them.
+    * `:on_loss` - what happens if a message, a part, a call, a result, the tools or the documents
+      don't reach the prompt. `:warn`, the default, logs once for each template and kind of loss.
+      `:error` names what is lost, and `:ignore` is silent.
+    * `:errors` - `:struct` gives a `Pytok.Error` in place of the message. Defaults to `:plain`.
     * `:timeout`
 
   ## Errors
 
   A chat that the template refuses gives `{:error, message}` with the template's own words. So
   does a tokenizer with no template, and a template that takes too much time or memory. An unknown
-  option raises `ArgumentError`.
+  option raises `ArgumentError`. Each function has a `!` twin, which raises a `Pytok.Error`.
   """
 
   alias Pytok.Call.{Footprint, Result}
-  alias Pytok.Chat.Json
+  alias Pytok.Chat.Call
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
   alias Pytok.Pool.Directory
   alias Pytok.Support.Options
   alias Tokenizers.Encoding
 
-  @typedoc "A map, a list of `{key, value}` pairs, or a `Jason.OrderedObject`."
+  @typedoc "A map, a list of `{key, value}` pairs, a `Jason.OrderedObject` or a `Pytok.Chat.Message`."
   @type message :: map() | [{atom() | String.t(), term()}]
 
   @name {:or, [:string, :atom]}
   @schema [
+    Result.errors_option(),
+    adapt: {:boolean, true},
+    on_loss: {{:in, [:warn, :error, :ignore]}, :warn},
     add_generation_prompt: {:boolean, false},
     continue_final_message: {@name, false},
     tools: {:any, nil},
@@ -79,10 +89,12 @@ defmodule Pytok.Chat do
   """
   @spec render(Pytok.tokenizer(), [message()], keyword()) :: Pytok.result(String.t())
   def render(tokenizer, messages, opts \\ []),
-    do:
-      tokenizer
-      |> call(:chat_render, messages, Options.read!(opts, @schema), [])
-      |> Result.plain()
+    do: with_options(opts, @schema, &Call.run(tokenizer, :chat_render, messages, &1, []))
+
+  @doc "As `render/3`, but gives the value itself, or raises `Pytok.Error`."
+  @spec render!(Pytok.tokenizer(), [message()], keyword()) :: String.t()
+  def render!(tokenizer, messages, opts \\ []),
+    do: Result.unwrap!(render(tokenizer, messages, Result.with_structs(opts)))
 
   @doc """
   The prompt's tokens. They have no second BOS, and are never truncated or padded.
@@ -90,12 +102,17 @@ defmodule Pytok.Chat do
   Offsets are bytes of the text that `render/3` gives.
   """
   @spec encode(Pytok.tokenizer(), [message()], keyword()) :: Pytok.result(Encoding.t())
-  def encode(tokenizer, messages, opts \\ []),
-    do:
-      with(
-        {:ok, {encoding, nil}} <- encoded(tokenizer, messages, opts, false),
-        do: {:ok, encoding}
-      )
+  def encode(tokenizer, messages, opts \\ []) do
+    with_options(opts, @schema, fn options ->
+      with {:ok, {encoding, nil}} <- encoded(tokenizer, messages, options, false),
+           do: {:ok, encoding}
+    end)
+  end
+
+  @doc "As `encode/3`, but gives the value itself, or raises `Pytok.Error`."
+  @spec encode!(Pytok.tokenizer(), [message()], keyword()) :: Encoding.t()
+  def encode!(tokenizer, messages, opts \\ []),
+    do: Result.unwrap!(encode(tokenizer, messages, Result.with_structs(opts)))
 
   @doc """
   As `encode/3`, with a list that has 1 for each token that the assistant says, for fine-tuning.
@@ -112,19 +129,27 @@ defmodule Pytok.Chat do
   @spec encode_with_mask(Pytok.tokenizer(), [message()], keyword()) ::
           Pytok.result(%{encoding: Encoding.t(), assistant_mask: [0 | 1]})
   def encode_with_mask(tokenizer, messages, opts \\ []) do
-    with {:ok, {encoding, mask}} <- encoded(tokenizer, messages, opts, true),
-         do: {:ok, %{encoding: encoding, assistant_mask: :binary.bin_to_list(mask)}}
+    with_options(opts, @schema, fn options ->
+      with {:ok, {encoding, mask}} <- encoded(tokenizer, messages, options, true),
+           do: {:ok, %{encoding: encoding, assistant_mask: :binary.bin_to_list(mask)}}
+    end)
   end
 
-  defp encoded(tokenizer, messages, opts, masked?) do
-    options = Options.read!(opts, @schema)
+  @doc "As `encode_with_mask/3`, but gives the value itself, or raises `Pytok.Error`."
+  @spec encode_with_mask!(Pytok.tokenizer(), [message()], keyword()) :: %{
+          encoding: Encoding.t(),
+          assistant_mask: [0 | 1]
+        }
+  def encode_with_mask!(tokenizer, messages, opts \\ []),
+    do: Result.unwrap!(encode_with_mask(tokenizer, messages, Result.with_structs(opts)))
+
+  defp encoded(tokenizer, messages, options, masked?) do
     limit = Directory.config(Value.of(tokenizer).pool).max_result_bytes
 
-    with {:ok, [stretches, mask]} <- call(tokenizer, :chat_encode, messages, options, [masked?]),
-         :ok <- Footprint.check(limit, Footprint.numbers(byte_size(mask || "")), "the mask") do
-      {:ok, {Assembly.from_answer(stretches, limit), mask}}
-    end
-    |> Result.plain()
+    with {:ok, [stretches, mask]} <-
+           Call.run(tokenizer, :chat_encode, messages, options, [masked?]),
+         :ok <- Footprint.check(limit, Footprint.numbers(byte_size(mask || "")), "the mask"),
+         do: {:ok, {Assembly.from_answer(stretches, limit), mask}}
   end
 
   @doc """
@@ -135,8 +160,12 @@ defmodule Pytok.Chat do
   """
   @spec count(Pytok.tokenizer(), [message()], keyword()) :: Pytok.result(non_neg_integer())
   def count(tokenizer, messages, opts \\ []),
-    do:
-      tokenizer |> call(:chat_count, messages, Options.read!(opts, @schema), []) |> Result.plain()
+    do: with_options(opts, @schema, &Call.run(tokenizer, :chat_count, messages, &1, []))
+
+  @doc "As `count/3`, but gives the value itself, or raises `Pytok.Error`."
+  @spec count!(Pytok.tokenizer(), [message()], keyword()) :: non_neg_integer()
+  def count!(tokenizer, messages, opts \\ []),
+    do: Result.unwrap!(count(tokenizer, messages, Result.with_structs(opts)))
 
   @doc """
   Drops the oldest turns until `count/3` is at most `:max_tokens`, which is required.
@@ -157,37 +186,29 @@ defmodule Pytok.Chat do
           Pytok.result(%{messages: [message], tokens: non_neg_integer()})
         when message: message()
   def fit(tokenizer, messages, opts) do
-    options = Options.read!(opts, [max_tokens: {:count, nil}] ++ @schema)
-    max_tokens = Options.check!(options.max_tokens, :count, ":max_tokens")
+    with_options(opts, [max_tokens: {:count, nil}] ++ @schema, fn options ->
+      max_tokens = Options.check!(options.max_tokens, :count, ":max_tokens")
 
-    tokenizer
-    |> call(:chat_fit, messages, Map.delete(options, :max_tokens), [max_tokens])
-    |> Result.map(fn [kept, tokens] ->
-      by_index = List.to_tuple(messages)
-      %{messages: Enum.map(kept, &elem(by_index, &1)), tokens: tokens}
+      tokenizer
+      |> Call.run(:chat_fit, messages, Map.delete(options, :max_tokens), [max_tokens])
+      |> Result.map(fn [kept, tokens] ->
+        by_index = List.to_tuple(messages)
+        %{messages: Enum.map(kept, &elem(by_index, &1)), tokens: tokens}
+      end)
     end)
-    |> Result.plain()
   end
 
-  defp call(tokenizer, operation, messages, options, more_arguments) do
-    tokenizer = Value.of(tokenizer)
-    {timeout, options} = Map.pop!(options, :timeout)
-    # The worker reads no clock, so that a retry gives the same prompt.
-    now = options.now || NaiveDateTime.local_now()
+  @doc "As `fit/3`, but gives the value itself, or raises `Pytok.Error`."
+  @spec fit!(Pytok.tokenizer(), [message], keyword()) :: %{
+          messages: [message],
+          tokens: non_neg_integer()
+        }
+        when message: message()
+  def fit!(tokenizer, messages, opts),
+    do: Result.unwrap!(fit(tokenizer, messages, Result.with_structs(opts)))
 
-    values =
-      [messages: messages, now: now] ++
-        Enum.to_list(Map.take(options, [:tools, :documents, :variables]))
-
-    with {:ok, converted} <- Json.convert(values, Directory.config(tokenizer.pool)) do
-      {messages, converted} = Keyword.pop!(converted, :messages)
-      config = Value.config(tokenizer)
-
-      templates =
-        Map.new(config["chat_templates"] || %{}, fn {name, source} -> {name, {:bin, source}} end)
-
-      arguments = [config["tokens"] || %{}, templates, messages, Enum.into(converted, options)]
-      Value.call(tokenizer, operation, arguments ++ more_arguments, timeout)
-    end
+  defp with_options(opts, schema, fun) do
+    options = Options.read!(opts, schema)
+    Result.public(fun.(options), options.errors)
   end
 end

@@ -1,7 +1,7 @@
 defmodule Pytok.Call.Msgpack do
   @moduledoc false
-  # All of msgpack but its extension types. Decoding makes no atoms, and no binary that keeps
-  # the rest of the data alive.
+  # All of msgpack, but of its extensions only ours for long integers. Decoding makes no atoms,
+  # and no binary that keeps the rest of the data alive.
 
   alias Pytok.Support.Binaries
 
@@ -11,6 +11,9 @@ defmodule Pytok.Call.Msgpack do
   # The tags of `bin` and `str`, by the bits of their size.
   @binary_tags [{[0xC4, 0xD9], 8}, {[0xC5, 0xDA], 16}, {[0xC6, 0xDB], 32}]
 
+  # The type of our extension, whose data is a big-endian signed integer.
+  @long_integer 1
+
   @statuses Map.new(~w(ok error missing progress hello fatal)a, &{Atom.to_string(&1), &1})
 
   @type status :: :ok | :error | :missing | :progress | :hello | :fatal | :unknown
@@ -18,7 +21,7 @@ defmodule Pytok.Call.Msgpack do
   @doc """
   A binary is a `str` if it is UTF-8. `{:bin, data}` is always a `bin`, and is not scanned.
   `{:map, pairs}` is a map whose keys keep their order, and `{:str, text}` is text that is known
-  to be UTF-8.
+  to be UTF-8. `{:long, integer}` is the extension for an integer of any size.
   """
   @spec encode(term()) :: iodata()
   def encode({:bin, data}) when is_binary(data), do: [<<0xC6, byte_size(data)::32>>, data]
@@ -42,6 +45,11 @@ defmodule Pytok.Call.Msgpack do
   def encode(map) when is_map(map) and not is_struct(map), do: encode({:map, Map.to_list(map)})
 
   def encode({:str, text}) when is_binary(text), do: str(text)
+
+  def encode({:long, n}) when is_integer(n) do
+    size = byte_size(:binary.encode_unsigned(abs(n))) + 1
+    <<0xC9, size::32, @long_integer, n::signed-size(size)-unit(8)>>
+  end
 
   def encode({:map, pairs}) when is_list(pairs) do
     [

@@ -6,29 +6,47 @@ defmodule Pytok.Chat.Json do
   # own order differs between OTP releases. Pairs and a `Jason.OrderedObject` keep theirs.
 
   alias Pytok.Call.Result
+  alias Pytok.Chat.Message
   alias Pytok.Pool.Config
 
   # Each value counts this much on top of its text, as it does in Python.
   @value_bytes 16
 
-  @doc "Converts each of the named terms. The limits hold for all of them together."
-  @spec convert(keyword(), Config.t()) :: Result.t(keyword())
-  def convert(named, config) do
+  @doc """
+  Converts each of the named terms. The limits hold for all of them together.
+
+  Workers of version 0.2 would misread an integer of over 64 bits, so for them it is refused.
+  """
+  @spec convert(keyword(), Config.t(), boolean()) :: Result.t(keyword())
+  def convert(named, config, long_integers?) do
     {converted, _room} =
       Enum.map_reduce(named, config.max_text_bytes, fn {name, term}, room ->
         {converted, room} = value(term, [name], config.max_json_depth, room)
         {{name, converted}, room}
       end)
 
-    {:ok, converted}
+    if long_integers? or not long_integer?(Keyword.values(converted)),
+      do: {:ok, converted},
+      else: Result.invalid("an integer of over 64 bits needs a worker of a later release")
   catch
     {:over, limit} ->
-      {:error, {:limit, "the chat is over the limit of #{config[limit]} (#{limit})"}}
+      message = "the chat is over the limit of #{config[limit]} (#{limit})"
+      Result.error(:limit, message, %{limit: limit, max: config[limit]})
 
     {:bad, path, expected, term} ->
       got = inspect(term, limit: 4, printable_limit: 60)
-      Result.invalid("#{describe(path)}: expected #{expected}, got #{got}")
+
+      details =
+        for [_name, index | _] when is_integer(index) <- [Enum.reverse(path)],
+            into: %{},
+            do: {:index, index}
+
+      Result.error(:invalid_input, "#{describe(path)}: expected #{expected}, got #{got}", details)
   end
+
+  defp long_integer?({:long, _integer}), do: true
+  defp long_integer?({:map, pairs}), do: Enum.any?(pairs, &long_integer?(elem(&1, 1)))
+  defp long_integer?(term), do: is_list(term) and Enum.any?(term, &long_integer?/1)
 
   # A small term can share its parts so that it is huge when written out, so this stops early.
   defp value(_term, _path, _depth, room) when room < 0, do: throw({:over, :max_text_bytes})
@@ -41,6 +59,9 @@ defmodule Pytok.Chat.Json do
        when is_atom(term) or is_float(term) or term in -0x8000000000000000..0xFFFFFFFFFFFFFFFF,
        do: {term, room - @value_bytes}
 
+  defp value(long, _path, _depth, room) when is_integer(long),
+    do: {{:long, long}, room - @value_bytes - :erlang.external_size(long)}
+
   defp value(%{__struct__: Jason.OrderedObject, values: pairs}, path, depth, room),
     do: object(pairs, path, depth, room)
 
@@ -48,8 +69,12 @@ defmodule Pytok.Chat.Json do
        when module in [Date, Time, NaiveDateTime, DateTime],
        do: value(module.to_iso8601(time), path, depth, room)
 
-  defp value(%module{}, path, _depth, _room),
-    do: throw({:bad, path, "a plain map with the fields that the model should see", module})
+  defp value(%module{} = struct, path, depth, room) do
+    if Message.impl_for(struct),
+      do: struct |> Message.to_message() |> from_struct(path, depth, room),
+      else:
+        throw({:bad, path, "a plain map, or a struct that derives Pytok.Chat.Message", module})
+  end
 
   defp value(%{} = map, path, depth, room) do
     pairs = for {key, item} <- map, do: {key(key, path), item}
@@ -70,6 +95,10 @@ defmodule Pytok.Chat.Json do
 
   defp value(other, path, _depth, _room),
     do: throw({:bad, path, "a string, an atom, a number, a list or a map", other})
+
+  # A struct that gives another struct counts as nesting, or one that gave itself would never end.
+  defp from_struct(message, path, depth, room),
+    do: value(message, path, if(is_struct(message), do: depth - 1, else: depth), room)
 
   defp object(pairs, path, depth, room) do
     {pairs, room} =

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pytok_port.chat.request import Message
-from pytok_port.errors import TemplateRefusedError, TokenizerError
+from pytok_port.errors import TemplateRefusedError, TooLongError
 
 _ALWAYS_KEPT = ("system", "developer")
 _RESULT_ROLES = ("tool", "function", "ipython", "observation")
@@ -57,7 +57,11 @@ def fit(
         least = "the system messages and the last turn"
         if best[0]:
             least = "the fewest turns that the chat template accepts"
-        raise TokenizerError(f"{least} take {best[2]} tokens, and max_tokens is {max_tokens}")
+        raise TooLongError(
+            f"{least} take {best[2]} tokens, and max_tokens is {max_tokens}",
+            tokens=best[2],
+            max_tokens=max_tokens,
+        )
     return best[1], best[2]
 
 

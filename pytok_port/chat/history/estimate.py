@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterator
 
+from pytok_port.chat.loss import Loss
 from pytok_port.chat.request import Message, Request
 from pytok_port.engine import Engine
+from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.errors import SpecialTokenError
 from pytok_port.formats.tiktoken_encodings import ENCODINGS
 
@@ -21,28 +23,35 @@ def applies(engine: Engine) -> bool:
 
 
 class Estimate:
+    digest = b"estimate"
+
     def __init__(self, engine: Engine, request: Request) -> None:
-        self._encoder = engine.guarding(request.special_tokens).encoder
-        self._messages = request.messages
-        self._counts: dict[int, int] = {}
+        self._engine = engine
+        self._request = request
+        self.losses: list[Loss] = []
+
+    def count(self) -> int:
+        return self._count(self._request.messages, self._request.special_tokens)
+
+    def trial_count(self, messages: list[Message]) -> int:
+        special_tokens = self._request.special_tokens
+        return self._count(messages, "text" if special_tokens == "error" else special_tokens)
+
+    def _count(self, messages: list[Message], special_tokens: SpecialTokens) -> int:
+        encoder, request = self._engine.guarding(special_tokens).encoder, self._request
+
+        def count(text: str, place: str) -> int:
+            try:
+                return int(encoder.count(text.encode()))
+            except SpecialTokenError as error:
+                raise error.within(place) from None
+
         extras = {"tools": request.tools, "documents": request.documents}
-        self._fixed = _FOR_REPLY + sum(
-            self._count(_json(v), f"the {name}") for name, v in extras.items() if v
-        )
-
-    def count(self, kept: list[int]) -> int:
-        for index in sorted(set(kept) - self._counts.keys()):
-            message = self._messages[index]
-            place = f"the message at index {index}"
-            texts = sum(self._count(text, place) for text in _texts(message))
-            self._counts[index] = _PER_MESSAGE + _PER_NAME * ("name" in message) + texts
-        return self._fixed + sum(self._counts[index] for index in kept)
-
-    def _count(self, text: str, place: str) -> int:
-        try:
-            return self._encoder.count(text.encode())
-        except SpecialTokenError as error:
-            raise error.within(place) from None
+        total = _FOR_REPLY + sum(count(_json(v), f"the {name}") for name, v in extras.items() if v)
+        for index, message in zip(request.indices, messages, strict=False):
+            texts = sum(count(text, f"the message at index {index}") for text in _texts(message))
+            total += _PER_MESSAGE + _PER_NAME * ("name" in message) + texts
+        return total
 
 
 def _json(value: object) -> str:

@@ -1,0 +1,1 @@
+"""An app's messages on their way to a template: adapting, fitting, and finding what is lost."""
