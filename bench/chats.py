@@ -25,7 +25,7 @@ def _cell(setup: Setup, turns: int, most: int) -> Cell:
     return {name: _chats(texts * -(-turns // len(texts)), turns) for name, texts in sets.items()}
 
 
-def _job(cell: Cell, work: str, **more: int) -> Job:
+def _job(cell: Cell, work: str, **more: int | str) -> Job:
     return job_of(_MODEL, [cell | {"work": work}], with_config=True, **more)
 
 
@@ -45,6 +45,11 @@ def chats(setup: Setup) -> Iterator[Row]:
     work = f"`encode`, 20 turns of {_mean_tokens(cell):,} tokens"
     yield _row(cell, work, "transformers", [ours, theirs])
 
+    (as_given,), (ours,) = setup.best_times(
+        (ELIXIR, _job(cell, "chat_encode_as_given")), (ELIXIR, job), reference=None
+    )
+    yield _row(cell, work, "`adapt: false, on_loss: :ignore`", [ours, as_given])
+
     cell = _cell(setup, 1000, 5)
     # Nearly all that fits is the worst case, as each try then counts nearly the whole chat.
     budgets = (4096, _mean_tokens(cell) * 9 // 10)
@@ -53,6 +58,14 @@ def chats(setup: Setup) -> Iterator[Row]:
     for budget, (fitting,) in zip(budgets, fits, strict=True):
         work = f"`fit`, 1,000 turns into {budget:,} tokens"
         yield _row(cell, work, "`count`", [fitting, counting])
+
+    tenth = {name: [chat[-100:] for chat in chats] for name, chats in cell.items()}
+    for template in (None, *setup.chat_templates):
+        jinja = {"jinja": template.read_text(encoding="utf-8")} if template else {}
+        jobs = [_job(each, "chat_fit", max_tokens=4096, **jinja) for each in (cell, tenth)]
+        (long,), (short,) = setup.best_times(*((ELIXIR, job) for job in jobs), reference=None)
+        work = "`fit`, 1,000 turns into 4,096 tokens" + (f", {template.name}" if template else "")
+        yield _row(cell, work, "their last 100", [long, short])
 
 
 def _row(cell: Cell, work: str, peer: str, times: list[float]) -> Row:

@@ -44,10 +44,13 @@ defmodule Bench.Work do
   def call("chat_encode", tokenizer, _job),
     do: &Encoding.get_ids(ok(Pytok.Chat.encode(tokenizer, &1)))
 
+  def call("chat_encode_as_given", tokenizer, _job),
+    do: &Encoding.get_ids(ok(Pytok.Chat.encode(tokenizer, &1, adapt: false, on_loss: :ignore)))
+
   def call("chat_count", tokenizer, _job), do: &ok(Pytok.Chat.count(tokenizer, &1))
 
-  def call("chat_fit", tokenizer, %{"max_tokens" => max_tokens}),
-    do: &ok(Pytok.Chat.fit(tokenizer, &1, max_tokens: max_tokens))
+  def call("chat_fit", tokenizer, %{"max_tokens" => max_tokens} = job),
+    do: &ok(Pytok.Chat.fit(tokenizer, &1, max_tokens: max_tokens, jinja: job["jinja"]))
 
   defp ok({:ok, result}), do: result
 

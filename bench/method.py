@@ -30,6 +30,7 @@ class Setup:
     rounds: int
     # SentencePiece's Unigram files, or the Hub's repositories that have one.
     models: list[str]
+    chat_templates: list[Path]
     peers: list[Library]
     checking: bool
     # Whether a library of the `ids` table keeps its tokenizer and caches from text to text.

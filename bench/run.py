@@ -79,6 +79,13 @@ def _options() -> argparse.Namespace:
     )
     peers = [peer.module for peer in PEERS]
     add("--peers", nargs="+", choices=peers, default=peers, help="for the ids table")
+    add(
+        "--chat-templates",
+        nargs="+",
+        type=Path,
+        default=[],
+        help="for the chats table: more templates to fit a long history with",
+    )
     add("--rounds", type=int, default=3, help="the best of this many counts")
     add("--scale", type=float, default=1, help="a share of the usual inputs, for a quick look")
     add("--no-check", action="store_true", help="don't compare results with the reference's")
@@ -109,6 +116,7 @@ def main() -> None:
         texts or {"python-manual": "\n".join(topics.values())},
         rounds=options.rounds,
         models=options.models,
+        chat_templates=options.chat_templates,
         peers=[peer for peer in PEERS if peer.module in options.peers],
         checking=not options.no_check,
         one_load=options.one_load,

@@ -72,7 +72,8 @@ defmodule Tokenizers.MixProject do
       ],
       assets: %{in_root.("docs") => "."},
       groups_for_modules: [
-        Pytok: [Pytok, Pytok.Chat, Pytok.Pool, Pytok.Release, Pytok.Error],
+        Pytok: [Pytok, Pytok.Pool, Pytok.Release, Pytok.Error],
+        Chats: ~r/^Pytok\.Chat\b/,
         "The tokenizers interface": ~r/^Tokenizers\b/,
         "The iree_tokenizers interface": ~r/^IREE\./,
         "Classic tokenizers": [Pytok.BpeOptions, Pytok.Gpt2Vocab, Pytok.NaiveTokenizer]

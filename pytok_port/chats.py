@@ -1,12 +1,17 @@
 """Chat templates for Python callers."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar, Unpack
 
 from pytok_port.chat import Conversation
-from pytok_port.chat.request import ChatOptions
+from pytok_port.chat.history import fitting, shapes
+from pytok_port.chat.history.slots import Edit
+from pytok_port.chat.request import ChatOptions, simpler
+from pytok_port.components.definition import refuse
 from pytok_port.encoding import Encoding, from_packed
+from pytok_port.engine.abridging import MARKER
 from pytok_port.tokenizer import Tokenizer
 
 _Result = TypeVar("_Result")
@@ -21,6 +26,23 @@ class Fitted(NamedTuple):
 
     messages: list[Any]
     tokens: int
+
+    @property
+    def dropped(self) -> list[int]:
+        """The indices of the messages that are left out."""
+        return list(getattr(self, "_dropped", ()))
+
+    @property
+    def shortened(self) -> list[int]:
+        """The indices of the messages that are shortened, and so are copies."""
+        return list(getattr(self, "_shortened", ()))
+
+
+class _DetailedFitted(Fitted):
+    """Has its indices beside the tuple, which callers unpack as two fields. Pickles name it."""
+
+    _dropped: list[int]
+    _shortened: list[int]
 
 
 class Chat:
@@ -47,6 +69,7 @@ class Chat:
       template takes. Without it, the template gets the messages as transformers gives them.
     - `on_loss` says what happens if some of the chat doesn't reach the prompt. "warn", the default,
       logs once for each template and kind of loss. "error" raises, and "ignore" is silent.
+    - `image_tokens` is added to `count` and `fit` for each image.
 
     A chat that the template refuses raises `TokenizerError` with the template's own message. A
     template that takes too much time or memory raises `LimitError`.
@@ -81,20 +104,54 @@ class Chat:
         return self._run(Conversation.count, messages, options)
 
     def fit(
-        self, messages: Sequence[Any], *, max_tokens: int, **options: Unpack[ChatOptions]
+        self,
+        messages: Sequence[Any],
+        *,
+        max_tokens: int,
+        max_tool_tokens: int | None = None,
+        shorten: bool = False,
+        marker: str = MARKER,
+        step: int | None = None,
+        **options: Unpack[ChatOptions],
     ) -> Fitted:
         """Drop the oldest turns until `count` is at most `max_tokens`.
 
         A turn is a user's message and all that follows until the next. The system messages and
-        the last turn always stay, and if they are too many tokens it raises `TokenizerError`.
+        the last turn always stay. If they are too many tokens it raises `TokenizerError`, unless
+        `shorten` is set, which shortens the turn's tool results, drops its oldest calls, and
+        shortens the user's message last of all. `max_tool_tokens` shortens every tool result to
+        that many tokens. A shortened text keeps both ends, with `marker` between them.
+
+        With `step`, the first kept turn moves only about that many tokens at a time, so that a
+        server can reuse its cache of the prompt's start.
         """
-        kept, tokens = self._run(lambda chat: chat.fit(max_tokens), messages, options)
-        return Fitted([messages[index] for index in kept], tokens)
+        plan = fitting.Plan(max_tokens, max_tool_tokens, shorten, marker, step)
+        if not isinstance(messages, list | tuple):
+            refuse("messages", "a list", messages)
+        first = fitting.first_to_read(len(messages), max_tokens)
+        while True:
+            indices = [index for index in range(first) if _may_instruct(messages[index])]
+            indices += range(first, len(messages))
+            try:
+                read = [messages[index] for index in indices]
+                fit = self._run(lambda chat: chat.fit(plan), read, options, indices)
+                break
+            except fitting.NeedsEarlierError as needed:
+                first = needed.index
+        kept = [reduce(_edited, fit.edits.get(index, ()), messages[index]) for index in fit.kept]
+        fitted = _DetailedFitted(kept, fit.tokens)
+        fitted._dropped = sorted(set(range(len(messages))).difference(fit.kept))
+        fitted._shortened = list(fit.edits)
+        return fitted
 
     def _run(
-        self, work: Callable[[Conversation], _Result], messages: Sequence[Any], options: ChatOptions
+        self,
+        work: Callable[[Conversation], _Result],
+        messages: Sequence[Any],
+        options: ChatOptions,
+        indices: list[int] | None = None,
     ) -> _Result:
-        conversation = Conversation(self._engine, self._engine.config, messages, options)
+        conversation = Conversation(self._engine, self._engine.config, messages, options, indices)
         result = work(conversation)
         for subject, text in conversation.notices():
             if subject not in _logged:
@@ -112,3 +169,26 @@ class Chat:
         )
         gaps = self._engine.layouts[1, False].gaps
         return from_packed(stretches, gaps, [text], self._engine.limits), list(mask or b"")
+
+
+def _may_instruct(message: object) -> bool:
+    """Whether a caller's message may be a system message. Only reading it would tell for sure."""
+    role = message.get("role") if isinstance(message, dict) else getattr(message, "role", None)
+    if type(role) is str:
+        return shapes.usual_role(role) == "system"
+    return role is not None or not isinstance(message, dict)
+
+
+def _edited(value: Any, edit: Edit) -> Any:
+    """A copy of a caller's message with an edit. What is beside the edit's path is shared."""
+    path, text = edit
+    if not path:
+        return text
+    if not isinstance(value, Mapping | list | tuple):
+        value = simpler(value)
+    copy: Any = dict(value) if isinstance(value, Mapping) else list(value)
+    if len(path) == 1 and text is None:
+        del copy[path[0]]
+    else:
+        copy[path[0]] = _edited(copy[path[0]], (path[1:], text))
+    return copy

@@ -13,7 +13,7 @@ from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, r
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import read_model
 from pytok_port.encoding import Encoding, from_packed, pad_all
-from pytok_port.engine import Engine, arrays, footprint, parallel, token_bytes, truncating
+from pytok_port.engine import Engine, abridging, arrays, footprint, parallel, token_bytes
 from pytok_port.engine import words as split_text
 from pytok_port.engine.config import Config, Side
 from pytok_port.engine.fields import COMPONENT_READERS, field_definition, read_component
@@ -400,11 +400,14 @@ class Tokenizer:
         text: AnyStr,
         *,
         max_tokens: int | None = None,
-        keep: truncating.Keep = "start",
+        keep: abridging.Keep = "start",
+        marker: str | None = None,
         add_special_tokens: bool = True,
         special_tokens: SpecialTokens = "match",
     ) -> AnyStr:
-        """As much of a text's "start" or "end" as has a `count` of at most `max_tokens`.
+        """As much of a text's "start", "end" or "both" as has a `count` of at most `max_tokens`.
+
+        `marker` stands where text is left out, and counts. Only "both" has one by default.
 
         It cuts between graphemes. `max_tokens` defaults to the model's `max_length`, and one too
         small for the special tokens raises `TokenizerError`. The text is read and checked only a
@@ -412,9 +415,11 @@ class Tokenizer:
 
         >>> bert.truncate("One, two, three", max_tokens=5, keep="end")
         ' two, three'
+        >>> bert.truncate("One, two, three", max_tokens=5, keep="both", marker=" … ")
+        'One …  three'
         """
-        return truncating.truncate(
-            self._engine, text, max_tokens, keep, add_special_tokens, special_tokens
+        return abridging.truncate(
+            self._engine, text, max_tokens, keep, marker, add_special_tokens, special_tokens
         )
 
     def count(

@@ -1,24 +1,23 @@
-"""`Chat.fit`, and the estimate for OpenAI's models."""
+"""`Chat.fit`: which turns it keeps, and what that costs."""
 
+import pickle
 import random
 
 import pytest
-from chat_templates import TEMPLATES, tokenizer_with
+from chat_templates import LOOP, TEMPLATES, say, tokenizer_with
 
 from pytok_port import Chat, TokenizerError
-from pytok_port.chat.history import fitting
-from pytok_port.formats.tiktoken_encodings import ENCODINGS
+from pytok_port.chat.templated import Templated
 
 SYSTEM = {"role": "system", "content": "Be brief."}
+# Each message is one token.
+BY_MESSAGE = {"jinja": "{{ 'x' * messages | length }}", "on_loss": "ignore"}
+BY_TEXT = LOOP % "{{ m.content }}....."
 
 
 @pytest.fixture(scope="module")
 def chat():
     return Chat(tokenizer_with(TEMPLATES))
-
-
-def say(role, content="", **fields):
-    return {"role": role, "content": content, **fields}
 
 
 def call(call_id=None):
@@ -61,6 +60,8 @@ def test_it_keeps_as_many_whole_turns_as_fit(chat, name):
 
 
 RESULT_PART = say("user", [{"type": "tool_result", "tool_use_id": "x"}])
+CALL_ITEM = {"type": "function_call", "call_id": "x"}
+RESULT_ITEM = {"type": "function_call_output", "call_id": "x"}
 CALL_PART = say("assistant", [{"type": "tool_use", "id": "x"}])
 
 
@@ -71,13 +72,15 @@ CALL_PART = say("assistant", [{"type": "tool_use", "id": "x"}])
         [call("x"), say("user"), say("assistant"), say("user"), say("tool", tool_call_id="x")],
         [call(), say("user"), say("tool")],
         [CALL_PART, RESULT_PART],
+        [CALL_ITEM, say("user"), RESULT_ITEM],
+        [call("x"), *[say("user")] * 300, say("tool", tool_call_id="x")],
     ],
 )
-def test_a_call_is_never_parted_from_its_result(exchange):
+def test_a_call_is_never_parted_from_its_result(chat, exchange):
     messages = [say("user"), say("assistant"), say("user"), *exchange]
-    assert fitting.fit(messages, len, len(messages) - 1)[0] == list(range(2, len(messages)))
+    assert chat.fit(messages, max_tokens=len(messages) - 1, **BY_MESSAGE).dropped == [0, 1]
     with pytest.raises(TokenizerError, match="max_tokens is"):
-        fitting.fit(messages, len, len(exchange))
+        chat.fit(messages, max_tokens=len(exchange), **BY_MESSAGE)
 
 
 def test_it_never_leaves_a_chat_that_the_template_refuses(chat):
@@ -90,19 +93,89 @@ def test_it_never_leaves_a_chat_that_the_template_refuses(chat):
         chat.fit(messages[-1:], max_tokens=9, jinja=jinja)
 
 
-def test_a_thousand_turns_take_a_dozen_counts():
-    tries = []
-    kept, _ = fitting.fit([say("user")] * 1000, lambda kept: tries.append(kept) or len(kept), 777)
-    assert (len(kept), len(tries) <= 12) == (777, True)
+@pytest.fixture
+def tries(monkeypatch):
+    """The number of messages in each trial count."""
+    sizes, count = [], Templated.trial_count
+    monkeypatch.setattr(Templated, "trial_count", lambda s, m: sizes.append(len(m)) or count(s, m))
+    return sizes
+
+
+@pytest.mark.parametrize("options", [BY_MESSAGE, {"jinja": BY_TEXT}], ids=["unlike", "like"])
+def test_a_thousand_turns_take_a_dozen_counts_whatever_the_weights_say(chat, tries, options):
+    messages = [say("user", "a" * (n % 7)) for n in range(1000)]
+    budget = chat.count(messages[-777:], **options)
+    assert (len(chat.fit(messages, max_tokens=budget, **options).messages), len(tries) <= 12) == (
+        777,
+        True,
+    )
 
 
 @pytest.mark.parametrize("budget", [1, 700, 1025, 1026, 5000, 20_000])
-def test_a_very_long_history_is_not_counted_far_beyond_what_fits(budget):
-    sizes = []
-    messages = [say("user")] * 20_000
-    kept, _ = fitting.fit(messages, lambda kept: sizes.append(len(kept)) or len(kept), budget)
-    assert len(kept) == budget
-    assert max(sizes) <= max(1025, 2 * budget + 1)
+def test_a_very_long_history_is_not_counted_far_beyond_what_fits(chat, tries, budget):
+    assert len(chat.fit([say("user")] * 20_000, max_tokens=budget, **BY_MESSAGE).messages) == budget
+    assert max(tries) <= 2 * budget + 1
+
+
+def test_messages_far_beyond_the_budget_are_not_read_but_for_system_messages(chat):
+    unreadable, rule = say("user", print), say("Developer", "R")
+    messages = [unreadable, rule, *[say("human", "a" * 20)] * 500]
+    fitted = chat.fit(messages, max_tokens=100, jinja=BY_TEXT)
+    assert (fitted.messages, fitted.dropped) == ([rule, *messages[-3:]], [0, *range(2, 499)])
+    with pytest.raises(TokenizerError, match=r"^messages\[502\]"):
+        chat.fit([*messages, unreadable], max_tokens=100, jinja=BY_TEXT)
+
+
+def test_a_message_that_goes_although_it_would_fit_is_a_loss(chat):
+    jinja = "{{ raise_exception('User first') if messages[0].role != 'user' }}" + BY_TEXT
+    messages = [
+        say("assistant", "a" * 20),
+        say("user", "b"),
+        say("assistant", "c"),
+        say("user", "d"),
+    ]
+    options = {"jinja": jinja, "step": 5}
+    fitted = pickle.loads(pickle.dumps(chat.fit(messages, max_tokens=999, **options)))
+    assert (fitted, fitted.dropped, fitted.shortened) == ((messages[1:], 18), [0], [])
+    assert chat.fit(messages, max_tokens=18 + 24, on_loss="error", jinja=jinja).dropped == [0]
+    with pytest.raises(TokenizerError, match="fit leaves out the message at index 0") as error:
+        chat.fit(messages, max_tokens=18 + 25, on_loss="error", jinja=jinja)
+    assert error.value.details == {"lost": "message", "index": 0}
+
+
+def test_with_a_step_most_of_each_prompt_is_the_one_before(chat):
+    rng, options = random.Random(0), {"jinja": BY_TEXT, "max_tokens": 4096, "step": 1024}
+    history, before, reused, total = [SYSTEM], [], 0, 0
+    for _ in range(400):
+        history += [
+            say("user", "q" * rng.randint(50, 70)),
+            say("assistant", "a" * rng.randint(100, 120)),
+        ]
+        kept, tokens = fitted = chat.fit(history, **options)
+        if fitted.dropped:
+            assert 2800 <= tokens <= 4096
+            same_start = kept[1] is before[1]
+            reused += same_start * chat.count(before, jinja=BY_TEXT)
+            total += tokens
+        assert chat.fit(kept, **options) == fitted
+        before = kept
+    assert reused >= 0.8 * total
+
+
+def test_a_step_beyond_the_budget_drops_no_more_than_it_must(chat):
+    messages = [say("user", "a" * 5)] * 20
+    assert chat.fit(messages, max_tokens=50, step=10_000, jinja=BY_TEXT).tokens == 50
+
+
+def test_an_image_counts_as_told_and_is_otherwise_a_loss_in_fit(chat):
+    jinja = LOOP % "{% for p in m.content %}{{ p.text or 'I' }}{% endfor %}"
+    messages = [say("user", [{"type": "image"}, {"type": "image_url"}]), say("user", "a")]
+    options = {"jinja": jinja, "on_loss": "error"}
+    assert [chat.count(messages, image_tokens=n, **options) for n in (None, 50)] == [3, 103]
+    for budget, tokens in (103, 103), (102, 1):
+        assert chat.fit(messages, max_tokens=budget, image_tokens=50, **options).tokens == tokens
+    with pytest.raises(TokenizerError, match="an image in the message at index 0"):
+        chat.fit(messages, max_tokens=999, **options)
 
 
 def test_the_error_says_when_the_template_needs_more_than_the_last_turn(chat):
@@ -117,23 +190,3 @@ def test_only_a_kept_message_is_an_error_for_its_control_token(chat):
     assert chat.fit(messages, max_tokens=20, **options).messages == messages[2:]
     with pytest.raises(TokenizerError, match="the message at index 1 holds"):
         chat.fit(messages, max_tokens=99, **options)
-
-
-def test_openais_models_are_counted_by_its_estimate():
-    special = ENCODINGS["o200k_base"].special_tokens
-    added = [{"content": token, "id": n, "special": True} for token, n in special.items()]
-    # Each byte is one token.
-    chat = Chat(tokenizer_with({}).replace(added_tokens=added))
-    messages = [
-        SYSTEM,
-        say("user", "Hi", name="ann"),
-        say("user", [{"type": "text", "text": "<|endoftext|>"}]),
-    ]
-    sizes = [3 + 6 + 9, 3 + 4 + 2 + 1 + 3, 3 + 4 + 13]
-    assert chat.count(messages) == sum(sizes) + 3
-    assert chat.count(messages, tools=[{"a": "é"}]) == sum(sizes) + 3 + len('[{"a":"é"}]'.encode())
-    assert chat.fit(messages, max_tokens=50) == ([SYSTEM, messages[2]], sizes[0] + sizes[2] + 3)
-    with pytest.raises(TokenizerError, match="in the message at index 2"):
-        chat.count(messages, special_tokens="error")
-    with pytest.raises(TokenizerError, match="OpenAI publishes no chat template"):
-        chat.encode(messages)

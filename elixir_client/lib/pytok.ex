@@ -262,11 +262,13 @@ defmodule Pytok do
     do: Result.unwrap!(chunk(tokenizer, texts, Result.with_structs(opts)))
 
   @doc """
-  As much of one end of a text as has a `count/3` of at most `:max_tokens`.
+  As much of one or both ends of a text as has a `count/3` of at most `:max_tokens`.
 
       iex> {:ok, tokenizer} = Pytok.load("openai-community/gpt2")
       iex> Pytok.truncate(tokenizer, "One, two, three", max_tokens: 3, keep: :end)
       {:ok, " two, three"}
+      iex> Pytok.truncate(tokenizer, "One, two, three", max_tokens: 3, keep: :both, marker: "…")
+      {:ok, "One… three"}
 
   It cuts between graphemes. The text is sent and checked only a little beyond the cut, so the cost
   follows `:max_tokens`, and `special_tokens: :error` concerns only what is kept. A budget that is
@@ -277,7 +279,9 @@ defmodule Pytok do
   Those of `count/3`, and:
 
     * `:max_tokens` - special tokens count. Defaults to the model's `:max_length`.
-    * `:keep` - `:start`, the default, or `:end`.
+    * `:keep` - `:start`, the default, `:end` or `:both`.
+    * `:marker` - stands where text is left out, and counts. Only `:both` has one by default,
+      `"\\n[…]\\n"`.
   """
   @spec truncate(tokenizer(), String.t(), keyword()) :: result(String.t())
   def truncate(tokenizer, text, opts \\ []), do: Truncating.truncate(tokenizer, text, opts)

@@ -296,6 +296,9 @@ defmodule Pytok.LoadTest do
 
     assert_received {:asked,
                      "https://openaipublic.blob.core.windows.net/encodings/o200k_base" <> _}
+
+    tuned = load!("ft:gpt-4.1-mini-2025-04-14:org::id", client.(bytes))
+    assert Tokenizer.token_to_id(tuned, "<|endoftext|>") == 199_999
   end
 
   test "a missing source says where it was looked for", %{tmp_dir: tmp, opts: opts} do

@@ -1,13 +1,14 @@
 """Chat templates. docs/chat.md has the rules."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pytok_port.chat import loss
-from pytok_port.chat.history import estimate, fitting
-from pytok_port.chat.request import Request, read_request
-from pytok_port.components.definition import checked
+from pytok_port.chat.history import estimate, fitting, visible
+from pytok_port.chat.history.drafts import Drafter
+from pytok_port.chat.history.slots import Edit
+from pytok_port.chat.request import Message, Request, read_request
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config
 from pytok_port.engine.layout import PackedStretch
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
 Notice = tuple[bytes, str]
 
 
+class Fit(NamedTuple):
+    """The indices of the messages to keep, their count, and the edits of each shortened one."""
+
+    kept: list[int]
+    tokens: int
+    edits: dict[int, list[Edit]]
+
+
 class Conversation:
     """One call's chat, as the Python API and the port share it.
 
@@ -27,11 +36,16 @@ class Conversation:
     """
 
     def __init__(
-        self, engine: Engine, config: Config | None, messages: object, options: Mapping[str, Any]
+        self,
+        engine: Engine,
+        config: Config | None,
+        messages: object,
+        options: Mapping[str, Any],
+        indices: Sequence[int] | None = None,
     ) -> None:
         self._engine = engine
         self._config = config or Config()
-        self._request = read_request(messages, options, engine.limits)
+        self._request = read_request(messages, options, engine.limits, indices)
         self._digest = b""
         self.losses: list[loss.Loss] = []
 
@@ -47,23 +61,45 @@ class Conversation:
         return encoded
 
     def count(self) -> int:
-        count = (counter := self._counter(self._request)).count()
-        self._report(counter.losses, counter.digest)
-        return count
+        return self._count(self._request, [], is_fitting=False)
 
-    def fit(self, max_tokens: int) -> tuple[list[int], int]:
-        """The indices of the messages to keep, and their count."""
-        checked(max_tokens, int, "max_tokens")
-        request, trial = self._request, self._counter(self._request).trial_count
-        messages = request.messages
-        kept, _ = fitting.fit(messages, lambda kept: trial([messages[i] for i in kept]), max_tokens)
-        self._request = replace(request, messages=[messages[i] for i in kept], indices=kept)
-        return kept, self.count()
+    def fit(self, plan: fitting.Plan) -> Fit:
+        """Raises `NeedsEarlierError` if the chat is only the latest messages, and too few."""
+        request, counter = self._request, self._counter(self._request)
+        drafter = Drafter(
+            self._engine,
+            request.messages,
+            lambda messages: counter.trial_count(messages) + self._image_tokens(messages),
+            counter.without_reasoning,
+            marker=plan.marker,
+            max_tool_tokens=plan.max_tool_tokens,
+            image_tokens=request.image_tokens or 0,
+        )
+        fitter = fitting.Fitter(drafter, request.indices, plan, bool(request.continued))
+        draft = fitter.fit()
+        kept = [request.indices[position] for position in draft.positions]
+        fitted = replace(request, messages=draft.messages, indices=kept)
+        edits = {request.indices[at]: edits for at, edits in sorted(draft.edits.items())}
+        return Fit(kept, self._count(fitted, fitter.losses, is_fitting=True), edits)
 
     def notices(self) -> list[Notice]:
         firsts = loss.first_of_each_kind(self.losses)
         advice = "This is logged once. The option on_loss can make it an error, or silence it."
-        return [(self._digest + each.kind.encode(), f"{each}. {advice}") for each in firsts]
+        return [(self._digest + each.subject.encode(), f"{each}. {advice}") for each in firsts]
+
+    def _count(self, request: Request, earlier: list[loss.Loss], *, is_fitting: bool) -> int:
+        count = (counter := self._counter(request)).count()
+        losses = earlier + counter.losses
+        # A template's count is that of its prompt, but a budget or an estimate is for the model's.
+        if request.image_tokens is None and (is_fitting or self._estimated_encoding()):
+            placed = zip(request.indices, request.messages, strict=True)
+            losses += [loss.Loss("image", i, "count") for i, m in placed if visible.image_count(m)]
+        self._report(losses, counter.digest)
+        return count + self._image_tokens(request.messages)
+
+    def _image_tokens(self, messages: list[Message]) -> int:
+        each = self._request.image_tokens
+        return each * sum(map(visible.image_count, messages)) if each else 0
 
     def _report(self, losses: list[loss.Loss], digest: bytes) -> None:
         if losses and self._request.on_loss == "error":
@@ -72,8 +108,8 @@ class Conversation:
             self.losses, self._digest = losses, digest
 
     def _counter(self, request: Request) -> "Templated | estimate.Estimate":
-        if self._is_estimated():
-            return estimate.Estimate(self._engine, request)
+        if encoding := self._estimated_encoding():
+            return estimate.Estimate(self._engine, encoding, request)
         return self._templated(request)
 
     def _templated(self, request: Request) -> "Templated":
@@ -82,16 +118,17 @@ class Conversation:
 
         return Templated(self._engine, self._source(), self._config.tokens, request)
 
-    def _is_estimated(self) -> bool:
+    def _estimated_encoding(self) -> str | None:
+        """The name of OpenAI's encoding, if this chat has no template and so gets its estimate."""
         request = self._request
         has_template = self._config.chat_templates or request.jinja is not None or request.template
-        return not has_template and estimate.applies(self._engine)
+        return None if has_template else estimate.encoding_of(self._engine)
 
     def _source(self) -> str:
         templates, request = self._config.chat_templates, self._request
         if request.jinja is not None:
             return request.jinja
-        if self._is_estimated():
+        if self._estimated_encoding():
             raise TemplateError(
                 "OpenAI publishes no chat template for this model, so a chat can only be counted "
                 "and fitted, by an estimate"

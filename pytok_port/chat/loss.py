@@ -5,7 +5,7 @@ from typing import Literal
 
 from pytok_port.errors import LostError
 
-LossKind = Literal["message", "part", "call", "result", "tools", "documents"]
+LossKind = Literal["message", "part", "call", "result", "tools", "documents", "image"]
 
 _SUBJECTS: dict[LossKind, str] = {
     "message": "text of the message at index {}",
@@ -14,6 +14,7 @@ _SUBJECTS: dict[LossKind, str] = {
     "result": "the tool's result in the message at index {}",
     "tools": "the tools",
     "documents": "the documents",
+    "image": "an image in the message at index {}, as image_tokens is not set",
 }
 
 
@@ -22,15 +23,27 @@ class Loss:
     kind: LossKind
     # The message's place in the caller's list.
     index: int | None = None
+    # What leaves it out: the prompt, a count, or `fit` because the template refuses the message.
+    cause: Literal["template", "count", "refusal"] = "template"
 
     def __str__(self) -> str:
-        return f"the chat template leaves out {_SUBJECTS[self.kind].format(self.index)}"
+        if self.cause == "refusal":
+            return (
+                f"fit leaves out the message at index {self.index}, as the chat template refuses it"
+            )
+        actor = "the chat template" if self.cause == "template" else "the count"
+        return f"{actor} leaves out {_SUBJECTS[self.kind].format(self.index)}"
+
+    @property
+    def subject(self) -> str:
+        """What the losses that get one warning have in common."""
+        return f"{self.cause} {self.kind}"
 
 
 def first_of_each_kind(losses: list[Loss]) -> list[Loss]:
-    firsts: dict[LossKind, Loss] = {}
+    firsts: dict[str, Loss] = {}
     for loss in losses:
-        firsts.setdefault(loss.kind, loss)
+        firsts.setdefault(loss.subject, loss)
     return list(firsts.values())
 
 

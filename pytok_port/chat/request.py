@@ -44,6 +44,7 @@ class ChatOptions(TypedDict, total=False):
     special_tokens: SpecialTokens
     adapt: bool
     on_loss: OnLoss
+    image_tokens: int | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Request:
     special_tokens: SpecialTokens
     adapt: bool
     on_loss: OnLoss
+    image_tokens: int | None
     # Roughly the bytes of all the caller's values.
     size: int
 
@@ -79,7 +81,9 @@ class _Reader:
         check_limit(self._limits, "max_text_bytes", self.size, "the chat's size in bytes")
         return result
 
-    def objects(self, value: object, path: str) -> list[Message]:
+    def objects(
+        self, value: object, path: str, indices: Sequence[int] | None = None
+    ) -> list[Message]:
         if not isinstance(value, list | tuple):
             refuse(path, "a list", value)
         items = []
@@ -89,7 +93,7 @@ class _Reader:
                     raise TokenizerError(f"expected an object, got {reprlib.repr(plain)}")
                 items.append(plain)
         except TokenizerError as error:
-            index = len(items)
+            index = indices[len(items)] if indices else len(items)
             raise error._reworded(f"{path}[{index}]: {error}", index=index) from None
         check_limit(self._limits, "max_text_bytes", self.size, "the chat's size in bytes")
         return items
@@ -117,7 +121,7 @@ class _Reader:
             return self._object(value, depth)
         if isinstance(value, list | tuple):
             return [self._plain(item, depth + 1) for item in value]
-        return self._plain(_simpler(value), depth + 1)
+        return self._plain(simpler(value), depth + 1)
 
     def _object(self, value: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
         """Most keys and values are short ASCII strings, which need no call of their own."""
@@ -134,7 +138,8 @@ class _Reader:
         return result
 
 
-def _simpler(value: Any) -> object:
+def simpler(value: Any) -> object:
+    """What an object that is no JSON value stands for."""
     if isinstance(value, Enum):
         return value.value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -148,7 +153,13 @@ def _simpler(value: Any) -> object:
     return f"<{type(value).__name__}>"
 
 
-def read_request(messages: object, options: Mapping[str, Any], limits: Limits) -> Request:
+def read_request(
+    messages: object,
+    options: Mapping[str, Any],
+    limits: Limits,
+    indices: Sequence[int] | None = None,
+) -> Request:
+    """`indices` has the messages' places in the caller's list, if they are only some of it."""
     if unknown := options.keys() - ChatOptions.__annotations__.keys():
         names = ", ".join(ChatOptions.__annotations__)
         raise TokenizerError(f"unknown option {min(unknown)!r}: expected one of {names}")
@@ -162,7 +173,7 @@ def read_request(messages: object, options: Mapping[str, Any], limits: Limits) -
         return None if value is None else reader.objects(value, name)
 
     # Templates go by whether a field is there, and OpenAI's API writes the absent ones as null.
-    read = reader.objects(messages, "messages")
+    read = reader.objects(messages, "messages", indices)
     present = [{key: value for key, value in each.items() if value is not None} for each in read]
     if not present:
         raise TokenizerError("messages: expected at least one")
@@ -171,7 +182,7 @@ def read_request(messages: object, options: Mapping[str, Any], limits: Limits) -
         raise TokenizerError(f"variables: {reserved[0]} is an option or argument of its own")
     request = Request(
         messages=present,
-        indices=range(len(present)),
+        indices=indices or range(len(present)),
         tools=objects("tools", _parsed_tools(options.get("tools"))),
         documents=objects("documents", options.get("documents")),
         variables=variables,
@@ -183,6 +194,7 @@ def read_request(messages: object, options: Mapping[str, Any], limits: Limits) -
         special_tokens=options.get("special_tokens", "text"),
         adapt=option("adapt", bool, default=True),
         on_loss=options.get("on_loss", "warn"),
+        image_tokens=option("image_tokens", int),
         size=reader.size,
     )
     if request.special_tokens not in ("match", "text", "error"):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytok_port.chat import prompt, traced
-from pytok_port.chat.control import Control
+from pytok_port.chat.control import REASONING_TAG, Control
 from pytok_port.chat.history import losses
 from pytok_port.chat.loss import Loss
 from pytok_port.chat.request import Message, Request
@@ -48,6 +48,11 @@ class Templated:
     def trial_count(self, messages: list[Message]) -> int:
         """The count with other messages. It looks for no losses and no forged tokens."""
         return self._count(self._render(replace(self._request, messages=messages)), strict=False)
+
+    def without_reasoning(self, text: str) -> str:
+        """An assistant's text from its last tag of reasoning on, as templates keep earlier ones."""
+        tags = self._control.template.tags.finditer(text)
+        return text[max((tag.end() for tag in tags if REASONING_TAG.search(tag[0])), default=0) :]
 
     def _count(self, rendering: Rendering, *, strict: bool) -> int:
         engine = self._engine_for(rendering, strict=strict)

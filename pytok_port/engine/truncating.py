@@ -6,6 +6,7 @@ every cut around that place is counted, the longest first.
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import AnyStr, Literal
 
@@ -26,15 +27,8 @@ _UNSURE_BYTES = 256
 _NEAR_CUTS = 128
 
 
-def truncate(
-    engine: Engine,
-    text: AnyStr,
-    max_tokens: int | None,
-    keep: Keep,
-    add_special_tokens: bool,
-    special_tokens: SpecialTokens,
-) -> AnyStr:
-    """`Pytok.Call.Truncating` grows its samples in the same way."""
+def checked_budget(engine: Engine, text: object, max_tokens: int | None) -> int:
+    """A caller's `max_tokens` for a text, or the model's."""
     if not isinstance(text, str | bytes):
         raise TokenizerError(f"expected text, got {type(text).__name__}")
     if max_tokens is None and engine.config:
@@ -43,12 +37,16 @@ def truncate(
         raise TokenizerError("max_tokens is required, as the model has no max_length")
     if type(max_tokens) is not int or max_tokens < 0:
         refuse("max_tokens", "an integer from 0 up", max_tokens)
+    return max_tokens
+
+
+def with_growing_samples(
+    engine: Engine, text: AnyStr, max_tokens: int, fit_samples: Callable[[int], bytes | None]
+) -> AnyStr:
+    """Call `fit_samples` with ever larger sizes, as `Pytok.Call.Truncating` does for a worker."""
     size = 6 * max_tokens + 1024
     while True:
-        sample = _end_of(text, min(size, len(text)), keep)
-        left_out = len(text) - len(sample)
-        kept = fit(engine, sample, left_out, max_tokens, keep, add_special_tokens, special_tokens)
-        if kept is not None:
+        if (kept := fit_samples(min(size, len(text)))) is not None:
             footprint.check(engine.limits, footprint.TEXT + len(kept), "the text")
             return kept.decode() if isinstance(text, str) else kept
         size *= 2
@@ -76,7 +74,12 @@ def fit(
         )
     data = engine.checked(_readable(sample, left_out, keep))
     kept = _longest_fit(counter, data, not left_out, max_tokens, keep, add_special_tokens)
-    if kept is not None and special_tokens == "error":
+    return None if kept is None else checked_kept(engine, kept, special_tokens)
+
+
+def checked_kept(engine: Engine, kept: bytes, special_tokens: SpecialTokens) -> bytes:
+    """What is kept, unless it holds a special token where that is an error."""
+    if special_tokens == "error":
         try:
             engine.guarding("error").encoder.count(kept)
         except SpecialTokenError as error:

@@ -148,9 +148,9 @@ ENCODINGS = _OPENAI_ENCODINGS | {
 # client has this table too, and tests/both_sides.json holds the two to the same cases.
 _MODEL_FAMILIES = [
     ("o200k_harmony", r"gpt-oss-.*"),
-    ("o200k_base", r"(o1|o3|o4-mini|gpt-5|gpt-4\.[15]|(chat)?gpt-4o)([-.].*)?|ft:gpt-4o.*"),
-    ("cl100k_base", r"(gpt-4|gpt-3\.?5)(-.*)?|ft:(gpt-4|gpt-3\.5-turbo).*"),
-    ("cl100k_base", r"(ft:)?(davinci|babbage)-002(:.*)?|text-embedding-(ada-002|3-small|3-large)"),
+    ("o200k_base", r"(o1|o3|o4-mini|gpt-5|gpt-4\.[15]|(chat)?gpt-4o)([-.].*)?"),
+    ("cl100k_base", r"(gpt-4|gpt-3\.?5)(-.*)?"),
+    ("cl100k_base", r"(davinci|babbage)-002|text-embedding-(ada-002|3-small|3-large)"),
     ("p50k_edit", r"(text|code)-davinci-edit-001"),
     ("p50k_base", r"text-davinci-00[23]|code-(davinci|cushman)-00[12]|(davinci|cushman)-codex"),
     (
@@ -168,6 +168,9 @@ def infer_encoding(name: str) -> str | None:
     ('cl100k_base', 'o200k_base')
     """
     path = PurePath(name)
+    if path.name.startswith("ft:"):
+        # A fine-tuned model's name is "ft:BASE:ORGANISATION:SUFFIX:ID".
+        path = PurePath(path.name.split(":")[1])
     model = path.name.removesuffix(".tiktoken")
     by_encoding = (
         known for known in _OPENAI_ENCODINGS if model.endswith(known) or path.stem.endswith(known)

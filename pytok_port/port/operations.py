@@ -141,6 +141,24 @@ class Operations:
             self._engine(key), sample, left_out, max_tokens, keep, add_special, special_tokens
         )
 
+    def abridge(
+        self,
+        key: bytes,
+        start: bytes | None,
+        end: bytes | None,
+        left_out: int,
+        max_tokens: int,
+        marker: bytes | None,
+        add_special: bool,
+        special_tokens: SpecialTokens = "match",
+    ) -> bytes | None:
+        from pytok_port.engine import abridging
+
+        chosen = abridging.MARKER if marker is None else marker
+        return abridging.fit(
+            self._engine(key), start, end, left_out, max_tokens, chosen, add_special, special_tokens
+        )
+
     def token_bytes(self, key: bytes, ids: bytes) -> list[bytes | None]:
         from pytok_port.engine import token_bytes
 
@@ -244,9 +262,17 @@ class Operations:
         options: Definition,
         max_tokens: int,
         reports: bool = False,
+        plan: Definition | None = None,
+        indices: list[int] | None = None,
     ) -> object:
-        chat = self._conversation(key, tokens, templates, messages, options, reports)
-        return _reported(chat.fit(max_tokens), chat, reports)
+        from pytok_port.chat.history import fitting
+
+        chat = self._conversation(key, tokens, templates, messages, options, reports, indices)
+        try:
+            fit = chat.fit(fitting.Plan(max_tokens, **(plan or {})))
+        except fitting.NeedsEarlierError as needed:
+            return _reported(needed.index, chat, reports)
+        return _reported(fit[:2] if plan is None else fit, chat, reports)
 
     def encode_stream(
         self,
@@ -453,6 +479,7 @@ class Operations:
         messages: object,
         options: Definition,
         reports: bool,
+        indices: list[int] | None = None,
     ) -> Conversation:
         from pytok_port import chat
 
@@ -461,7 +488,7 @@ class Operations:
             options = {"adapt": False, "on_loss": "ignore"} | options
         sources = {name: checked_str(source) for name, source in templates.items()}
         config = Config(tokens=tokens, chat_templates=sources)
-        return chat.Conversation(self._engine(key), config, messages, options)
+        return chat.Conversation(self._engine(key), config, messages, options, indices)
 
     def _source(self, file: File) -> Source:
         from pytok_port.sources.file import Source

@@ -39,6 +39,7 @@ _LIGHT = {
     "rows",
     "encode_words",
     "truncate",
+    "abridge",
     "token_bytes",
     "count",
     "decode",

@@ -37,6 +37,8 @@ defmodule Pytok.Chat do
     * `:on_loss` - what happens if a message, a part, a call, a result, the tools or the documents
       don't reach the prompt. `:warn`, the default, logs once for each template and kind of loss.
       `:error` names what is lost, and `:ignore` is silent.
+    * `:image_tokens` - `count/3` and `fit/3` add this for each image, whose placeholder in the
+      prompt stands for many tokens.
     * `:errors` - `:struct` gives a `Pytok.Error` in place of the message. Defaults to `:plain`.
     * `:timeout`
 
@@ -48,7 +50,7 @@ defmodule Pytok.Chat do
   """
 
   alias Pytok.Call.{Footprint, Result}
-  alias Pytok.Chat.Call
+  alias Pytok.Chat.{Call, Fitting}
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
   alias Pytok.Pool.Directory
@@ -58,10 +60,19 @@ defmodule Pytok.Chat do
   @typedoc "A map, a list of `{key, value}` pairs, a `Jason.OrderedObject` or a `Pytok.Chat.Message`."
   @type message :: map() | [{atom() | String.t(), term()}]
 
+  @typedoc "`:dropped` and `:shortened` are indices into the list that was given."
+  @type fitted(message) :: %{
+          messages: [message],
+          tokens: non_neg_integer(),
+          dropped: [non_neg_integer()],
+          shortened: [non_neg_integer()]
+        }
+
   @name {:or, [:string, :atom]}
   @schema [
     Result.errors_option(),
     adapt: {:boolean, true},
+    image_tokens: {:count, nil},
     on_loss: {{:in, [:warn, :error, :ignore]}, :warn},
     add_generation_prompt: {:boolean, false},
     continue_final_message: {@name, false},
@@ -155,8 +166,8 @@ defmodule Pytok.Chat do
   @doc """
   The number of tokens of `encode/3`.
 
-  OpenAI publishes no template for its hosted models, so for them this is its published estimate:
-  3 tokens for each message, 1 for a name and 3 for the reply, and tools as compact JSON.
+  OpenAI publishes no template for its hosted models, so for them this is its published estimate,
+  which docs/chat.md describes.
   """
   @spec count(Pytok.tokenizer(), [message()], keyword()) :: Pytok.result(non_neg_integer())
   def count(tokenizer, messages, opts \\ []),
@@ -172,38 +183,36 @@ defmodule Pytok.Chat do
 
   A turn is a user's message and all that follows until the next, so a tool call stays with its
   result. The system messages and the last turn always stay, and if they don't fit, the error has
-  both numbers. It gives your own messages back, as many as fit, with their count.
+  both numbers. It gives your own messages back, as many as fit, with their count. Those that are
+  `:shortened` are copies.
 
       iex> {:ok, tokenizer} = Pytok.load("HuggingFaceTB/SmolLM2-135M-Instruct")
       iex> system = %{role: "system", content: "Be brief."}
       iex> old = [%{role: "user", content: "Hi"}, %{role: "assistant", content: "Hello"}]
       iex> last = %{role: "user", content: "Bye"}
       iex> {:ok, fitted} = Pytok.Chat.fit(tokenizer, [system] ++ old ++ [last], max_tokens: 20)
-      iex> {fitted.messages == [system, last], fitted.tokens}
-      {true, 15}
-  """
-  @spec fit(Pytok.tokenizer(), [message], keyword()) ::
-          Pytok.result(%{messages: [message], tokens: non_neg_integer()})
-        when message: message()
-  def fit(tokenizer, messages, opts) do
-    with_options(opts, [max_tokens: {:count, nil}] ++ @schema, fn options ->
-      max_tokens = Options.check!(options.max_tokens, :count, ":max_tokens")
+      iex> {fitted.messages == [system, last], fitted.tokens, fitted.dropped}
+      {true, 15, [1, 2]}
 
-      tokenizer
-      |> Call.run(:chat_fit, messages, Map.delete(options, :max_tokens), [max_tokens])
-      |> Result.map(fn [kept, tokens] ->
-        by_index = List.to_tuple(messages)
-        %{messages: Enum.map(kept, &elem(by_index, &1)), tokens: tokens}
-      end)
-    end)
-  end
+  ## Options
+
+  Those of the module, and:
+
+    * `:max_tool_tokens` - shortens each tool result to this many tokens.
+    * `:shorten` - with `true`, a last turn that is too long is made to fit. Its tool results are
+      shortened, then its oldest calls go, and the user's message is shortened last of all.
+    * `:marker` - stands between the two ends that a shortened text keeps. Defaults to
+      `"\\n[…]\\n"`.
+    * `:step` - the first kept turn moves only about this many tokens at a time, so that a server
+      can reuse its cache of the prompt's start.
+  """
+  @spec fit(Pytok.tokenizer(), [message], keyword()) :: Pytok.result(fitted(message))
+        when message: message()
+  def fit(tokenizer, messages, opts),
+    do: with_options(opts, Fitting.schema() ++ @schema, &Fitting.run(tokenizer, messages, &1))
 
   @doc "As `fit/3`, but gives the value itself, or raises `Pytok.Error`."
-  @spec fit!(Pytok.tokenizer(), [message], keyword()) :: %{
-          messages: [message],
-          tokens: non_neg_integer()
-        }
-        when message: message()
+  @spec fit!(Pytok.tokenizer(), [message], keyword()) :: fitted(message) when message: message()
   def fit!(tokenizer, messages, opts),
     do: Result.unwrap!(fit(tokenizer, messages, Result.with_structs(opts)))
 

@@ -1,105 +1,205 @@
-"""Dropping a chat's oldest turns until it fits a budget."""
+"""Dropping a chat's oldest turns until it fits a budget.
 
-from collections.abc import Callable
+The cost follows the budget and not the history. A caller gives only the latest messages and the
+system messages before them, and is asked for earlier ones if those could fit too.
 
-from pytok_port.chat.request import Message
+Counts don't add up, as templates drop old reasoning and move the tools, so each try is a whole
+prompt. The messages' own token counts, their *weights*, only say where to try first.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from pytok_port.chat.history import shapes, turns
+from pytok_port.chat.history.drafts import Draft, Drafter
+from pytok_port.chat.history.shortening import Shortener
+from pytok_port.chat.loss import Loss
+from pytok_port.components.definition import checked, refuse
+from pytok_port.engine.abridging import MARKER
 from pytok_port.errors import TemplateRefusedError, TooLongError
 
-_ALWAYS_KEPT = ("system", "developer")
-_RESULT_ROLES = ("tool", "function", "ipython", "observation")
 # A template that refuses this many lengths in a row is taken to refuse all longer ones.
 _MOST_REFUSALS = 4
-# A very long history is tried from this many turns up, as the whole of it may be over a limit.
-_FIRST_TURNS = 1024
+# So many tries go where the weights point, before the search goes on without them.
+_GUESSES = 2
+# Steps are counted anew from the start of each block of messages, so no more need be read. A block
+# has this many messages for each token of a step, and so holds at least two steps.
+_BLOCK_TO_STEP = 1 / 4
+_SHORTEST_BLOCK = 256
 
 
-def fit(
-    messages: list[Message], count: Callable[[list[int]], int], max_tokens: int
-) -> tuple[list[int], int]:
-    """The indices of the messages to keep, and their `count`.
+@dataclass(frozen=True)
+class Plan:
+    """The options of `Chat.fit` that say how to fit."""
 
-    Counts don't add up, as templates drop old reasoning and move the tools, so each try is counted
-    whole. Bisecting takes eleven tries for a thousand turns.
-    """
-    starts = _turn_starts(messages)
-    refusals: list[TemplateRefusedError] = []
+    max_tokens: int
+    max_tool_tokens: int | None = None
+    shorten: bool = False
+    marker: str = MARKER
+    step: int | None = None
 
-    def first_accepted(first: int, stop: int) -> tuple[int, list[int], int] | None:
-        for index in range(first, stop):
-            kept = [
-                i
-                for i, each in enumerate(messages)
-                if i >= starts[index] or each.get("role") in _ALWAYS_KEPT
-            ]
+    def __post_init__(self) -> None:
+        checked(self.max_tokens, int, "max_tokens")
+        checked(self.shorten, bool, "shorten")
+        checked(self.marker, str, "marker")
+        for name, value in ("max_tool_tokens", self.max_tool_tokens), ("step", self.step):
+            if value is not None and not checked(value, int, name):
+                refuse(name, "a positive integer", value)
+
+
+def first_to_read(length: int, max_tokens: int) -> int:
+    """Where the latest messages start, in a first try. `Pytok.Chat.Fitting` has the same guess."""
+    return max(length - 32 - max_tokens // 32, 0)
+
+
+class NeedsEarlierError(Exception):
+    """Fitting takes the messages from `index` on."""
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+
+@dataclass
+class Fitter:
+    """`indices` has the place of each of the drafter's messages in the caller's list."""
+
+    drafter: Drafter
+    indices: Sequence[int]
+    plan: Plan
+    keeps_last: bool
+    # The messages that would fit, and that go because the template refuses the chat with them.
+    losses: list[Loss] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        messages, indices = self.drafter.messages, self.indices
+        # From this position on, no message of the history is missing.
+        offset = indices[-1] - len(indices) + 1
+        self._first = next(at for at, index in enumerate(indices) if index - at == offset)
+        self._is_whole = offset == 0
+        self._instructions = [at for at, each in enumerate(messages) if shapes.is_instruction(each)]
+        cuts = turns.cuts(messages, is_whole=self._is_whole)
+        # Where the kept messages may start, from the shortest chat to the longest.
+        self._starts = [at for at in cuts if at > self._first and shapes.is_user_text(messages[at])]
+        if self._is_whole:
+            self._starts.append(0)
+        self._refusals: dict[int, TemplateRefusedError] = {}
+
+    def fit(self) -> Draft:
+        turn, draft = self._shortest()
+        if draft.tokens > self.plan.max_tokens:
+            return self._shortened(turn, draft)
+        turn, draft = self._longest(turn, draft)
+        if turn + 1 == len(self._starts):
+            return draft if self._is_whole else self._ask_for_more()
+        if turn + 1 in self._refusals:
+            older = self._added_by(turn + 1)
+            if draft.tokens + sum(map(self.drafter.weight, older)) <= self.plan.max_tokens:
+                self.losses = [Loss("message", self.indices[at], cause="refusal") for at in older]
+                return draft
+        return self._stepped(turn, draft, self.plan.step) if self.plan.step else draft
+
+    def _ask_for_more(self) -> NoReturn:
+        read = len(self.indices) - self._first
+        raise NeedsEarlierError(max(self.indices[self._first] - 3 * read, 0))
+
+    def _first_accepted(self, first: int, stop: int) -> tuple[int, Draft] | None:
+        """The first of these turns from which on the template accepts the chat, with that draft."""
+        for turn in range(first, min(stop, first + _MOST_REFUSALS)):
+            start = self._starts[turn]
+            earlier = [at for at in self._instructions if at < start]
             try:
-                return index, kept, count(kept)
+                return turn, self.drafter.draft([*earlier, *range(start, len(self.indices))], {})
             except TemplateRefusedError as error:
-                refusals.append(error)
+                self._refusals[turn] = error
         return None
 
-    # `starts` goes from the shortest chat to the longest.
-    best = first_accepted(0, min(_MOST_REFUSALS, len(starts))) or first_accepted(
-        len(starts) - 1, len(starts)
-    )
-    if best is None:
-        raise refusals[-1]
-    low, high = best[0] + 1, len(starts)
-    # A chat of a usual length goes first as a whole, as it often fits.
-    middle = max(low, min(high - 1, _FIRST_TURNS))
-    while low < high:
-        tried = first_accepted(middle, min(middle + _MOST_REFUSALS, high))
-        if tried and tried[2] <= max_tokens:
-            best, low = tried, tried[0] + 1
-        else:
-            high = middle
-        middle = min(2 * low, high - 1) if high == len(starts) else (low + high) // 2
-    if best[2] > max_tokens:
+    def _shortest(self) -> tuple[int, Draft]:
+        count = len(self._starts)
+        if found := self._first_accepted(0, count):
+            return found
+        if not self._is_whole:
+            self._ask_for_more()
+        if found := self._first_accepted(count - 1, count):
+            return found
+        raise self._refusals[count - 1]
+
+    def _added_by(self, turn: int) -> list[int]:
+        """The positions that the chat gains if it starts at this turn, and not at the next."""
+        positions = range(self._starts[turn], self._starts[turn - 1])
+        return [at for at in positions if not shapes.is_instruction(self.drafter.messages[at])]
+
+    def _guess(self, turn: int, room: float) -> tuple[int, int]:
+        """The last turn after this one whose weights are within `room`, and their sum."""
+        total = 0
+        while turn + 1 < len(self._starts):
+            weight = sum(map(self.drafter.weight, self._added_by(turn + 1)))
+            if total + weight > room:
+                break
+            turn, total = turn + 1, total + weight
+        return turn, total
+
+    def _longest(self, turn: int, draft: Draft) -> tuple[int, Draft]:
+        """The longest chat that fits, given one that does. One more turn is never shorter.
+
+        The first guess shows how many tokens a unit of weight is, which corrects the second. From
+        there the tries move in strides that double, and bisect once they have passed the answer.
+        """
+        shortest, base = turn, draft.tokens
+        room, high = self.plan.max_tokens - base, len(self._starts)
+        target, weight = self._guess(shortest, room)
+        if target + 1 == high and not self._is_whole and weight < room / 2:
+            self._ask_for_more()
+        tries, stride = 0, 1
+        while turn + 1 < high:
+            target = min(max(target, turn + 1), high - 1)
+            tried = self._first_accepted(target, high)
+            fits = tried is not None and tried[1].tokens <= self.plan.max_tokens
+            turn, draft = tried if tried and fits else (turn, draft)
+            high, tries = high if fits else target, tries + 1
+            if tries < _GUESSES and tried and weight:
+                target, _ = self._guess(shortest, room * weight / max(tried[1].tokens - base, 1))
+            else:
+                middle = (turn + high) // 2
+                target = min(turn + stride, middle) if fits else max(high - stride, middle)
+                stride *= 2
+        return turn, draft
+
+    def _stepped(self, turn: int, draft: Draft, step: int) -> Draft:
+        """Start at the first *anchor* that fits: a turn that is `step` tokens after the last.
+
+        With turns of 400 tokens and a step of 1,000, the anchors are the turns 0, 3, 6 and so on.
+        They are counted from the history's start, so new turns don't move them.
+        """
+        block = max(int(step * _BLOCK_TO_STEP), _SHORTEST_BLOCK)
+        indices, starts = self.indices, self._starts
+        block_start = indices[starts[turn]] // block * block
+        if block_start <= indices[self._first] and not self._is_whole:
+            raise NeedsEarlierError(max(block_start - 1, 0))
+        since, last_block = 0, -1
+        for each in reversed(range(len(starts))):
+            if indices[starts[each]] < block_start:
+                continue
+            if since >= step or indices[starts[each]] // block != last_block:
+                since, last_block = 0, indices[starts[each]] // block
+                if each <= turn and (anchored := self._first_accepted(each, each + 1)):
+                    return anchored[1] if anchored[1].tokens <= self.plan.max_tokens else draft
+            since += sum(map(self.drafter.weight, self._added_by(each))) if each else 0
+        # The step is longer than all that fits.
+        return draft
+
+    def _shortened(self, turn: int, draft: Draft) -> Draft:
+        max_tokens, tokens = self.plan.max_tokens, draft.tokens
         least = "the system messages and the last turn"
-        if best[0]:
+        if turn:
             least = "the fewest turns that the chat template accepts"
+        if self.plan.shorten:
+            shortener = Shortener(self.drafter, draft, max_tokens, keeps_last=self.keeps_last)
+            if shortened := shortener.fit():
+                return shortened
+            least, tokens = f"{least}, however shortened,", shortener.least_tokens
         raise TooLongError(
-            f"{least} take {best[2]} tokens, and max_tokens is {max_tokens}",
-            tokens=best[2],
+            f"{least} take {tokens} tokens, and max_tokens is {max_tokens}",
+            tokens=tokens,
             max_tokens=max_tokens,
         )
-    return best[1], best[2]
-
-
-def _turn_starts(messages: list[Message]) -> list[int]:
-    """Where the kept messages may start, last first: at a user's message, or at the very start."""
-    starts: list[int] = []
-    called = {call for message in messages for call in _call_ids(message)}
-    # The results seen so far, going backwards, whose calls are still to come. None stands for
-    # one that names no call, and so answers the assistant's message before it.
-    awaited: set[object] = set()
-    for index in range(len(messages) - 1, 0, -1):
-        message = messages[index]
-        if results := _result_ids(message):
-            awaited |= {result if result in called else None for result in results}
-        elif message.get("role") == "user":
-            starts += [] if awaited else [index]
-        elif message.get("role") not in _ALWAYS_KEPT:
-            awaited -= {*_call_ids(message), None}
-    return [*starts, 0]
-
-
-def _parts(message: Message, kind: str) -> list[Message]:
-    content = message.get("content")
-    parts = content if isinstance(content, list) else []
-    return [part for part in parts if isinstance(part, dict) and part.get("type") == kind]
-
-
-def _id(value: object) -> str | None:
-    return None if value is None else str(value)
-
-
-def _result_ids(message: Message) -> set[object]:
-    if message.get("role") in _RESULT_ROLES:
-        return {_id(message.get("tool_call_id"))}
-    return {_id(part.get("tool_use_id")) for part in _parts(message, "tool_result")}
-
-
-def _call_ids(message: Message) -> set[object]:
-    calls = message.get("tool_calls")
-    listed = [*(calls if isinstance(calls, list) else ()), *_parts(message, "tool_use")]
-    return {_id(call.get("id")) for call in listed if isinstance(call, dict)}

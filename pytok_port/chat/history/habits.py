@@ -136,7 +136,7 @@ class Habits:
         opening = [self.say("system", _A)] if after_another else []
         earlier = [] if is_first else [self.say("user", _B), self.say("assistant", _C)]
         text = self.render([*opening, *earlier, self.say(role, _D), self.say("user", _E)])
-        return _shows(text, _D, _E, *[_A] * after_another)
+        return _shows(text, _D, *[_A] * after_another)
 
     @_kept
     def call_form(self, *, given_as_empty: bool) -> CallForm:

@@ -30,13 +30,8 @@ _CALL_FIELDS = frozenset(["tool_calls", "function_call"])
 _FOREIGN_SPAN = re.compile(re.escape(traced.FOREIGN) + b"+")
 _TAG = re.compile(r"<[^<>]*>")
 _MARKER = re.compile(r"zq(\d+)qz", re.IGNORECASE)
-# The parts that are calls or results in Anthropic's API, and such items in OpenAI's Responses API.
-_KINDS_BY_TYPE: dict[str, LossKind] = {
-    "tool_use": "call",
-    "function_call": "call",
-    "tool_result": "result",
-    "function_call_output": "result",
-}
+# In Anthropic's API, calls and results are parts.
+_PART_KINDS: dict[str, LossKind] = {"tool_use": "call", "tool_result": "result"}
 
 
 def find(
@@ -90,10 +85,9 @@ class _Marker:
 
     def message(self, message: Message, index: int) -> Message:
         marked, role = dict(message), shapes.usual_role(message.get("role"))
-        item_kind = _kind_of(message)
-        if item_kind == "call":
+        if shapes.is_call_item(message):
             marked = self._call(message, Loss("call", index))
-        elif item_kind == "result" and "output" in message:
+        elif shapes.is_result_item(message) and "output" in message:
             marked["output"] = self._data(message["output"], Loss("result", index))
         if "content" in message and not shapes.is_reasoning(message):
             marked["content"] = self._content(message, role, index)
@@ -141,9 +135,9 @@ class _Marker:
 
     def _data(self, value: Any, loss: Loss) -> Any:
         """Mark the value's longest string, or else add one."""
-        _, path = max(_strings(value, ()), key=lambda found: found[0], default=(0, None))
-        if path is not None:
-            return _appended(value, path, self._next(loss))
+        if longest := shapes.longest_string(value):
+            path, text = longest
+            return shapes.with_value(value, path, text + self._next(loss))
         if not value and isinstance(value, dict | list):
             return value
         marker = self._next(loss)
@@ -179,28 +173,6 @@ class _Marker:
         return shapes.with_function(item, name=name + self._next(loss))
 
 
-def _kind_of(item: object) -> LossKind | None:
-    kind = shapes.type_of(item)
-    return _KINDS_BY_TYPE.get(kind) if isinstance(kind, str) else None
-
-
-def _strings(value: object, path: tuple[Any, ...]) -> Iterator[tuple[int, tuple[Any, ...]]]:
-    """The length and the path of each string in a value, but for those that name a type."""
-    if isinstance(value, str) and value.strip() and path[-1:] != ("type",):
-        yield len(value), path
-    elif isinstance(value, dict | list) and len(path) < 8:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _strings(item, (*path, key))
-
-
-def _appended(value: Any, path: tuple[Any, ...], marker: str) -> Any:
-    if not path:
-        return value + marker
-    copy = value.copy()
-    copy[path[0]] = _appended(value[path[0]], path[1:], marker)
-    return copy
-
-
 def _unmarkable_losses(
     request: Request, judged: list[Message], prompt: str, render: Callable[[Request], str]
 ) -> Iterator[Loss]:
@@ -229,4 +201,7 @@ def _unmarkable_losses(
             continue
         # A template may put whitespace between parts that it leaves out.
         if "".join(without.split()) == "".join(prompt.split()):
-            yield from (Loss(_kind_of(part) or "part", request.indices[at]) for at, part in group)
+            yield from (
+                Loss(_PART_KINDS.get(str(shapes.type_of(part)), "part"), request.indices[at])
+                for at, part in group
+            )

@@ -1,9 +1,13 @@
 """The shapes in which apps and APIs keep roles, content and tool calls."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from pytok_port.chat.request import Message
+
+# The keys and indices that lead to a value inside a message.
+Path = tuple[Any, ...]
 
 # The roles that instruct the model, and those of a tool's result.
 INSTRUCTING = ("system", "developer")
@@ -18,6 +22,7 @@ _USUAL_ROLES = {
     "model": "assistant",
     **dict.fromkeys(RESULT_ROLES, "tool"),
 }
+_DEEPEST_STRING = 8
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _REASONING_TYPES = ("thinking", "reasoning", "redacted_thinking")
 _IMAGE_TYPES = ("image", "image_url", "input_image")
@@ -64,6 +69,29 @@ def _is_plain_part(part: Any) -> bool:
     return type_of(part) in _IMAGE_TYPES
 
 
+def is_user_text(message: Message) -> bool:
+    """Whether the user wrote it. In Anthropic's API, a tool's results have the user's role too."""
+    return usual_role(message.get("role")) == "user" and not parts_of_type(message, "tool_result")
+
+
+def is_instruction(message: Message) -> bool:
+    return usual_role(message.get("role")) == "system"
+
+
+def parts_of_type(message: Message, kind: str) -> list[Message]:
+    content = message.get("content")
+    return [part for part in content if type_of(part) == kind] if isinstance(content, list) else []
+
+
+def is_call_item(message: Message) -> bool:
+    """Whether it is a call in OpenAI's Responses API, such as a "function_call"."""
+    return str(message.get("type")).endswith("_call") and "role" not in message
+
+
+def is_result_item(message: Message) -> bool:
+    return str(message.get("type")).endswith("_call_output")
+
+
 def text_part(text: str) -> Message:
     return {"type": "text", "text": text}
 
@@ -99,6 +127,30 @@ def parsed_arguments(arguments: object) -> object:
     except (ValueError, RecursionError):
         return arguments
     return parsed if isinstance(parsed, dict) else arguments
+
+
+def strings_in(value: object, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Each string in a value that is not blank and names no type, with its path, to some depth."""
+    if isinstance(value, str) and value.strip() and path[-1:] != ("type",):
+        yield path, value
+    elif isinstance(value, dict | list) and len(path) < _DEEPEST_STRING:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from strings_in(item, (*path, key))
+
+
+def longest_string(value: object) -> tuple[Path, str] | None:
+    return max(strings_in(value), key=lambda found: len(found[1]), default=None)
+
+
+def with_value(container: Any, path: Path, value: object) -> Any:
+    """A copy with `value` at the path. A value of None removes the item there."""
+    if not path:
+        return value
+    copy = container.copy()
+    copy[path[0]] = with_value(container[path[0]], path[1:], value)
+    if copy[path[0]] is None:
+        del copy[path[0]]
+    return copy
 
 
 def json_text(value: object) -> str:

@@ -1,13 +1,17 @@
 defmodule Pytok.Call.Truncating do
   @moduledoc false
-  # Sends a worker ever larger samples of one end of a text, until it can tell how much fits.
+  # Sends a worker ever larger samples of the ends of a text, until it can tell how much fits.
 
   alias Pytok.Call.{Client, Result, Tensors, TextOptions}
   alias Pytok.Definition.Value
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Options
 
-  @schema [max_tokens: {:any, nil}, keep: {{:in, [:start, :end]}, :start}] ++
+  @schema [
+            max_tokens: {:any, nil},
+            keep: {{:in, [:start, :end, :both]}, :start},
+            marker: {:string, nil}
+          ] ++
             TextOptions.schema_with_errors()
 
   @spec truncate(Pytok.tokenizer(), term(), keyword()) :: Pytok.result(String.t())
@@ -36,15 +40,19 @@ defmodule Pytok.Call.Truncating do
   defp fit(tokenizer, text, wanted, options, deadline) do
     size = min(wanted, byte_size(text))
     left_out = byte_size(text) - size
-    sample = binary_part(text, if(options.keep == :end, do: left_out, else: 0), size)
+    start = if options.keep != :end, do: {:bin, binary_part(text, 0, size)}
+    ending = if options.keep != :start, do: {:bin, binary_part(text, left_out, size)}
     config = Directory.config(tokenizer.pool)
 
-    arguments =
-      [{:bin, sample}, left_out, options.max_tokens, options.keep, options.add_special_tokens] ++
-        TextOptions.guard_arguments(options)
+    {operation, arguments} =
+      if options.keep == :both or options.marker,
+        do: {:abridge, [start, ending, left_out, options.max_tokens, options.marker]},
+        else: {:truncate, [start || ending, left_out, options.max_tokens, options.keep]}
+
+    arguments = arguments ++ [options.add_special_tokens | TextOptions.guard_arguments(options)]
 
     with :ok <- Config.check_limit(config, :max_text_bytes, size, "the text's size in bytes"),
-         {:ok, nil} <- Value.call(tokenizer, :truncate, arguments, Client.time_left(deadline)),
+         {:ok, nil} <- Value.call(tokenizer, operation, arguments, Client.time_left(deadline)),
          do: fit(tokenizer, text, 2 * size, options, deadline)
   end
 end

@@ -10,42 +10,70 @@ defmodule Pytok.Chat.Call do
 
   @terms [:tools, :documents, :variables]
   # Version 0.2 has none of these, and with these values a worker of it may stand in.
-  @later_options %{adapt: [true, false], on_loss: [:warn, :ignore]}
+  @later_options %{adapt: [true, false], on_loss: [:warn, :ignore], image_tokens: [nil]}
 
-  @doc "Runs one of the operations that take a tokenizer, its templates, messages and options."
-  @spec run(Pytok.tokenizer(), atom(), term(), map(), list()) :: Result.t(term())
-  def run(tokenizer, operation, messages, options, more_arguments) do
+  @enforce_keys [:tokenizer, :config, :deadline, :options]
+  defstruct @enforce_keys
+
+  @type t :: %__MODULE__{}
+
+  @doc "One call's tokenizer and options. All its requests share its deadline and its time."
+  @spec new(Pytok.tokenizer(), map()) :: t()
+  def new(tokenizer, options) do
     tokenizer = Value.of(tokenizer)
     config = Directory.config(tokenizer.pool)
-    deadline = Client.deadline(options.timeout || config.timeout)
     # The worker reads no clock, so that a retry gives the same prompt.
-    now = options.now || NaiveDateTime.local_now()
-    terms = [messages: messages, now: now] ++ Enum.to_list(Map.take(options, @terms))
-    options = Map.drop(options, [:timeout, :errors])
+    options = %{options | now: options.now || NaiveDateTime.local_now()}
 
-    send = fn options, more_arguments, long_integers? ->
-      with {:ok, converted} <- Json.convert(terms, config, long_integers?) do
-        {messages, converted} = Keyword.pop!(converted, :messages)
-        arguments = model(tokenizer) ++ [messages, Enum.into(converted, options) | more_arguments]
-        Value.call(tokenizer, operation, arguments, Client.time_left(deadline))
-      end
-    end
+    %__MODULE__{
+      tokenizer: tokenizer,
+      config: config,
+      deadline: Client.deadline(options.timeout || config.timeout),
+      options: Map.drop(options, [:timeout, :errors])
+    }
+  end
 
-    case send.(options, more_arguments ++ [true], true) do
-      {:ok, [value, notices]} ->
-        for [subject, text] <- notices, do: Warnings.log_once({__MODULE__, subject}, text)
-        {:ok, value}
+  @doc "Runs an operation. During an upgrade, all the nodes of its pool may be of version 0.2."
+  @spec run(Pytok.tokenizer(), atom(), term(), map(), list()) :: Result.t(term())
+  def run(tokenizer, operation, messages, options, arguments) do
+    call = new(tokenizer, options)
+    result = request(call, operation, messages, arguments ++ [true])
 
-      error ->
-        # During an upgrade, all the nodes that run the pool may still be of version 0.2.
-        if Result.unsupported?(error) and needs_nothing_later?(options),
-          do: send.(Map.drop(options, Map.keys(@later_options)), more_arguments, false),
-          else: error
+    if older_worker_would_do?(call, result),
+      do: request_of_older_worker(call, operation, messages, arguments),
+      else: result
+  end
+
+  @doc "The `arguments` follow the options, and must ask for reports."
+  @spec request(t(), atom(), term(), list()) :: Result.t(term())
+  def request(call, operation, messages, arguments) do
+    with {:ok, [value, notices]} <- ask(call, operation, messages, arguments, true) do
+      for [subject, text] <- notices, do: Warnings.log_once({__MODULE__, subject}, text)
+      {:ok, value}
     end
   end
 
-  defp needs_nothing_later?(options),
-    do: Enum.all?(@later_options, fn {name, values} -> options[name] in values end)
+  @spec older_worker_would_do?(t(), Result.t(term())) :: boolean()
+  def older_worker_would_do?(call, result) do
+    Result.unsupported?(result) and
+      Enum.all?(@later_options, fn {name, values} -> call.options[name] in values end)
+  end
+
+  @spec request_of_older_worker(t(), atom(), term(), list()) :: Result.t(term())
+  def request_of_older_worker(call, operation, messages, arguments) do
+    options = Map.drop(call.options, Map.keys(@later_options))
+    ask(%{call | options: options}, operation, messages, arguments, false)
+  end
+
+  defp ask(%{options: options} = call, operation, messages, arguments, long_integers?) do
+    terms = [messages: messages, now: options.now] ++ Enum.to_list(Map.take(options, @terms))
+
+    with {:ok, converted} <- Json.convert(terms, call.config, long_integers?) do
+      {messages, converted} = Keyword.pop!(converted, :messages)
+      arguments = model(call.tokenizer) ++ [messages, Enum.into(converted, options) | arguments]
+      Value.call(call.tokenizer, operation, arguments, Client.time_left(call.deadline))
+    end
+  end
 
   defp model(tokenizer) do
     config = Value.config(tokenizer)

@@ -12,6 +12,10 @@ defmodule Pytok.Chat.Json do
   # Each value counts this much on top of its text, as it does in Python.
   @value_bytes 16
 
+  @doc "Some items of a list, each with its index there, which an error then names."
+  @spec some([{term(), non_neg_integer()}]) :: term()
+  def some(indexed), do: {__MODULE__, :some, indexed}
+
   @doc """
   Converts each of the named terms. The limits hold for all of them together.
 
@@ -21,7 +25,7 @@ defmodule Pytok.Chat.Json do
   def convert(named, config, long_integers?) do
     {converted, _room} =
       Enum.map_reduce(named, config.max_text_bytes, fn {name, term}, room ->
-        {converted, room} = value(term, [name], config.max_json_depth, room)
+        {converted, room} = named_value(term, name, config.max_json_depth, room)
         {{name, converted}, room}
       end)
 
@@ -43,6 +47,14 @@ defmodule Pytok.Chat.Json do
 
       Result.error(:invalid_input, "#{describe(path)}: expected #{expected}, got #{got}", details)
   end
+
+  defp named_value({__MODULE__, :some, indexed}, name, depth, room) do
+    Enum.map_reduce(indexed, room, fn {item, index}, room ->
+      value(item, [index, name], depth - 1, room)
+    end)
+  end
+
+  defp named_value(term, name, depth, room), do: value(term, [name], depth, room)
 
   defp long_integer?({:long, _integer}), do: true
   defp long_integer?({:map, pairs}), do: Enum.any?(pairs, &long_integer?(elem(&1, 1)))

@@ -16,9 +16,9 @@ defmodule Pytok.Load.Tiktoken do
   # Families of model names, as patterns. The first that matches counts.
   @families [
     {"o200k_harmony", "gpt-oss-.*"},
-    {"o200k_base", "(o1|o3|o4-mini|gpt-5|gpt-4\\.[15]|(chat)?gpt-4o)([-.].*)?|ft:gpt-4o.*"},
-    {"cl100k_base", "(gpt-4|gpt-3\\.?5)(-.*)?|ft:(gpt-4|gpt-3\\.5-turbo).*"},
-    {"cl100k_base", "(ft:)?(davinci|babbage)-002(:.*)?|text-embedding-(ada-002|3-small|3-large)"},
+    {"o200k_base", "(o1|o3|o4-mini|gpt-5|gpt-4\\.[15]|(chat)?gpt-4o)([-.].*)?"},
+    {"cl100k_base", "(gpt-4|gpt-3\\.?5)(-.*)?"},
+    {"cl100k_base", "(davinci|babbage)-002|text-embedding-(ada-002|3-small|3-large)"},
     {"p50k_edit", "(text|code)-davinci-edit-001"},
     {"p50k_base", "text-davinci-00[23]|code-(davinci|cushman)-00[12]|(davinci|cushman)-codex"},
     {"r50k_base",
@@ -35,6 +35,7 @@ defmodule Pytok.Load.Tiktoken do
   @doc "OpenAI's encoding that a model, repository or file is named after."
   @spec infer(String.t()) :: String.t() | nil
   def infer(name) do
+    name = name |> Path.basename() |> base_model()
     stem = Path.basename(name, ".tiktoken")
 
     Enum.find(@openai_encodings, &String.ends_with?(stem, &1)) ||
@@ -42,6 +43,10 @@ defmodule Pytok.Load.Tiktoken do
         if Regex.match?(Regex.compile!("\\A(#{pattern})\\z"), stem), do: encoding
       end)
   end
+
+  # A fine-tuned model's name is "ft:BASE:ORGANISATION:SUFFIX:ID".
+  defp base_model("ft:" <> rest), do: rest |> String.split(":") |> hd()
+  defp base_model(name), do: name
 
   @doc "Refuses the options that are wrong for any file, before one is read or downloaded."
   @spec check(map()) :: :ok | Result.error()
