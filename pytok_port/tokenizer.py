@@ -193,7 +193,9 @@ class Tokenizer:
         """The kernels can't be pickled, but the definition that they come from can."""
         engine = self._engine
         fields = {name: field_definition(engine, name) for name in _FIELDS}
-        config = engine.config and engine.config.definition
+        config = engine.config and (
+            engine.config.definition | {"generation_config": engine.config.generation_config}
+        )
         return {"fields": fields, "limits": engine.limits, "config": config}
 
     def __setstate__(self, state: Definition) -> None:

@@ -23,6 +23,8 @@ class Config:
     chat_templates: Mapping[str, str] = field(default_factory=dict)
     padding_side: Side = "right"
     truncation_side: Side = "right"
+    # The text of generation_config.json. Only its stop ids count here, and saving keeps the rest.
+    generation_config: str | None = None
 
     def special_tokens(self, pipeline: Pipeline) -> dict[str, tuple[str, int]]:
         """The token and id of each of `ROLES` that the pipeline has a token for."""
@@ -32,7 +34,10 @@ class Config:
 
     @property
     def definition(self) -> Definition:
-        """The config as the wire and pickles hold it. `Config(**definition)` reads that."""
+        """The config as the wire and pickles hold it. `Config(**definition)` reads that.
+
+        `generation_config` travels beside it, as a worker of version 0.2 refuses further keys.
+        """
         return {
             "tokens": dict(self.tokens),
             "max_length": self.max_length,

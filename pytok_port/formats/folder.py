@@ -70,6 +70,7 @@ def _config_of(engine: Engine, config: TokenizerConfig) -> Config:
         chat_templates=config.chat_templates or own.chat_templates,
         padding_side=config.padding_side or padding_side,
         truncation_side=config.truncation_side or truncation_side,
+        generation_config=config.generation_config,
     )
 
 

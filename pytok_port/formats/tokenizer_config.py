@@ -16,8 +16,9 @@ TEMPLATE_FOLDER = "additional_chat_templates"
 _CONFIG = "tokenizer_config.json"
 _DEFAULT_TEMPLATE = "chat_template.jinja"
 _SENTENCE_CONFIG = "sentence_bert_config.json"
+GENERATION_CONFIG = "generation_config.json"
 # The files that always count. What they hold decides which others do.
-FIRST_FILES = (_CONFIG, _DEFAULT_TEMPLATE, _SENTENCE_CONFIG)
+FIRST_FILES = (_CONFIG, _DEFAULT_TEMPLATE, _SENTENCE_CONFIG, GENERATION_CONFIG)
 
 
 def further_files(first: Mapping[str, Source], template_names: list[str]) -> list[str]:
@@ -62,6 +63,11 @@ class TokenizerConfig:
         )
         self.padding_side = options.read("padding_side", _read_side)
         self.truncation_side = options.read("truncation_side", _read_side)
+        # Only replies need this file, so a fault in it is left for them to report.
+        generation = files.get(GENERATION_CONFIG)
+        self.generation_config = (
+            generation.data.decode("utf-8-sig", "replace") if generation else None
+        )
 
 
 def _read_side(value: object, path: str) -> Side:
@@ -97,7 +103,7 @@ def _read_templates(value: object, path: str) -> dict[str, str]:
 
 
 def write(engine: Engine) -> dict[str, str]:
-    """The text of tokenizer_config.json and of the chat templates, by path."""
+    """The text of tokenizer_config.json, generation_config.json and the templates, by path."""
     config = engine.config or Config()
     # Any other class would rebuild the pipeline in its own way.
     document: Definition = {"tokenizer_class": "PreTrainedTokenizerFast"}
@@ -116,6 +122,8 @@ def write(engine: Engine) -> dict[str, str]:
         files = {_template_path(name): source for name, source in templates.items()}
     else:
         document["chat_template"] = [{"name": n, "template": s} for n, s in templates.items()]
+    if config.generation_config:
+        files[GENERATION_CONFIG] = config.generation_config
     return {_CONFIG: dumps(document, pretty=True) + "\n"} | files
 
 

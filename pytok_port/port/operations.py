@@ -380,10 +380,13 @@ class Operations:
 
         return sent_folder.read_listing(answer)
 
-    def save_folder(self, key: bytes, config: Definition) -> Plan:
+    def save_folder(
+        self, key: bytes, config: Definition, generation_config: str | None = None
+    ) -> Plan:
         from pytok_port.formats import saving
 
-        return saving.plan(replace(self._engine(key), config=Config(**config)))
+        whole = Config(**config, generation_config=generation_config)
+        return saving.plan(replace(self._engine(key), config=whole))
 
     def build(self, document: Definition) -> Definition:
         from pytok_port.formats import tokenizer_json
@@ -503,6 +506,8 @@ class Operations:
             ids = {token: engine.pipeline.token_to_id(token) for token in config.tokens.values()}
             known = {token: found for token, found in ids.items() if found is not None}
             exported["config"] = config.definition | {"ids": known}
+            if config.generation_config:
+                exported["generation_config"] = config.generation_config
         return exported
 
     def _export_naive(self, tokenizer: NaiveTokenizer) -> Definition:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from pytok_port.formats.tokenizer_config import GENERATION_CONFIG
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 from pytok_port.sources.folder import LazyFolder
@@ -14,11 +15,17 @@ from pytok_port.sources.folder import LazyFolder
 Files = dict[str, list[Any] | None]
 # Each subfolder's names, or None if they can't be known.
 Lists = dict[str, list[str] | None]
+# A client of version 0.2 has no use for these files. One that doesn't send them loads without them.
+_OPTIONAL_FILES = (GENERATION_CONFIG,)
 
 
 class NeedsError(Exception):
     def __init__(self, files: Sequence[tuple[str, int]] = (), lists: Sequence[str] = ()) -> None:
-        self.needs = {"files": files, "lists": lists}
+        self.needs = {
+            "files": [file for file in files if file[0] not in _OPTIONAL_FILES],
+            "optional": [file for file in files if file[0] in _OPTIONAL_FILES],
+            "lists": lists,
+        }
 
 
 class SentFolder(LazyFolder):
@@ -33,12 +40,13 @@ class SentFolder(LazyFolder):
         return Source(data, source.name, size) if size > len(data) else source
 
     def read(self, names: Sequence[str]) -> dict[str, Source]:
-        if lacking := [(name, self.start_size) for name in names if self.lacks(name)]:
+        lacking = [(name, self.start_size) for name in names if self.lacks(name)]
+        if any(name not in _OPTIONAL_FILES for name, _ in lacking):
             raise NeedsError(files=lacking)
         return super().read(names)
 
     def fetch(self, name: str) -> Source | None:
-        return self.files[name]
+        return self.files.get(name)
 
     def list(self, subfolder: str = "") -> Sequence[str] | None:
         if subfolder not in self._lists:

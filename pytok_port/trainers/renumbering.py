@@ -24,7 +24,11 @@ def with_trained(engine: Engine, trained: Pipeline) -> Engine:
         processor = read_post_processor(processor.renumbered(new_id))
     if padding:
         padding = Padding(padding.definition | {"pad_id": new_id(padding.token, padding.id)})
-    return replace(engine, pipeline=trained, post_processor=processor, padding=padding)
+    # The stop ids of generation_config.json belong to the old vocabulary.
+    config = engine.config and replace(engine.config, generation_config=None)
+    return replace(
+        engine, pipeline=trained, post_processor=processor, padding=padding, config=config
+    )
 
 
 def _find(token: str, old_id: int, old: Pipeline, new: Pipeline) -> int | None:

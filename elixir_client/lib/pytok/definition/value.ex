@@ -59,7 +59,13 @@ defmodule Pytok.Definition.Value do
       padding: reply["padding"],
       model_info: reply["model_info"],
       pool: pool,
-      extras: if(reply["config"], do: %{config: reply["config"]}, else: %{})
+      extras:
+        for(
+          name <- [:config, :generation_config],
+          value = reply["#{name}"],
+          into: %{},
+          do: {name, value}
+        )
     }
     |> rekey()
     |> reindex()
@@ -73,6 +79,10 @@ defmodule Pytok.Definition.Value do
   """
   @spec config(Pytok.tokenizer()) :: %{optional(String.t()) => term()}
   def config(tokenizer), do: tokenizer |> of() |> extras() |> Map.get(:config, %{})
+
+  @doc "The text of the model's generation_config.json, or `nil`."
+  @spec generation_config(Tokenizer.t()) :: String.t() | nil
+  def generation_config(tokenizer), do: extras(tokenizer)[:generation_config]
 
   @doc "The token and id that the config has for a role such as `:eos`, or `nil`."
   @spec special_token(Pytok.tokenizer(), atom()) :: {String.t(), non_neg_integer()} | nil

@@ -59,7 +59,8 @@ defmodule Pytok.Load.Folder do
     ]
   end
 
-  defp fetch(folder, %{"files" => files, "lists" => subfolders}) do
+  defp fetch(folder, %{"files" => files, "lists" => subfolders} = needs) do
+    files = files ++ Map.get(needs, "optional", [])
     lists = Enum.into(subfolders, folder.lists, &{&1, folder.reader.list(folder, &1)})
 
     Enum.reduce_while(files, {:ok, %{folder | lists: lists}}, fn [path, count], {:ok, folder} ->

@@ -11,9 +11,10 @@ defmodule Pytok.Load.Saving do
   @spec save(Tokenizers.Tokenizer.t(), String.t(), timeout() | nil) :: Result.t(String.t())
   def save(tokenizer, folder, timeout) do
     config = Map.delete(Value.config(tokenizer), "ids")
+    arguments = [config | List.wrap(Value.generation_config(tokenizer))]
 
     with {:ok, [texts, replaced, warnings]} <-
-           Value.call(tokenizer, :save_folder, [config], timeout),
+           Value.call(tokenizer, :save_folder, arguments, timeout),
          {:ok, _} <- Result.collect(texts, fn {path, text} -> write(folder, path, text) end),
          stale = Enum.flat_map(replaced, &matching(folder, &1)) -- Map.keys(texts),
          {:ok, _} <- Result.collect(stale, &Files.remove(Path.join(folder, &1))) do
