@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pytok_port.encoding import Encoding
     from pytok_port.errors import LimitError, TokenizerError
     from pytok_port.limits import Limits
+    from pytok_port.replies import Reply, ReplyParser
     from pytok_port.standalone import decode_tokens, model_from_files, normalize, pre_tokenize
     from pytok_port.streams import DecodeStream, EncodeStream
     from pytok_port.tokenizer import Tokenizer
@@ -34,6 +35,8 @@ __all__ = [
     "LimitError",
     "Limits",
     "NaiveTokenizer",
+    "Reply",
+    "ReplyParser",
     "Tokenizer",
     "TokenizerError",
     "decode_tokens",
@@ -55,6 +58,8 @@ _HOMES = {
     "LimitError": "errors",
     "Limits": "limits",
     "NaiveTokenizer": "classic.naive",
+    "Reply": "replies",
+    "ReplyParser": "replies",
     "Tokenizer": "tokenizer",
     "TokenizerError": "errors",
     "decode_tokens": "standalone",

@@ -1,7 +1,7 @@
 """Chat templates for Python callers."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar, Unpack
 
@@ -12,6 +12,7 @@ from pytok_port.chat.request import ChatOptions, simpler
 from pytok_port.components.definition import refuse
 from pytok_port.encoding import Encoding, from_packed
 from pytok_port.engine.abridging import MARKER
+from pytok_port.replies import Event, Piece, Reply, ReplyOptions, ReplyParser
 from pytok_port.tokenizer import Tokenizer
 
 _Result = TypeVar("_Result")
@@ -46,7 +47,7 @@ class _DetailedFitted(Fitted):
 
 
 class Chat:
-    r"""Turns messages into a model's prompt, as transformers' `apply_chat_template` does.
+    r"""Turns messages into a model's prompt, as transformers does, and reads the model's reply.
 
     >>> chat = Chat(Tokenizer.load("HuggingFaceTB/SmolLM2-135M-Instruct"))
     >>> messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
@@ -77,6 +78,10 @@ class Chat:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._engine = tokenizer._engine
+
+    @property
+    def _tokenizer(self) -> Tokenizer:
+        return Tokenizer._of(self._engine)
 
     def render(self, messages: Sequence[Any], **options: Unpack[ChatOptions]) -> str:
         """The prompt's text.
@@ -144,6 +149,40 @@ class Chat:
         fitted._shortened = list(fit.edits)
         return fitted
 
+    def stop_ids(self, **options: Unpack[ChatOptions]) -> list[int]:
+        """The ids at which generation should stop.
+
+        They are the template's ends of a turn, eos, and those of generation_config.json.
+        """
+        from pytok_port.chat.replies.planning import Replies  # noqa: PLC0415 - it imports Jinja2
+
+        return Replies(self._engine, self._engine.config, options).stop_ids()
+
+    def parse(self, reply: Piece, **options: Unpack[ReplyOptions]) -> Reply:
+        """Split a model's reply, as ids or text, into its reasoning, content and tool calls.
+
+        Give the options that made the prompt, above all `tools`, and:
+
+        - `prompt`, as an encoding, ids or text. It tells whether the reasoning is already open, and
+          defaults to the template's generation prompt.
+        - `stop`, a list of strings that end the reply.
+        - `finish`, which is "stop", "tool_calls" or "length", if a server has said why it ended.
+
+        No output of a model raises. A call that is cut, malformed or for an unknown tool is
+        `invalid`, and is never repaired.
+        """
+        *_, (_, done) = self.stream([reply], **options)
+        whole: Reply = done
+        return whole
+
+    def stream(self, pieces: Iterable[Piece], **options: Unpack[ReplyOptions]) -> Iterator[Event]:
+        """As `parse`, for a reply that comes in pieces: all of them text, or all ids.
+
+        It yields ("reasoning", text), ("content", text) and ("tool_call", call) as soon as each
+        is certain, and last ("done", a `Reply`). It takes no more pieces once the turn has ended.
+        """
+        return _events(ReplyParser(self._tokenizer, **options), pieces)
+
     def _run(
         self,
         work: Callable[[Conversation], _Result],
@@ -169,6 +208,14 @@ class Chat:
         )
         gaps = self._engine.layouts[1, False].gaps
         return from_packed(stretches, gaps, [text], self._engine.limits), list(mask or b"")
+
+
+def _events(parser: ReplyParser, pieces: Iterable[Piece]) -> Iterator[Event]:
+    for piece in pieces:
+        yield from parser.feed(piece)
+        if parser.has_ended:
+            break
+    yield from parser.finish()
 
 
 def _may_instruct(message: object) -> bool:

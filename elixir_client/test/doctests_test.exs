@@ -8,6 +8,7 @@ defmodule Pytok.DoctestsTest do
   doctest Pytok
   doctest Pytok.BpeOptions
   doctest Pytok.Chat
+  doctest Pytok.Chat.Parser
   doctest Pytok.Error
   doctest Pytok.NaiveTokenizer
   doctest Tokenizers.AddedToken

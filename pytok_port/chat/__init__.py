@@ -12,7 +12,7 @@ from pytok_port.chat.request import Message, Request, read_request
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config
 from pytok_port.engine.layout import PackedStretch
-from pytok_port.errors import TemplateError
+from pytok_port.errors import TemplateError, TokenizerError
 
 if TYPE_CHECKING:
     from pytok_port.chat.templated import Templated
@@ -46,6 +46,9 @@ class Conversation:
         self._engine = engine
         self._config = config or Config()
         self._request = read_request(messages, options, engine.limits, indices)
+        if not self._request.messages:
+            raise TokenizerError("messages: expected at least one")
+        self._estimated_encoding = _estimated_encoding(engine, self._config, self._request)
         self._digest = b""
         self.losses: list[loss.Loss] = []
 
@@ -91,7 +94,7 @@ class Conversation:
         count = (counter := self._counter(request)).count()
         losses = earlier + counter.losses
         # A template's count is that of its prompt, but a budget or an estimate is for the model's.
-        if request.image_tokens is None and (is_fitting or self._estimated_encoding()):
+        if request.image_tokens is None and (is_fitting or self._estimated_encoding):
             placed = zip(request.indices, request.messages, strict=True)
             losses += [loss.Loss("image", i, "count") for i, m in placed if visible.image_count(m)]
         self._report(losses, counter.digest)
@@ -108,7 +111,7 @@ class Conversation:
             self.losses, self._digest = losses, digest
 
     def _counter(self, request: Request) -> "Templated | estimate.Estimate":
-        if encoding := self._estimated_encoding():
+        if encoding := self._estimated_encoding:
             return estimate.Estimate(self._engine, encoding, request)
         return self._templated(request)
 
@@ -116,35 +119,38 @@ class Conversation:
         # A worker that never sees a chat never imports Jinja2.
         from pytok_port.chat.templated import Templated  # noqa: PLC0415
 
-        return Templated(self._engine, self._source(), self._config.tokens, request)
+        source = source_of(self._engine, self._config, request)
+        return Templated(self._engine, source, self._config.tokens, request)
 
-    def _estimated_encoding(self) -> str | None:
-        """The name of OpenAI's encoding, if this chat has no template and so gets its estimate."""
-        request = self._request
-        has_template = self._config.chat_templates or request.jinja is not None or request.template
-        return None if has_template else estimate.encoding_of(self._engine)
 
-    def _source(self) -> str:
-        templates, request = self._config.chat_templates, self._request
-        if request.jinja is not None:
-            return request.jinja
-        if self._estimated_encoding():
-            raise TemplateError(
-                "OpenAI publishes no chat template for this model, so a chat can only be counted "
-                "and fitted, by an estimate"
-            )
-        if not templates:
-            raise TemplateError(
-                "the tokenizer has no chat template; load it from its model's folder or repository "
-                "with Pytok.load or Tokenizer.load, or give a template's source as jinja"
-            )
-        means_none = request.tools == [] and request.adapt and "default" in templates
-        for_tools = request.tools is not None and not means_none and "tool_use" in templates
-        name = request.template or ("tool_use" if for_tools else "default")
-        if name not in templates:
-            raise TemplateError(
-                f"the tokenizer has no chat template {name[:40]!r}; "
-                f"set template to one of {', '.join(templates)}",
-                templates=list(templates),
-            )
-        return templates[name]
+def _estimated_encoding(engine: Engine, config: Config, request: Request) -> str | None:
+    """The name of OpenAI's encoding, if this chat has no template and so gets its estimate."""
+    has_template = config.chat_templates or request.jinja is not None or request.template
+    return None if has_template else estimate.encoding_of(engine)
+
+
+def source_of(engine: Engine, config: Config, request: Request) -> str:
+    """The source of the template that a request chooses."""
+    templates = config.chat_templates
+    if request.jinja is not None:
+        return request.jinja
+    if _estimated_encoding(engine, config, request):
+        raise TemplateError(
+            "OpenAI publishes no chat template for this model, so a chat can only be counted "
+            "and fitted, by an estimate"
+        )
+    if not templates:
+        raise TemplateError(
+            "the tokenizer has no chat template; load it from its model's folder or repository "
+            "with Pytok.load or Tokenizer.load, or give a template's source as jinja"
+        )
+    means_none = request.tools == [] and request.adapt and "default" in templates
+    for_tools = request.tools is not None and not means_none and "tool_use" in templates
+    name = request.template or ("tool_use" if for_tools else "default")
+    if name not in templates:
+        raise TemplateError(
+            f"the tokenizer has no chat template {name[:40]!r}; "
+            f"set template to one of {', '.join(templates)}",
+            templates=list(templates),
+        )
+    return templates[name]

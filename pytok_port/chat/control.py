@@ -33,6 +33,9 @@ class _Tokens:
         self.pattern = any_of(self.ids)
         tags = list(filter(REASONING_TAG.search, self.ids))
         self.reasoning = any_of(tags) if tags else None
+        # A reply may also have tags of reasoning that the template never spells.
+        in_replies = (token.content for token in added if REASONING_TAG.search(token.content))
+        self.in_replies = frozenset([*self.ids, *in_replies])
         self.id_set = frozenset(self.ids.values())
 
     def size(self) -> int:
@@ -45,6 +48,10 @@ class Control:
         # A prompt is never truncated or padded.
         self.engine = engine.whole
         self._tokens = engine.pipeline.derive(template, lambda: _Tokens(engine.pipeline, template))
+
+    @property
+    def tokens_in_replies(self) -> frozenset[str]:
+        return self._tokens.in_replies
 
     def with_reasoning_tags(self, text: str) -> str:
         """An assistant's own text, in which the tokens around its reasoning are real."""

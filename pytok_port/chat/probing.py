@@ -52,13 +52,19 @@ class Prober:
         self._runs_away = False
 
     def render(
-        self, messages: list[Message], tools: list[Message] | None, *, prompted: bool = False
+        self,
+        messages: list[Message],
+        tools: list[Message] | None,
+        *,
+        prompted: bool = False,
+        more: Mapping[str, Any] | None = None,
     ) -> str | None:
-        """A probe's prompt, or None if the template refuses it."""
+        """A probe's prompt, or None if the template refuses it. `more` has further variables."""
         if self._runs_away:
             return None
         variables = {
             "strftime_now": lambda pattern: _NOW.strftime(pattern),  # noqa: PLW0108 - as in prompt.py
+            **(more or {}),
             **self._values,
             "messages": messages,
             "tools": tools,

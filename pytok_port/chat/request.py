@@ -25,7 +25,7 @@ _RESERVED_VARIABLES = ("messages", "tools", "documents", "add_generation_prompt"
 # Each value counts this much on top of its text, for what a template writes around it.
 _VALUE_SIZE = 16
 # On the wire, an integer of over 64 bits is this msgpack extension: big-endian and signed.
-_LONG_INTEGER = 1
+LONG_INTEGER = 1
 # `dict` comes first, as asking whether something is a `Mapping` is slow.
 _OBJECTS = (dict, Mapping)
 
@@ -108,7 +108,7 @@ class _Reader:
             return str.__str__(value)
         if value is None or type(value) in (bool, float):
             return value
-        if type(value) is ExtType and value.code == _LONG_INTEGER:
+        if type(value) is ExtType and value.code == LONG_INTEGER:
             value = int.from_bytes(value.data, signed=True)
         if type(value) is int:
             if value.bit_length() > LONGEST_INTEGER_BITS:
@@ -175,8 +175,6 @@ def read_request(
     # Templates go by whether a field is there, and OpenAI's API writes the absent ones as null.
     read = reader.objects(messages, "messages", indices)
     present = [{key: value for key, value in each.items() if value is not None} for each in read]
-    if not present:
-        raise TokenizerError("messages: expected at least one")
     variables = checked(reader.read(options.get("variables") or {}, "variables"), dict, "variables")
     if reserved := [name for name in _RESERVED_VARIABLES if name in variables]:
         raise TokenizerError(f"variables: {reserved[0]} is an option or argument of its own")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import TemplateSyntaxError
+from jinja2 import TemplateSyntaxError, nodes
 
 from pytok_port.chat import budget, rewriting, traced
 from pytok_port.chat.sandbox import RefusalError, Sandbox
@@ -57,7 +57,11 @@ class Template:
         self.marks_generation = bool(re.search(r"\{%[-+]?\s*generation\b", source))
         environment, rewriter = Sandbox(), rewriting.Rewriter()
         environment.filters[rewriting.GENERATED] = _note_generated
-        tree = rewriter.visit(environment.parse(source))
+        parsed = environment.parse(source)
+        # The variables that a caller may set, as the template asks whether they are defined.
+        tests = (test for test in parsed.find_all(nodes.Test) if test.name == "defined")
+        self.variables = {test.node.name for test in tests if isinstance(test.node, nodes.Name)}
+        tree = rewriter.visit(parsed)
         tree.set_environment(environment)
         environment.extend(**{name: traced.own(text) for name, text in rewriter.literals.items()})
         self._compiled = environment.from_string(tree)

@@ -8,7 +8,15 @@ from typing import Annotated
 import typer
 
 from pytok_port._version import __version__
-from pytok_port.cli import chatting, chunking, inspecting, preparing, statistics, tokenizing
+from pytok_port.cli import (
+    chatting,
+    chunking,
+    inspecting,
+    preparing,
+    replying,
+    statistics,
+    tokenizing,
+)
 from pytok_port.cli.output import escaped
 from pytok_port.errors import TokenizerError
 
@@ -24,6 +32,7 @@ for _command in (
     tokenizing.show,
     chunking.chunk,
     chatting.chat,
+    replying.reply,
     preparing.train,
     preparing.convert,
     statistics.stats,

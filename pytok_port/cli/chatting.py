@@ -19,13 +19,15 @@ from pytok_port.sources.file import Source
 from pytok_port.tokenizer import Tokenizer
 
 Jinja = Annotated[Path | None, typer.Option(help="A template's file, in place of the model's.")]
+TemplateName = Annotated[str | None, typer.Option(help="One of the model's templates.")]
+Variables = Annotated[list[str] | None, typer.Option("--set", help="NAME=JSON, for the template.")]
 
 # The last two are vLLM's additions to OpenAI's request.
 _BODY_OPTIONS = ("tools", "documents", "add_generation_prompt", "continue_final_message")
 
 
-def _source(jinja: Path | None) -> str | None:
-    return inputs.read_texts([jinja])[0][1] if jinja else None
+def text_of(file: Path | None) -> str | None:
+    return inputs.read_texts([file])[0][1] if file else None
 
 
 def _read_chat(name: str, text: str) -> tuple[Any, dict[str, Any]]:
@@ -42,6 +44,10 @@ def _read_chat(name: str, text: str) -> tuple[Any, dict[str, Any]]:
                     "variables": checked(variables, dict, "chat_template_kwargs")
                 }
         raise TokenizerError('expected a list of messages, or an object with "messages"')
+
+
+def read_variables(assignments: list[str] | None) -> dict[str, Any]:
+    return dict(map(_variable, assignments or ()))
 
 
 def _variable(assignment: str) -> tuple[str, Any]:
@@ -63,20 +69,18 @@ def chat(
         str | None, typer.Option("--text", "-t", help="One message from the user.")
     ] = None,
     generation_prompt: Annotated[bool, typer.Option(help="Open the assistant's turn.")] = False,
-    template: Annotated[str | None, typer.Option(help="One of the model's templates.")] = None,
+    template: TemplateName = None,
     jinja: Jinja = None,
-    variables: Annotated[
-        list[str] | None, typer.Option("--set", help="NAME=JSON, for the template.")
-    ] = None,
+    variables: Variables = None,
     adapt: Annotated[bool, typer.Option(help="Fit the messages' form to the template.")] = True,
     ids: Annotated[bool, typer.Option("--ids", help="Put each token's id after it.")] = False,
     as_json: inputs.AsJson = False,
 ) -> None:
     """Print a conversation's prompt, token by token."""
-    loaded, assigned = Tokenizer.load(tokenizer), dict(map(_variable, variables or ()))
+    loaded, assigned = Tokenizer.load(tokenizer), read_variables(variables)
     options: dict[str, Any] = {
         "template": template,
-        "jinja": _source(jinja),
+        "jinja": text_of(jinja),
         "adapt": adapt,
         "now": datetime.now(),
     }
@@ -108,7 +112,7 @@ def chat_parity_command(
         raise TokenizerError("this needs the reference: pip install transformers==5.27.1")
     from transformers import TokenizersBackend  # noqa: PLC0415 - a test oracle, and no dependency
 
-    tokenizer, source = Tokenizer.load(model), _source(jinja)
+    tokenizer, source = Tokenizer.load(model), text_of(jinja)
     if source is None and not tokenizer.config["chat_templates"]:
         raise TokenizerError(f"{model} has no chat template; give one with --jinja")
     try:

@@ -44,9 +44,19 @@ class Detokenizer:
         rest = rest[self._fallback :]
         join, self._after_join = rest[0] if rest else None, rest[1:]
         self._spelled = isinstance(join, decoders.ByteLevel) and not self._fallback
-        self.compiled = kernels.ENABLED and (
-            self._spelled or isinstance(join, decoders.Fuse | None)
+        has_usual_shape = self._spelled or isinstance(join, decoders.Fuse | None)
+        self.compiled = kernels.ENABLED and has_usual_shape
+        # Whether the text of each token but the first depends on that token alone.
+        self.is_per_token = (
+            has_usual_shape
+            and not any(step.minds_last for step in self._per_token)
+            and all(isinstance(step, decoders.Strip) and not step.stop for step in self._after_join)
         )
+
+    def bytes_in_the_middle(self, token_id: int) -> bytes:
+        """What an id adds to a text that has begun, if `is_per_token`."""
+        found = self._image(token_id, first=False, last=False)
+        return found[0] if found else b""
 
     def token_of(self, token_id: int) -> str | None:
         added = self._added.by_id.get(token_id)

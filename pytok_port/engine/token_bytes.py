@@ -14,11 +14,11 @@ def of_ids(engine: Engine, packed_ids: bytes) -> list[bytes | None]:
     ids = array("I", packed_ids)
     size = len(ids) * footprint.TEXT + engine.decoded_size(packed_ids)
     footprint.check(engine.limits, size, "the tokens' bytes")
-    found = {token_id: _of_id(engine.pipeline, token_id) for token_id in set(ids)}
+    found = {token_id: of_id(engine.pipeline, token_id) for token_id in set(ids)}
     return [found[token_id] for token_id in ids]
 
 
-def _of_id(pipeline: Pipeline, token_id: int) -> bytes | None:
+def of_id(pipeline: Pipeline, token_id: int) -> bytes | None:
     detokenizer = pipeline.detokenizer
     if (token := detokenizer.token_of(token_id)) is None:
         return None

@@ -32,6 +32,8 @@ from pytok_port.text.utf8 import checked_str
 
 if TYPE_CHECKING:
     from pytok_port.chat import Conversation
+    from pytok_port.chat.replies.parser import Finish
+    from pytok_port.chat.replies.planning import Replies
     from pytok_port.chunking import Format, Span
     from pytok_port.classic.naive import NaiveTokenizer
     from pytok_port.engine.streaming import Advance
@@ -274,6 +276,47 @@ class Operations:
             return _reported(needed.index, chat, reports)
         return _reported(fit[:2] if plan is None else fit, chat, reports)
 
+    def stop_ids(
+        self,
+        key: bytes,
+        tokens: Tokens,
+        templates: Templates,
+        generation_config: str | None,
+        options: Definition,
+    ) -> list[int]:
+        return self._replies(key, tokens, templates, generation_config, options).stop_ids()
+
+    def reply_start(
+        self,
+        key: bytes,
+        tokens: Tokens,
+        templates: Templates,
+        generation_config: str | None,
+        options: Definition,
+        stop: list[str],
+        prompt: bytes | None,
+        by_ids: bool,
+    ) -> object:
+        from pytok_port.chat.replies import plan
+
+        replies = self._replies(key, tokens, templates, generation_config, options)
+        packed, parser = replies.start(stop, prompt, by_ids=by_ids)
+        return packed, parser.state(), plan.unpack(packed).stop_ids, parser.anchor()
+
+    def reply_step(
+        self, key: bytes, plan: bytes, state: bytes, data: bytes, by_ids: bool
+    ) -> object:
+        from pytok_port.port import replying
+
+        return replying.step(self._engine(key), plan, state, data, by_ids=by_ids)
+
+    def reply_finish(
+        self, key: bytes, plan: bytes, state: bytes, data: bytes, by_ids: bool, said: Finish | None
+    ) -> object:
+        from pytok_port.port import replying
+
+        return replying.finish(self._engine(key), plan, state, data, said, by_ids=by_ids)
+
     def encode_stream(
         self,
         key: bytes,
@@ -489,9 +532,21 @@ class Operations:
         if not reports:
             # A client that can't be told of losses gets the prompts that it has always got.
             options = {"adapt": False, "on_loss": "ignore"} | options
-        sources = {name: checked_str(source) for name, source in templates.items()}
-        config = Config(tokens=tokens, chat_templates=sources)
+        config = _chat_config(tokens, templates)
         return chat.Conversation(self._engine(key), config, messages, options, indices)
+
+    def _replies(
+        self,
+        key: bytes,
+        tokens: Tokens,
+        templates: Templates,
+        generation_config: str | None,
+        options: Definition,
+    ) -> Replies:
+        from pytok_port.chat.replies import planning
+
+        config = replace(_chat_config(tokens, templates), generation_config=generation_config)
+        return planning.Replies(self._engine(key), config, options)
 
     def _source(self, file: File) -> Source:
         from pytok_port.sources.file import Source
@@ -517,6 +572,11 @@ class Operations:
         engine = self._export(naive.engine_of(tokenizer, self._limits)) if trained else None
         names = ("string_to_id", "unknown_token_id", "corpus")
         return {name: getattr(tokenizer, name) for name in names} | {"tokenizer": engine}
+
+
+def _chat_config(tokens: Tokens, templates: Templates) -> Config:
+    sources = {name: checked_str(source) for name, source in templates.items()}
+    return Config(tokens=tokens, chat_templates=sources)
 
 
 def _reported(value: object, chat: Conversation, reports: bool) -> object:

@@ -1,7 +1,7 @@
 defmodule Pytok.Chat do
   @moduledoc ~S"""
   Turns messages into a model's prompt with its own chat template, as `apply_chat_template` of
-  transformers does.
+  transformers does, and reads the model's reply.
 
       iex> {:ok, tokenizer} = Pytok.load("HuggingFaceTB/SmolLM2-135M-Instruct")
       iex> messages = [%{role: "system", content: "Be brief."}, %{role: :user, content: "Hi"}]
@@ -50,7 +50,7 @@ defmodule Pytok.Chat do
   """
 
   alias Pytok.Call.{Footprint, Result}
-  alias Pytok.Chat.{Call, Fitting}
+  alias Pytok.Chat.{Call, Fitting, Parser}
   alias Pytok.Definition.Value
   alias Pytok.Encoding.Assembly
   alias Pytok.Pool.Directory
@@ -68,23 +68,29 @@ defmodule Pytok.Chat do
           shortened: [non_neg_integer()]
         }
 
-  @name {:or, [:string, :atom]}
-  @schema [
-    Result.errors_option(),
-    adapt: {:boolean, true},
-    image_tokens: {:count, nil},
-    on_loss: {{:in, [:warn, :error, :ignore]}, :warn},
-    add_generation_prompt: {:boolean, false},
-    continue_final_message: {@name, false},
-    tools: {:any, nil},
-    documents: {:any, nil},
-    template: {@name, nil},
-    jinja: {:string, nil},
-    variables: {:any, nil},
-    now: {{:or, Enum.map([Date, NaiveDateTime, DateTime], &{:struct, &1})}, nil},
-    special_tokens: {{:in, [:match, :text, :error]}, :text},
-    timeout: {:timeout, nil}
-  ]
+  @typedoc "A tool call as OpenAI's API has it, but with its arguments parsed."
+  @type tool_call :: %{
+          id: String.t(),
+          type: String.t(),
+          function: %{name: String.t(), arguments: map()}
+        }
+
+  @typedoc "What a model has said. `:invalid` has all that looks like a call and must not be run."
+  @type reply :: %{
+          message: %{
+            role: String.t(),
+            content: String.t(),
+            reasoning_content: String.t() | nil,
+            tool_calls: [tool_call()]
+          },
+          finish: :stop | :tool_calls | :length,
+          invalid: [%{text: String.t(), reason: :cut | :syntax | :unknown_tool}]
+        }
+
+  @type event ::
+          {:reasoning | :content, String.t()} | {:tool_call, tool_call()} | {:done, reply()}
+
+  @schema Call.schema()
 
   @doc """
   The prompt's text.
@@ -215,6 +221,93 @@ defmodule Pytok.Chat do
   @spec fit!(Pytok.tokenizer(), [message], keyword()) :: fitted(message) when message: message()
   def fit!(tokenizer, messages, opts),
     do: Result.unwrap!(fit(tokenizer, messages, Result.with_structs(opts)))
+
+  @doc """
+  The ids at which generation should stop.
+
+  They are the template's ends of a turn and of its calls, eos, and those of generation_config.json.
+  Many models never write eos in a chat.
+
+      iex> {:ok, tokenizer} = Pytok.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+      iex> Pytok.Chat.stop_ids(tokenizer)
+      {:ok, [2]}
+  """
+  @spec stop_ids(Pytok.tokenizer(), keyword()) :: Pytok.result([non_neg_integer()])
+  def stop_ids(tokenizer, opts \\ []),
+    do: with_options(opts, @schema, &Call.about_replies(Call.new(tokenizer, &1), :stop_ids, []))
+
+  @doc "As `stop_ids/2`, but gives the value itself, or raises `Pytok.Error`."
+  @spec stop_ids!(Pytok.tokenizer(), keyword()) :: [non_neg_integer()]
+  def stop_ids!(tokenizer, opts \\ []),
+    do: Result.unwrap!(stop_ids(tokenizer, Result.with_structs(opts)))
+
+  @doc """
+  Splits a model's reply into its reasoning, content and tool calls.
+
+  The reply is a list of ids, or text. With ids, only a control token is a marker, so a model that
+  quotes one in ordinary tokens has made no call. No output of a model is an error: a call that is
+  cut, malformed or for an unknown tool is `:invalid`, and is never repaired. The `:message` can go
+  back into the history.
+
+      iex> {:ok, tokenizer} = Pytok.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+      iex> {:ok, reply} = Pytok.Chat.parse(tokenizer, [37777, 30, 2])
+      iex> {reply.message.content, reply.message.tool_calls, reply.finish}
+      {"Paris.", [], :stop}
+
+  ## Options
+
+  Those that made the prompt, above all `:tools`, and:
+
+    * `:prompt` - the prompt as an encoding, ids or text. It tells whether the reasoning is already
+      open. Defaults to the template's generation prompt.
+    * `:stop` - a list of strings that end the reply, and are no part of it.
+    * `:finish` - why the reply ended, if a server has said: `:stop`, `:tool_calls` or `:length`.
+  """
+  @spec parse(Pytok.tokenizer(), Parser.piece(), keyword()) :: Pytok.result(reply())
+  def parse(tokenizer, reply, opts \\ []) do
+    with {:ok, parser} <- Parser.new(tokenizer, opts),
+         {:ok, _events, parser} <- Parser.feed(parser, reply),
+         {:ok, events} <- Parser.finish(parser),
+         do: {:ok, Keyword.fetch!(events, :done)}
+  end
+
+  @doc "As `parse/3`, but gives the value itself, or raises `Pytok.Error`."
+  @spec parse!(Pytok.tokenizer(), Parser.piece(), keyword()) :: reply()
+  def parse!(tokenizer, reply, opts \\ []),
+    do: Result.unwrap!(parse(tokenizer, reply, Result.with_structs(opts)))
+
+  @doc """
+  As `parse/3`, for a reply that comes in pieces: all of them text, or all ids.
+
+  It is a lazy stream of `t:event/0`, whose last is `{:done, reply}`. It holds back only what may
+  still become a marker, a stop string or a character, and takes no more pieces once the turn has
+  ended. It raises `Pytok.Error`. A process that is sent the pieces can use `Pytok.Chat.Parser`.
+
+      iex> {:ok, tokenizer} = Pytok.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+      iex> events = Pytok.Chat.stream(tokenizer, ["In Par", "is. EN", "D and more"], stop: [" END"])
+      iex> for {:content, text} <- events, do: text
+      ["In Par", "is."]
+  """
+  @spec stream(Pytok.tokenizer(), Enumerable.t(), keyword()) :: Enumerable.t()
+  def stream(tokenizer, pieces, opts \\ []) do
+    first = Parser.new!(tokenizer, opts)
+    last = make_ref()
+
+    # Right after the piece that ends the turn, this halts without waiting for another piece.
+    pieces
+    |> Stream.concat([last])
+    |> Stream.transform(first, fn
+      ^last, parser ->
+        {Parser.finish!(parser) ++ [last], parser}
+
+      piece, parser ->
+        {events, parser} = Parser.feed!(parser, piece)
+
+        {if(Parser.ended?(parser), do: events ++ Parser.finish!(parser) ++ [last], else: events),
+         parser}
+    end)
+    |> Stream.take_while(&(&1 != last))
+  end
 
   defp with_options(opts, schema, fun) do
     options = Options.read!(opts, schema)

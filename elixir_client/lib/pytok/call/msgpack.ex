@@ -177,6 +177,15 @@ defmodule Pytok.Call.Msgpack do
       do: {n, rest}
   end
 
+  for {tag, bits} <- [{0xC7, 8}, {0xC8, 16}, {0xC9, 32}] do
+    def take(
+          <<unquote(tag), size::unquote(bits), @long_integer, n::signed-size(size)-unit(8),
+            rest::binary>>
+        ),
+        do: {n, rest}
+  end
+
+  def take(<<0xD8, @long_integer, n::signed-128, rest::binary>>), do: {n, rest}
   def take(<<0xDC, size::16, rest::binary>>), do: items(rest, size, [])
   def take(<<0xDD, size::32, rest::binary>>), do: items(rest, size, [])
   def take(<<0xDE, size::16, rest::binary>>), do: pairs(rest, size, [])

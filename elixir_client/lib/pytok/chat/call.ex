@@ -8,6 +8,24 @@ defmodule Pytok.Chat.Call do
   alias Pytok.Pool.Directory
   alias Pytok.Support.Warnings
 
+  @name {:or, [:string, :atom]}
+  @schema [
+    Result.errors_option(),
+    adapt: {:boolean, true},
+    image_tokens: {:count, nil},
+    on_loss: {{:in, [:warn, :error, :ignore]}, :warn},
+    add_generation_prompt: {:boolean, false},
+    continue_final_message: {@name, false},
+    tools: {:any, nil},
+    documents: {:any, nil},
+    template: {@name, nil},
+    jinja: {:string, nil},
+    variables: {:any, nil},
+    now: {{:or, Enum.map([Date, NaiveDateTime, DateTime], &{:struct, &1})}, nil},
+    special_tokens: {{:in, [:match, :text, :error]}, :text},
+    timeout: {:timeout, nil}
+  ]
+
   @terms [:tools, :documents, :variables]
   # Version 0.2 has none of these, and with these values a worker of it may stand in.
   @later_options %{adapt: [true, false], on_loss: [:warn, :ignore], image_tokens: [nil]}
@@ -16,6 +34,10 @@ defmodule Pytok.Chat.Call do
   defstruct @enforce_keys
 
   @type t :: %__MODULE__{}
+
+  @doc "The options of every chat function, for `Pytok.Support.Options`."
+  @spec schema() :: Pytok.Support.Options.schema()
+  def schema, do: @schema
 
   @doc "One call's tokenizer and options. All its requests share its deadline and its time."
   @spec new(Pytok.tokenizer(), map()) :: t()
@@ -52,6 +74,11 @@ defmodule Pytok.Chat.Call do
       {:ok, value}
     end
   end
+
+  @doc "Runs an operation that has the model's generation config in place of messages."
+  @spec about_replies(t(), atom(), list()) :: Result.t(term())
+  def about_replies(call, operation, arguments),
+    do: ask(call, operation, Value.generation_config(call.tokenizer), arguments, true)
 
   @spec older_worker_would_do?(t(), Result.t(term())) :: boolean()
   def older_worker_would_do?(call, result) do

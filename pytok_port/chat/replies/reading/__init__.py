@@ -1,0 +1,1 @@
+"""Reading a reply with a known syntax. Nothing here renders a template."""
