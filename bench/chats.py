@@ -1,5 +1,6 @@
 """Chat templates from Elixir, beside transformers in its own process."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,11 @@ from pytok_port import Chat, Tokenizer
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # With the template's own tokens, a message of this many characters is about 100 tokens.
 _MESSAGE_CHARS = 340
+# SmolLM2's own template has no calls and no reasoning, which would spare the parser all markers.
+_CALLS = """{% for m in messages %}<|im_start|>{{ m.role }}
+{% if m.thinking %}<think>{{ m.thinking }}</think>{% endif %}{{ m.content }}
+{% for c in m.tool_calls %}<call>{{ c.function | tojson }}</call>{% endfor %}<|im_end|>
+{% endfor %}{{ '<|im_start|>assistant' if add_generation_prompt }}"""
 
 
 def _chats(texts: list[str], turns: int) -> list[Any]:
@@ -66,6 +72,22 @@ def chats(setup: Setup) -> Iterator[Row]:
         (long,), (short,) = setup.best_times(*((ELIXIR, job) for job in jobs), reference=None)
         work = "`fit`, 1,000 turns into 4,096 tokens" + (f", {template.name}" if template else "")
         yield _row(cell, work, "their last 100", [long, short])
+
+
+def replies(setup: Setup) -> Iterator[Row]:
+    """A reply's stream from Elixir with SmolLM2's ids, on the first text, in µs for each id"""
+    yield ["Reply", "Ids", "A step", "A one-id `decode`", "Times its time"]
+    tokenizer = Tokenizer.load(_MODEL)
+    for kind in ("content", "one call"):
+        for length in (1000, 100_000):
+            text = tokenizer.decode(tokenizer.encode_ids(setup.first_text[: 8 * length])[:length])
+            call = json.dumps({"name": "write", "arguments": {"text": text}}, ensure_ascii=False)
+            ids = tokenizer.encode_ids(text if kind == "content" else f"<call>{call}</call>")
+            cell = {"warm_up": [ids[:1000].tolist()], "timed": [ids.tolist()] * (100_000 // length)}
+            jobs = [_job(cell, work, jinja=_CALLS) for work in ("reply_stream", "decode_each")]
+            times = setup.best_times(*((ELIXIR, job) for job in jobs), reference=None)
+            step, decode = (1e6 * time / len(ids) / len(cell["timed"]) for (time,) in times)
+            yield [kind, f"{len(ids):,}", f"{step:.1f}", f"{decode:.1f}", f"{step / decode:.2f}"]
 
 
 def _row(cell: Cell, work: str, peer: str, times: list[float]) -> Row:

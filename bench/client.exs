@@ -52,6 +52,12 @@ defmodule Bench.Work do
   def call("chat_fit", tokenizer, %{"max_tokens" => max_tokens} = job),
     do: &ok(Pytok.Chat.fit(tokenizer, &1, max_tokens: max_tokens, jinja: job["jinja"]))
 
+  def call("decode_each", tokenizer, _job),
+    do: &Enum.each(&1, fn id -> ok(Tokenizer.decode(tokenizer, [id])) end)
+
+  def call("reply_stream", tokenizer, job),
+    do: &Stream.run(Pytok.Chat.stream(tokenizer, &1, jinja: job["jinja"]))
+
   defp ok({:ok, result}), do: result
 
   defp every_getter(encoding) do

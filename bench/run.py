@@ -41,6 +41,7 @@ _OTHERS = [
     documents.counting,
     arrays.arrays,
     chats.chats,
+    chats.replies,
     chunks.chunks,
     growth.scaling,
     growth.word_cache,

@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*md"))]
         "docs/errors.md",
         "docs/loading.md",
         "docs/python.md",
+        "docs/replies.md",
         "docs/training.md",
     ],
 )

@@ -272,3 +272,13 @@ def test_the_generation_config_adds_stop_ids_and_is_saved_whole(tmp_path):
     chat = Chat(Tokenizer.load(tmp_path))
     with pytest.raises(TokenizerError, match=r"generation_config\.json: eos_token_id: expected"):
         chat.stop_ids()
+
+
+def test_a_reply_goes_back_into_a_template_that_refuses_text_beside_a_reasoned_call():
+    refusal = "{{ raise_exception('no') if m.content and m.thinking and m.tool_calls }}"
+    loop = "{% for m in messages %}"
+    chat = Chat(tokenizer_for(TEMPLATES["sections"].replace(loop, loop + refusal)))
+    sections = ["<|on|>draft<|says|>Hm", "<|on|>aside<|says|>Ok", "for=tools.now<|says|>{}"]
+    message = chat.parse("<|over|><|from|>assistant".join(sections)).message
+    prompt = chat.render([*QUESTION, message], on_loss="error")
+    assert [text in prompt for text in ("Hm", "Ok", "tools.now")] == [True] * 3

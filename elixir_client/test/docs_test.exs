@@ -9,6 +9,7 @@ defmodule Pytok.DocsTest do
         "README.md",
         "docs/chat.md",
         "docs/errors.md",
+        "docs/replies.md",
         "docs/training.md",
         "docs/tour.livemd"
       ] do

@@ -297,11 +297,9 @@ class Operations:
         prompt: bytes | None,
         by_ids: bool,
     ) -> object:
-        from pytok_port.chat.replies import plan
-
         replies = self._replies(key, tokens, templates, generation_config, options)
         packed, parser = replies.start(stop, prompt, by_ids=by_ids)
-        return packed, parser.state(), plan.unpack(packed).stop_ids, parser.anchor()
+        return packed, parser.state(), parser.anchor()
 
     def reply_step(
         self, key: bytes, plan: bytes, state: bytes, data: bytes, by_ids: bool

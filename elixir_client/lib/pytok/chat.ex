@@ -250,7 +250,7 @@ defmodule Pytok.Chat do
   back into the history.
 
       iex> {:ok, tokenizer} = Pytok.load("HuggingFaceTB/SmolLM2-135M-Instruct")
-      iex> {:ok, reply} = Pytok.Chat.parse(tokenizer, [37777, 30, 2])
+      iex> {:ok, reply} = Pytok.Chat.parse(tokenizer, [38634, 30, 2])
       iex> {reply.message.content, reply.message.tool_calls, reply.finish}
       {"Paris.", [], :stop}
 

@@ -33,6 +33,8 @@ def adapted(messages: list[Message], habits: Habits) -> list[Message]:
         else _reshaped(message, habits, is_first=index == 0)
         for index, message in enumerate(messages)
     ]
+    if any("tool_calls" in message for message in reshaped):
+        reshaped = [each for message in reshaped for each in _with_text_apart(message, habits)]
     return _with_runs_joined(_with_instructions_placed(reshaped, habits), habits)
 
 
@@ -108,6 +110,17 @@ def _with_calls(message: Message, content: Any, habits: Habits) -> Message:
     if not is_empty:
         return message | {"content": content}
     return {key: value for key, value in message.items() if key != "content"} | form.no_text
+
+
+def _with_text_apart(message: Message, habits: Habits) -> list[Message]:
+    """Two messages for one with reasoning, a text and calls, if the template refuses all three."""
+    has_reasoning = any(message.get(name) for name in shapes.REASONING_FIELDS)
+    if not (has_reasoning and message.get("content") and shapes.calls_of(message)):
+        return [message]
+    if not habits.refuses_text_with_reasoned_call():
+        return [message]
+    text = {"role": message.get("role"), "content": message["content"]}
+    return [text, _with_calls(message, "", habits)]
 
 
 def _call_for(call: Any, *, as_text: bool) -> Any:

@@ -155,6 +155,17 @@ class Habits:
         # The template has no calls. It should still render the chat, so that the loss is told.
         return [*rendering, *candidates][0]
 
+    @_kept
+    def refuses_text_with_reasoned_call(self) -> bool:
+        """Whether it takes a call with reasoning, but not if the message has a text too."""
+        calling = _calling(self.call_form(given_as_empty=True))
+        calling |= dict.fromkeys(shapes.REASONING_FIELDS, _C)
+        without, both = (
+            self.render([self.say("user", _A), message], _TOOLS)
+            for message in (calling, calling | self.say("assistant", _B))
+        )
+        return without is not None and both is None
+
     def _prints_none(self, form: CallForm, text: str) -> bool:
         if form.no_text != {"content": None}:
             return False

@@ -20,6 +20,7 @@ from pytok_port.chat.replies.reading.attempts import Event
 from pytok_port.chat.replies.reading.cursor import Cursor
 from pytok_port.chat.replies.reading.grammar import Grammar
 from pytok_port.chat.replies.reading.scanner import Place, Scanner
+from pytok_port.chat.replies.reading.symbols import SYMBOL
 from pytok_port.engine import token_bytes
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import TokenizerError
@@ -146,17 +147,18 @@ class Parser:
 
     def hint(self) -> list[Any] | None:
         """The further input for which a client needs no request, as docs/protocol.md describes."""
-        memory, grammar = self._memory, self._grammar
-        spelled, place = grammar.symbols.spelled, memory.place
+        memory, grammar, stop_ids = self._memory, self._grammar, self._plan.stop_ids
+        symbols, place = grammar.symbols, memory.place
         if self.has_ended:
-            return ["ended", [], 0]
+            return ["ended", [], [], 0]
         if len(memory.unsettled) > _SHORT:
-            wakers = [*self._wakers(), *grammar.stops]
-            return ["hold", list(map(spelled, wakers)), len(memory.unsettled) // 4]
+            texts = list(map(symbols.spelled, [*self._wakers(), *grammar.stops]))
+            return ["hold", texts, stop_ids, len(memory.unsettled) // 4]
         is_clear = not (memory.unsettled or memory.stop_start or memory.half_character)
         if is_clear and not place.is_fresh and place.mode in grammar.breaks:
-            starts = [*grammar.breaks[place.mode], *(stop[0] for stop in grammar.stops)]
-            return [place.mode, list(set(map(spelled, starts))), 0]
+            starts = {*grammar.breaks[place.mode], *(stop[0] for stop in grammar.stops)}
+            texts = [start for start in starts if not SYMBOL.match(start)]
+            return [place.mode, texts, [*stop_ids, *symbols.of_id], 0]
         return None
 
     def _wakers(self) -> list[str]:

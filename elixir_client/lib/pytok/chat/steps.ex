@@ -4,7 +4,7 @@ defmodule Pytok.Chat.Steps do
   #
   # Each answer has a hint, which says what needs no parsing:
   #
-  # | Hint | A piece with none of the hint's texts | Any other piece |
+  # | Hint | A piece with none of its texts and ids | Any other piece |
   # |---|---|---|
   # | "content", "reasoning" | is an event of that kind, as it is | goes to a worker |
   # | "hold" | joins the backlog, until that has the hint's size | goes, with the backlog |
@@ -21,7 +21,7 @@ defmodule Pytok.Chat.Steps do
   # A hint's text may come in several pieces, so this many bytes before a piece are searched too.
   @recent_bytes 64
 
-  @enforce_keys [:tokenizer, :timeout, :plan, :state, :stop_ids, :anchor]
+  @enforce_keys [:tokenizer, :timeout, :plan, :state, :anchor]
   defstruct @enforce_keys ++ [kind: nil, hint: nil, backlog: [], backlog_size: 0, recent: ""]
 
   @type t :: %__MODULE__{}
@@ -32,7 +32,7 @@ defmodule Pytok.Chat.Steps do
     call = Call.new(tokenizer, options)
 
     with {:ok, kind, prompt} <- read_prompt(own.prompt, call.config),
-         {:ok, [plan, state, stop_ids, anchor]} <-
+         {:ok, [plan, state, anchor]} <-
            Call.about_replies(call, :reply_start, [own.stop, prompt, kind == :ids]) do
       {:ok,
        %__MODULE__{
@@ -40,7 +40,6 @@ defmodule Pytok.Chat.Steps do
          timeout: options.timeout,
          plan: plan,
          state: state,
-         stop_ids: stop_ids,
          anchor: anchor
        }}
     end
@@ -85,8 +84,8 @@ defmodule Pytok.Chat.Steps do
 
   defp by_hint(%{hint: nil} = steps, data), do: ask(steps, data)
 
-  defp by_hint(%{hint: ["hold", texts, most]} = steps, data) do
-    with {:ok, text} <- text_of(steps, data) do
+  defp by_hint(%{hint: ["hold", texts, ids, most]} = steps, data) do
+    with {:ok, text} <- text_of(steps, data, ids) do
       recent = steps.recent <> (text || "")
       size = steps.backlog_size + max(byte_size(text || ""), 1)
 
@@ -105,8 +104,8 @@ defmodule Pytok.Chat.Steps do
 
   defp by_hint(%{kind: :ids, anchor: nil} = steps, data), do: ask(steps, data)
 
-  defp by_hint(%{hint: [kind, texts, _most]} = steps, data) do
-    with {:ok, text} <- text_of(steps, data) do
+  defp by_hint(%{hint: [kind, texts, ids, _most]} = steps, data) do
+    with {:ok, text} <- text_of(steps, data, ids) do
       # Half of a character is decoded as U+FFFD.
       if text in [nil, ""] or contains?(text, ["\uFFFD" | texts]) or not String.valid?(text),
         do: ask(steps, data),
@@ -117,14 +116,14 @@ defmodule Pytok.Chat.Steps do
   # With a list, `:binary.match/2` would build an automaton at each call.
   defp contains?(text, patterns), do: Enum.any?(patterns, &(:binary.match(text, &1) != :nomatch))
 
-  # A piece's text, or `nil` if it has a stop id. A decoder may treat a text's first token apart, so
-  # the ids are decoded after an anchor: a token whose own text is known, and is then left out.
-  defp text_of(%{kind: :text}, text), do: {:ok, text}
+  # A piece's text, or `nil` if it has one of the `ids`. A decoder may treat a text's first token
+  # apart, so a piece is decoded after an anchor: a token whose text is known, and is left out.
+  defp text_of(%{kind: :text}, text, _ids), do: {:ok, text}
 
-  defp text_of(steps, packed) do
+  defp text_of(steps, packed, ids) do
     [anchor, skipped] = steps.anchor || ["", 0]
 
-    if for(<<id::native-32 <- packed>>, id in steps.stop_ids, do: id) == [] do
+    if for(<<id::native-32 <- packed>>, id in ids, do: id) == [] do
       with {:ok, [text]} <-
              Batch.decode(steps.tokenizer, [anchor <> packed], false, steps.timeout),
            do: {:ok, binary_part(text, skipped, byte_size(text) - skipped)}
