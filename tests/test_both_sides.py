@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from pytok_port import LimitError, Limits, Tokenizer
+from pytok_port import LimitError, Limits, Tokenizer, TokenizerError
 from pytok_port.formats.loading import kind_of
 from pytok_port.formats.tiktoken_encodings import ENCODINGS, infer_encoding
+from pytok_port.sources import policy
 
 CASES = json.loads(Path(__file__).with_name("both_sides.json").read_text())
 MODEL = {"type": "WordLevel", "vocab": {"<unk>": 0}}
@@ -37,6 +38,45 @@ def test_a_name_implies_its_tiktoken_encoding(name, encoding):
 @pytest.mark.parametrize(("kind", "names"), CASES["source_names"].items())
 def test_what_a_name_that_is_not_on_disk_stands_for(kind, names):
     assert {name: kind_of(name) for name in names} == dict.fromkeys(names, kind)
+
+
+@pytest.mark.parametrize("case", CASES["download_choices"], ids=str)
+def test_the_choice_between_a_cached_copy_and_a_download(case, caplog):
+    def cached():
+        if case["copy"] == "damaged":
+            raise TokenizerError("damaged")
+        unknown = ["a.jinja"] if case["copy"] == "unknown" else []
+        return None if case["copy"] == "none" else policy.Copy("copy", unknown)
+
+    def download(copy, _seconds):
+        assert case["download"]
+        if case["download"] == "new":
+            return policy.Copy("new")
+        if case["download"] == "listed_fails":
+            copy.is_partial = True
+        raise {"gone": policy.GoneError, "too_large": LimitError}.get(
+            case["download"], TokenizerError
+        )
+
+    modes = {mode: case["mode"] == mode for mode in ("pinned", "offline")}
+    try:
+        result = policy.load("model", cached, download, timeout=None, **modes)
+    except TokenizerError:
+        result = "error"
+    assert result == case["result"]
+    assert [word for word in ("using", "a.jinja") if word in caplog.text] == case["warns"]
+
+
+@pytest.mark.parametrize("case", CASES["download_waits"], ids=str)
+def test_the_wait_before_a_retry(case):
+    most = case.get("most", policy.MOST_RETRIES)
+    seconds = policy.retry_wait(case["cause"], case["headers"], case["earlier"], most)
+    assert (seconds and seconds * 1000) == case["wait_ms"]
+
+
+@pytest.mark.parametrize("case", CASES["download_checks"], ids=str)
+def test_a_download_must_have_its_size_and_hash(case):
+    assert policy.is_intact(case["data"].encode(), case["size"], case["etag"]) == case["intact"]
 
 
 @pytest.mark.parametrize("case", CASES["max_text_bytes_4"], ids=str)

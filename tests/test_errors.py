@@ -153,15 +153,15 @@ def test_an_openai_encodings_download(hub, tmp_path, monkeypatch):  # noqa: F811
     assert failure(Tokenizer.load, "gpt-4o") == ("network", {"status": 500})
     hub.respond = lambda _request: hub.over.wait()
     assert failure(Tokenizer.load, "gpt-4o", timeout=0.1) == ("timeout", {})
-    monkeypatch.setattr(web, "_SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT", 0.05)
     assert failure(Tokenizer.load, "gpt-4o") == ("timeout", {})
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     assert failure(Tokenizer.load, "gpt-4o") == ("not_found", {})
 
 
 def test_a_connection_that_times_out_is_told_from_one_that_is_refused():
-    assert web.classify(urllib.error.URLError(TimeoutError()), None)[0].kind == "timeout"
-    assert web.classify(urllib.error.URLError(ConnectionRefusedError()), None)[0].kind == "network"
+    for reason, kind in [(TimeoutError(), "timeout"), (ConnectionRefusedError(), "network")]:
+        assert web.RequestError.of(urllib.error.URLError(reason)).explain("a").kind == kind
 
 
 def test_only_a_client_that_asks_gets_the_third_element():

@@ -10,6 +10,7 @@ import pytest
 from huggingface_hub import constants, file_download
 
 from pytok_port import LimitError, Limits, Tokenizer, TokenizerError
+from pytok_port.sources import policy
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -52,6 +53,8 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(constants, name, value)
         # Older versions of the library copy their settings into this module.
         monkeypatch.setattr(file_download, name, value, raising=False)
+    monkeypatch.setattr(policy, "_BACKOFF_SECONDS", (0, 0, 0, 0))
+    monkeypatch.delenv("PYTOK_OPENAI_ENDPOINT", raising=False)
     yield server
     server.over.set()
     server.shutdown()

@@ -157,7 +157,8 @@ def test_a_cached_repo_costs_one_request_or_none(hub, listing, monkeypatch):
     hub.respond = repo(files(), listing=listing)
     assert eos() == ("b", 2)
     hub.requests.clear()
-    assert (eos(), hub.requests) == (("b", 2), ["HEAD"])
+    # A copy that was made without a listing asks for one again.
+    assert (eos(), hub.requests) == (("b", 2), ["HEAD"] if listing else ["GET", "HEAD"])
     for fault in (answering(503), repo(files("a") | {"tokenizer.json": b"{"}, listing=listing)):
         hub.respond = fault
         assert eos() == ("b", 2)
@@ -239,7 +240,9 @@ def test_a_missing_source_says_where_it_was_looked_for(hub):
             Tokenizer.load(wrong)
     assert not hub.requests
     hub.respond = answering(401, {"x-error-code": "RepoNotFound"})
-    with pytest.raises(TokenizerError, match=r"is no file.*was not found"):
+    with pytest.raises(
+        TokenizerError, match=r"^could not .*was not found.*nor is models/typo a file"
+    ):
         Tokenizer.load("models/typo")
 
 

@@ -2,8 +2,10 @@ defmodule Pytok.BothSidesTest do
   # Rules that Python and Elixir each have a copy of. test_both_sides.py runs the same cases.
   use ExUnit.Case, async: true
 
+  import ExUnit.CaptureLog
   import Pytok.Helpers
 
+  alias Pytok.Load.Policy
   alias Tokenizers.{Encoding, Tokenizer}
 
   @as_msgpack "import json, msgpack, sys; sys.stdout.buffer.write(msgpack.packb(json.load(open(sys.argv[1]))))"
@@ -27,6 +29,55 @@ defmodule Pytok.BothSidesTest do
   test "what a name that is not on disk stands for", %{cases: cases} do
     for {kind, names} <- cases["source_names"], name <- names do
       assert {name, "#{Pytok.Load.Name.kind(name)}"} == {name, kind}
+    end
+  end
+
+  test "the wait before a retry", %{cases: cases} do
+    for example <- cases["download_waits"] do
+      [cause | earlier] =
+        for cause <- [example["cause"] | example["earlier"]],
+            do: if(is_binary(cause), do: String.to_atom(cause), else: cause)
+
+      wait_ms = Policy.retry_wait(cause, example["headers"], earlier, example["most"])
+      assert {example, wait_ms} == {example, example["wait_ms"]}
+    end
+  end
+
+  test "a download must have its size and hash", %{cases: cases} do
+    for example <- cases["download_checks"] do
+      intact? = Policy.intact?(example["data"], example["size"], example["etag"])
+      assert {example, intact?} == {example, example["intact"]}
+    end
+  end
+
+  test "the choice between a cached copy and a download", %{cases: cases} do
+    copies = %{
+      "damaged" => {:error, {:invalid, "damaged"}},
+      "whole" => {:ok, %{value: "copy", unknown: []}},
+      "unknown" => {:ok, %{value: "copy", unknown: ["a.jinja"]}}
+    }
+
+    downloads = %{
+      "new" => {:ok, %{value: "new", unknown: []}},
+      "fails" => {:error, {:unreachable, "down"}},
+      "listed_fails" => {:final, {:error, {:unreachable, "down"}}},
+      "gone" => {:error, {:no_file, "gone"}},
+      "too_large" => {:error, {:limit, "too large"}}
+    }
+
+    for %{"mode" => mode} = example <- cases["download_choices"] do
+      cached = fn -> copies[example["copy"]] end
+      download = fn _copy -> Map.fetch!(downloads, example["download"]) end
+      opts = [use_cache: true, offline: mode == "offline", pinned: fn _ -> mode == "pinned" end]
+      {result, log} = with_log(fn -> Policy.load("the case", cached, download, opts) end)
+      result = if match?({:ok, _}, result), do: elem(result, 1), else: "error"
+      # Other tests log at the same time.
+      warns =
+        for {word, text} <- [{"using", "cached the case"}, {"a.jinja", "a.jinja"}],
+            log =~ text,
+            do: word
+
+      assert {example, result, warns} == {example, example["result"], example["warns"]}
     end
   end
 

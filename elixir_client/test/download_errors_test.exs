@@ -55,7 +55,7 @@ defmodule Pytok.DownloadErrorsTest do
   test "a failed download is network", %{tmp_dir: folder} do
     for opts <- @ways do
       for status <- [418, 500] do
-        assert failure({status, [], ""}, folder, opts) ==
+        assert failure({status, [{"retry-after", "0"}], ""}, folder, opts) ==
                  {:network, %{repo: "me/mine", status: status}}
       end
 

@@ -84,6 +84,43 @@ defmodule Pytok.HTTPClientTest do
     assert message =~ "hostname_check_failed"
   end
 
+  test "a self-signed server must be trusted, current and for this host", %{tmp_dir: folder} do
+    serve_self_signed = fn names, options ->
+      key = [key: {:namedCurve, :secp256r1}, digest: :sha256]
+      names = [extensions: [{:Extension, {2, 5, 29, 17}, false, names}]]
+      %{cert: der, key: key} = :public_key.pkix_test_root_cert(~c"me", names ++ key ++ options)
+      pem = :public_key.pem_encode([{:Certificate, der, :not_encrypted}])
+      put_env([{"SSL_CERT_FILE", write!(folder, "own.pem", pem)}])
+      key = {:ECPrivateKey, :public_key.der_encode(:ECPrivateKey, key)}
+      serve({200, [], "hello"}, tls: [cert: der, key: key])
+    end
+
+    named = serve_self_signed.([dNSName: ~c"localhost"], [])
+    assert {:ok, %{body: "hello"}} = get("https://localhost:#{named.port}")
+    assert {:error, message} = get(named.url)
+    assert message =~ "hostname_check_failed"
+
+    numbered = [iPAddress: <<127, 0, 0, 1>>]
+    assert {:ok, %{body: "hello"}} = get(serve_self_signed.(numbered, []).url)
+    assert {:error, _no_longer_trusted} = get("https://localhost:#{named.port}")
+    expired = serve_self_signed.(numbered, validity: {{2020, 1, 1}, {2020, 1, 2}})
+    assert {:error, message} = get(expired.url)
+    assert message =~ "expired"
+  end
+
+  test "a gzipped body is unpacked within the limit" do
+    packed = :zlib.gzip(String.duplicate("a", 100_000))
+    url = serve({200, [{"content-encoding", "gzip"}], packed}).url
+    assert {:ok, %{body: body}} = HTTP.request([url: url], {:at_most, 100_000})
+    assert byte_size(body) == 100_000
+    assert_received {:request, :GET, _, %{"accept-encoding" => "identity"}}
+    assert {:error, {:too_large, _}} = HTTP.request([url: url], {:at_most, 99_999})
+    assert {:ok, %{body: ^packed}} = get(serve({200, [], packed}).url)
+
+    cut = {200, [{"content-encoding", "gzip"}], binary_part(packed, 0, byte_size(packed) - 9)}
+    assert {:error, {:cut, _}} = HTTP.request([url: serve(cut).url], :none)
+  end
+
   test "SSL_CERT_DIR is trusted, and an empty SSL_CERT_FILE is unset", %{tmp_dir: folder} do
     server = serve_tls(folder, iPAddress: <<127, 0, 0, 1>>)
     write!(folder, "broken.pem", "-----BEGIN CERTIFICATE-----\n?")

@@ -60,7 +60,7 @@ defmodule Pytok.HubTest do
     for {response, expected} <- [
           {{404, [], ""}, "not_found"},
           {{401, [{"x-error-code", "GatedRepo"}], ""}, "gated"},
-          {{500, [], "oops"}, "status 500"},
+          {{500, [{"retry-after", "0"}], "oops"}, "status 500"},
           {{302, [{"location", "/again"}], ""}, "too many redirects"},
           {{200, [], "<html>Sign in"}, "web page"}
         ] do

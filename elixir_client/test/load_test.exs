@@ -230,7 +230,8 @@ defmodule Pytok.LoadTest do
       assert eos(load!("me/mine", opts)) == {"b", 2}
       requests()
       assert eos(load!("me/mine", opts)) == {"b", 2}
-      assert [{:HEAD, _}] = requests()
+      # A copy that was made without a listing asks for one again.
+      assert Keyword.keys(requests()) == if(unquote(listing?), do: [:HEAD], else: [:GET, :HEAD])
 
       hub(fn _path -> {:raw, ""} end)
       assert eos(load!("me/mine", opts)) == {"b", 2}
@@ -311,7 +312,7 @@ defmodule Pytok.LoadTest do
     assert message =~ "It holds notes.md"
     hub(fn _path -> {401, [{"x-error-code", "RepoNotFound"}], ""} end)
     assert {:error, message} = Pytok.load("models/typo", opts)
-    assert message =~ ~r/no file or folder.*was not found/
+    assert message =~ ~r/^the repository .* was not found.*nor is models.typo a file or folder/
   end
 
   test "wrong arguments say what was expected" do

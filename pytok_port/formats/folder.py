@@ -4,6 +4,7 @@ A call to a `Folder` may be a round trip, and each name a request to the Hub. So
 together, and only once it is known that they count.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,6 +27,8 @@ _TOKENIZER = "tokenizer.json"
 _VOCABULARY_FILES = tuple(dict.fromkeys(name for b in BUILDERS.values() for name in b.files))
 # Files that may be a whole tokenizer, whatever the family. Llama 3's .model is a tiktoken file.
 _WHOLE_FILES = ("tekken.json", "tiktoken.model", "tokenizer.model")
+# Of a GGUF model in parts, only the first has the tokenizer.
+_LATER_PART = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$", re.IGNORECASE)
 _NAMES_SHOWN = 12
 
 
@@ -119,6 +122,7 @@ def _whole_file(folder: Folder, names: Sequence[str] | None) -> Source | None:
     for extension in (".tiktoken", ".gguf"):
         # An mmproj file holds a model's vision part, and no tokenizer.
         matches = [n for n in names or () if n.lower().endswith(extension) and "mmproj" not in n]
+        matches = [name for name in matches if not _LATER_PART.search(name)]
         if len(matches) > 1:
             raise TokenizerError(
                 f"{folder.name} has several {extension} files, so load one of them: "

@@ -8,7 +8,7 @@ from typing import Literal
 from pytok_port import formats
 from pytok_port.engine import Engine
 from pytok_port.engine.fields import read_component
-from pytok_port.errors import IncompleteError, LimitError, NotFoundError, TokenizerError
+from pytok_port.errors import IncompleteError, NotFoundError, TokenizerError
 from pytok_port.formats import folder as folder_format
 from pytok_port.formats import tiktoken
 from pytok_port.formats.tiktoken_encodings import infer_encoding
@@ -48,11 +48,9 @@ def load(source: PathLike, options: Options) -> Engine:
         return _from_openai(source, options)
     try:
         return _from_hub(source, options)
-    except LimitError:
-        raise
-    except TokenizerError as error:
+    except NotFoundError as error:
         # The caller may have mistyped a path.
-        raise error._reworded(f"{source} is no file, and {error}", repo=source) from None
+        raise error._reworded(f"{error} (nor is {source} a file or folder here)") from None
 
 
 def kind_of(name: str) -> Literal["path", "openai", "hub"]:
@@ -141,13 +139,12 @@ def _from_hub(repo: str, options: Options) -> Engine:
             limits=limits,
             timeout=options.timeout,
         )
-    hub.require_library()
-    from pytok_port.sources import hub_folder, hub_snapshot  # noqa: PLC0415 - they need the extra
+    with hub.using(repo):
+        from pytok_port.sources.hub import folder, model  # noqa: PLC0415 - they need the extra
 
-    return hub_snapshot.load(
-        hub_folder.Place(repo, options.revision, subfolder, only),
-        lambda folder: read(folder, only, options),
-        limits,
-        options.timeout,
-        needs_config=not options.keeps_settings,
-    )
+        return model.Model(
+            folder.Place(repo, options.revision, subfolder, only),
+            lambda files: read(files, only, options),
+            limits,
+            needs_config=not options.keeps_settings,
+        ).load(options.timeout)

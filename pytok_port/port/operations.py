@@ -417,9 +417,9 @@ class Operations:
             return {"needs": error.needs}
 
     def repo_listing(self, answer: bytes) -> tuple[str | None, list[str] | None]:
-        from pytok_port.port import sent_folder
+        from pytok_port.sources.listing import read_listing
 
-        return sent_folder.read_listing(answer)
+        return read_listing(answer)
 
     def save_folder(
         self, key: bytes, config: Definition, generation_config: str | None = None

@@ -1,9 +1,6 @@
 """A model's files as far as a client has sent them. Reading further tells it what to fetch."""
 
-import json
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from pytok_port.formats.tokenizer_config import GENERATION_CONFIG
@@ -52,12 +49,3 @@ class SentFolder(LazyFolder):
         if subfolder not in self._lists:
             raise NeedsError(lists=[subfolder])
         return self._lists[subfolder]
-
-
-def read_listing(answer: bytes) -> tuple[str | None, list[str] | None]:
-    """The commit and the paths in the Hub's description of a revision, if this is one."""
-    with suppress(ValueError, TypeError, KeyError, RecursionError):
-        listing = json.loads(answer)
-        if re.fullmatch(r"[0-9a-f]{40}", listing["sha"]):
-            return listing["sha"], [str(file["rfilename"]) for file in listing["siblings"]]
-    return None, None

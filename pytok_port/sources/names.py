@@ -13,3 +13,7 @@ def has_file_extension(name: str) -> bool:
 
 def may_be_repository(name: str) -> bool:
     return bool(_REPOSITORY.fullmatch(name))
+
+
+def is_commit(revision: str | None) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40}", revision or ""))

@@ -1,18 +1,15 @@
 """The files of OpenAI's encodings. They never change, so a cached one costs no request."""
 
-import logging
 import os
-import time
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path
 from typing import TypeVar
-from urllib.error import HTTPError
 
-from pytok_port.errors import DownloadTimeoutError, LimitError, NotFoundError, TokenizerError
+from pytok_port.errors import LimitError, NetworkError, TokenizerError
 from pytok_port.limits import Limits
-from pytok_port.sources import web
+from pytok_port.sources import policy, web
 from pytok_port.sources.file import Source, replace_file
 
 _Loaded = TypeVar("_Loaded")
@@ -26,38 +23,39 @@ def load(
 ) -> _Loaded:
     """`read` checks the file's hash. Only what it accepts is cached."""
     name = f"{_SHARED_FILES.get(encoding, encoding)}.tiktoken"
+    mirror = os.environ.get("PYTOK_OPENAI_ENDPOINT", "").strip().rstrip("/")
+    url = f"{mirror}/encodings/{name}" if mirror else f"{_URL}/{name}"
     # For a user with no home folder this stays relative, where `Path.expanduser` would raise.
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     path = Path(cache, "pytok_port", name)
-    is_offline = os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on")
-    with suppress(OSError):
+
+    def cached() -> policy.Copy[_Loaded] | None:
+        with suppress(OSError):
+            return policy.Copy(read(Source.read(path, limits)))
+        return None
+
+    def download(_copy: object, seconds: float) -> policy.Copy[_Loaded]:
+        requests = web.Requests(seconds, web.RequestError.explain)
+        source = requests.run(url, lambda: _get(requests, url, limits))
         try:
-            return read(Source.read(path, limits))
+            loaded = read(source)
+        except LimitError:
+            raise
         except TokenizerError as error:
-            # A copy that is within the limits and doesn't load may be damaged.
-            if is_offline or isinstance(error, LimitError):
-                raise
-    if is_offline:
-        raise NotFoundError(f"{name} is not in the cache, and HF_HUB_OFFLINE is set")
-    source = _download(
-        f"{_URL}/{name}", limits, web.DOWNLOAD_SECONDS if timeout is None else timeout
-    )
-    loaded = read(source)
-    try:
-        if not cache.startswith("~"):
-            replace_file(path, source.data)
-    except OSError as error:
-        logging.getLogger("pytok_port").warning("the tokenizer was not cached: %s", error)
-    return loaded
+            raise NetworkError(str(error)) from None
+        try:
+            if not cache.startswith("~"):
+                replace_file(path, source.data)
+        except OSError as error:
+            policy.LOG.warning("the tokenizer was not cached: %s", error)
+        return policy.Copy(loaded)
+
+    offline = os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on")
+    return policy.load(name, cached, download, pinned=True, offline=offline, timeout=timeout)
 
 
-def _download(url: str, limits: Limits, timeout: float) -> Source:
-    deadline = time.monotonic() + timeout
-    outcome = web.start(lambda: web.get(url, limits.max_file_bytes + 1, deadline, {}), deadline)
-    if not outcome.done():
-        raise DownloadTimeoutError(f"the download of {url} took longer than {timeout} s")
-    try:
-        return Source.of(outcome.result().body, url, limits)
-    except (OSError, HTTPException) as error:
-        kind, details = web.classify(error, error.code if isinstance(error, HTTPError) else None)
-        raise kind(f"could not download {url}: {error}", **details) from None
+def _get(requests: web.Requests, url: str, limits: Limits) -> Source:
+    source = Source.of(requests.get(url, {}, limits.max_file_bytes + 1)[1], url, limits)
+    if not re.search(rb" \d+\r?\n\Z", source.data[-20:]):
+        raise web.RequestError("damaged", "the answer is cut off, or is no file of ranks")
+    return source

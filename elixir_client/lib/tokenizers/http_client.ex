@@ -3,8 +3,9 @@ defmodule Tokenizers.HTTPClient do
   The default client of `Tokenizers.Tokenizer.from_pretrained/2`.
 
   It verifies TLS against the system's certificates, `SSL_CERT_FILE` and `SSL_CERT_DIR`, and honours
-  `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. On a redirect to another host it drops
-  `authorization`. Any module with a `request/1` like this one can take its place.
+  `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. A redirect to another host keeps only the headers
+  `accept`, `accept-encoding`, `range` and `user-agent`. A gzipped body is unpacked. Any module with
+  a `request/1` like this one can take its place.
   """
 
   alias Pytok.Call.{Client, Result}

@@ -47,6 +47,7 @@ defmodule Pytok.WebServer do
     proxies = ~w(HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy)
     hub = ~w(HF_TOKEN HF_TOKEN_PATH HF_HUB_CACHE HF_HUB_OFFLINE HF_HUB_DISABLE_IMPLICIT_TOKEN)
     others = ~w(HUGGING_FACE_HUB_TOKEN HUGGINGFACE_HUB_CACHE SSL_CERT_FILE SSL_CERT_DIR)
+    others = ["PYTOK_OPENAI_ENDPOINT" | others]
     unset = for name <- proxies ++ hub ++ others, do: {name, nil}
     Pytok.Helpers.put_env([{"HF_HOME", Path.join(folder, "home")} | unset])
   end

@@ -32,7 +32,7 @@ defmodule Pytok.Load.AnySource do
     folder = [source | inside] |> Enum.filter(& &1) |> Path.join() |> Disk.open(options.pool)
 
     span(if(folder.only, do: :file, else: :folder), options, fn ->
-      folder |> Folder.load(options, deadline) |> Result.map(&elem(&1, 0))
+      folder |> Folder.load(options, deadline) |> elem(0)
     end)
   end
 
@@ -55,8 +55,8 @@ defmodule Pytok.Load.AnySource do
   # The caller may have mistyped a path.
   defp name_both({:error, reason} = error, repo) when elem(reason, 0) != :limit do
     {:error, {cause, message, kind, details}} = Result.detailed(error)
-    message = "#{repo} is no file or folder, and on the Hub: #{message}"
-    {:error, {cause, message, kind, Map.put(details, :repo, repo)}}
+    hint = if kind == :not_found, do: " (nor is #{repo} a file or folder here)", else: ""
+    {:error, {cause, message <> hint, kind, Map.put(details, :repo, repo)}}
   end
 
   defp name_both(result, _repo), do: result

@@ -41,9 +41,9 @@ defmodule Pytok.Load.Disk do
   @impl true
   def list(%{place: place}, subfolder) do
     case File.ls(Path.join(place.path, subfolder)) do
-      {:ok, names} -> names |> Enum.filter(&String.valid?/1) |> Enum.sort()
-      {:error, absent} when absent in [:enoent, :enotdir] -> []
-      {:error, _} -> nil
+      {:ok, names} -> {names |> Enum.filter(&String.valid?/1) |> Enum.sort(), place}
+      {:error, absent} when absent in [:enoent, :enotdir] -> {[], place}
+      {:error, _} -> {nil, place}
     end
   end
 end

@@ -20,19 +20,19 @@ defmodule Pytok.Load.Folder do
   @doc "Gives all of a file, or if it is a GGUF file, its first `count` bytes."
   @callback read(t(), path :: String.t(), count :: pos_integer()) ::
               {:ok, file() | nil, place :: term()} | Result.error()
-  @callback list(t(), subfolder :: String.t()) :: [String.t()] | nil
+  @callback list(t(), subfolder :: String.t()) :: {[String.t()] | nil, place :: term()}
 
-  @doc "Gives the tokenizer, and the folder with all that was read for it."
-  @spec load(t(), map(), Deadline.t() | nil) :: Result.t({Tokenizers.Tokenizer.t(), t()})
+  @doc "Gives the result, and the folder with all that was read for it."
+  @spec load(t(), map(), Deadline.t() | nil) :: {Result.t(Tokenizers.Tokenizer.t()), t()}
   def load(folder, options, deadline) do
     timeout = deadline && Client.time_left(deadline)
 
-    case Client.call(options.pool, :load_folder, arguments(folder, options), timeout: timeout) do
-      {:ok, %{"needs" => needs}} ->
-        with {:ok, folder} <- fetch(folder, needs), do: load(folder, options, deadline)
-
-      answer ->
-        Result.map(answer, &{Value.from_wire(&1, options.pool), folder})
+    with {:ok, %{"needs" => needs}} <-
+           Client.call(options.pool, :load_folder, arguments(folder, options), timeout: timeout),
+         {:ok, folder} <- fetch(folder, needs) do
+      load(folder, options, deadline)
+    else
+      answer -> {Result.map(answer, &Value.from_wire(&1, options.pool)), folder}
     end
   end
 
@@ -61,9 +61,14 @@ defmodule Pytok.Load.Folder do
 
   defp fetch(folder, %{"files" => files, "lists" => subfolders} = needs) do
     files = files ++ Map.get(needs, "optional", [])
-    lists = Enum.into(subfolders, folder.lists, &{&1, folder.reader.list(folder, &1)})
 
-    Enum.reduce_while(files, {:ok, %{folder | lists: lists}}, fn [path, count], {:ok, folder} ->
+    folder =
+      Enum.reduce(subfolders, folder, fn subfolder, folder ->
+        {names, place} = folder.reader.list(folder, subfolder)
+        %{folder | lists: Map.put(folder.lists, subfolder, names), place: place}
+      end)
+
+    Enum.reduce_while(files, {:ok, folder}, fn [path, count], {:ok, folder} ->
       case folder.reader.read(folder, path, count) do
         {:ok, file, place} ->
           {:cont, {:ok, %{folder | files: Map.put(folder.files, path, file), place: place}}}

@@ -8,7 +8,7 @@ defmodule Pytok.Load.HTTP do
   # Only silence is timed here. Callers bound the whole request with `Pytok.Load.Deadline`.
 
   alias Pytok.Load.Env
-  alias Pytok.Load.HTTP.{Connection, Proxy, Response}
+  alias Pytok.Load.HTTP.{Connection, Gzip, Proxy, Response}
 
   @most_redirects 10
   @default_silence_ms 10_000
@@ -16,6 +16,8 @@ defmodule Pytok.Load.HTTP do
   @silence_variables %{head: "HF_HUB_ETAG_TIMEOUT", get: "HF_HUB_DOWNLOAD_TIMEOUT"}
   # The Hub describes a file on the redirect to it.
   @carried_headers ~w(x-linked-etag x-linked-size x-repo-commit)
+  # Only these follow a redirect to another host, as any other may hold a secret.
+  @public_headers ~w(accept accept-encoding range user-agent)
 
   @typedoc """
   The cause is `:cut` for a connection that ended early, `:silent` for one that stalled, and
@@ -44,36 +46,40 @@ defmodule Pytok.Load.HTTP do
 
   defp follow(request, redirects_left) do
     with {:ok, response} <- request |> exchange() |> name_failure(request.uri) do
-      if location = Response.location(response) do
-        with {:ok, next} <-
-               request |> redirect(location, redirects_left) |> name_failure(request.uri),
-             {:ok, final} <- follow(next, redirects_left - 1) do
-          carried = Enum.filter(response.headers, fn {name, _} -> name in @carried_headers end)
-          {:ok, %{final | headers: carried ++ final.headers}}
-        end
-      else
-        {:ok, response}
+      case Response.location(response) do
+        nil -> response |> Gzip.decode(request.limit) |> name_failure(request.uri)
+        location -> redirect(request, response, URI.merge(request.uri, location), redirects_left)
       end
     end
   end
 
-  defp redirect(_request, _location, 0), do: {:error, {:failed, "too many redirects"}}
-
-  defp redirect(%{uri: from} = request, location, _redirects_left) do
-    to = URI.merge(from, location)
+  defp redirect(%{uri: from} = request, response, to, redirects_left) do
+    carried = Enum.filter(response.headers, fn {name, _} -> name in @carried_headers end)
+    same_origin? = {from.scheme, from.host, from.port} == {to.scheme, to.host, to.port}
+    headers = Enum.filter(request.headers, &(same_origin? or elem(&1, 0) in @public_headers))
 
     cond do
-      from.scheme == "https" and to.scheme != "https" ->
-        {:error, {:failed, "a redirect leaves https"}}
+      # A CDN's address may be signed only for a GET.
+      request.limit == :description and carried != [] and not same_origin? ->
+        {:ok,
+         %{response | status: 200, headers: List.keydelete(response.headers, "content-length", 0)}}
 
-      {from.scheme, from.host, from.port} == {to.scheme, to.host, to.port} ->
-        {:ok, %{request | uri: to}}
+      redirects_left == 0 ->
+        name_failure({:error, {:failed, "too many redirects"}}, from)
+
+      from.scheme == "https" and to.scheme != "https" ->
+        name_failure({:error, {:failed, "a redirect leaves https"}}, from)
 
       true ->
-        kept =
-          Enum.reject(request.headers, fn {name, _} -> name in ~w(authorization cookie host) end)
+        with {:ok, final} <- follow(%{request | uri: to, headers: headers}, redirects_left - 1) do
+          # A CDN's etag is no hash of the Hub's, so it must not stand beside the Hub's commit.
+          own =
+            if same_origin? or carried == [],
+              do: final.headers,
+              else: List.keydelete(final.headers, "etag", 0)
 
-        {:ok, %{request | uri: to, headers: kept}}
+          {:ok, %{final | headers: carried ++ own}}
+        end
     end
   end
 
@@ -128,7 +134,8 @@ defmodule Pytok.Load.HTTP do
         else: {path, []}
 
     login = Connection.basic_login("authorization", uri)
-    defaults = Enum.reject([{"host", host}], &List.keymember?(request.headers, elem(&1, 0), 0))
+    defaults = [{"host", host}, {"accept-encoding", "identity"}]
+    defaults = Enum.reject(defaults, &List.keymember?(request.headers, elem(&1, 0), 0))
     given = Enum.reject(request.headers, &List.keymember?(login, elem(&1, 0), 0))
     headers = defaults ++ login ++ given ++ for_proxy ++ [{"connection", "close"}]
     Connection.request_head(String.upcase("#{request.method}"), target, headers)

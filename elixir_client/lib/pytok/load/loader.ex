@@ -74,7 +74,7 @@ defmodule Pytok.Load.Loader do
            {:ok, sources} <- sources(repo, options, subfolders),
            load = &load(&1, &2, %{options | timeout: deadline && Client.time_left(deadline)}),
            {:error, error} when elem(error, 0) == :missing <-
-             Hub.fetch_first(sources, options, deadline, load),
+             Hub.LoneFile.load(sources, options, deadline, load),
            do: on_404.(elem(error, 1))
     end)
   end

@@ -3,6 +3,7 @@ defmodule Pytok.Load.Tiktoken do
   # The options for tiktoken files, and OpenAI's encodings: their models, and where they are.
 
   alias Pytok.Call.Result
+  alias Pytok.Load.Env
   alias Pytok.Load.Hub.Source
 
   @openai_encodings ~w(cl100k_base o200k_base o200k_harmony r50k_base gpt2 p50k_base p50k_edit)
@@ -77,6 +78,7 @@ defmodule Pytok.Load.Tiktoken do
   @spec source(String.t()) :: Source.t()
   def source(encoding) do
     url = "/encodings/#{Map.get(@shared_files, encoding, encoding)}.tiktoken"
-    %Source{base_url: "https://openaipublic.blob.core.windows.net", url: url}
+    base_url = Env.get("PYTOK_OPENAI_ENDPOINT") || "https://openaipublic.blob.core.windows.net"
+    %Source{base_url: String.trim_trailing(base_url, "/"), url: url}
   end
 end

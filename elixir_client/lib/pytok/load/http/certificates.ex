@@ -16,32 +16,54 @@ defmodule Pytok.Load.HTTP.Certificates do
         {:error, {:failed, "no CA certificates; install ca-certificates or set SSL_CERT_FILE"}}
 
       authorities ->
-        {:ok, [verify: :verify_peer, depth: 5, cacerts: authorities] ++ identity(host)}
+        verify = [verify: :verify_peer, verify_fun: {&verify/3, {identity(host), authorities}}]
+        {:ok, verify ++ [depth: 5, cacerts: authorities] ++ server_name(identity(host))}
     end
   end
 
   defp identity(host) do
-    name = String.to_charlist(host)
-
-    case :inet.parse_strict_address(name) do
-      {:ok, address} ->
-        # An address may not be sent as a server name. Without one `:ssl` checks no name at all.
-        [server_name_indication: :disable, verify_fun: {&verify_address/3, address}]
-
-      {:error, _} ->
-        match = :public_key.pkix_verify_hostname_match_fun(:https)
-        [server_name_indication: name, customize_hostname_check: [match_fun: match]]
+    case :inet.parse_strict_address(String.to_charlist(host)) do
+      {:ok, address} -> [ip: address]
+      {:error, _} -> [dns_id: String.to_charlist(host)]
     end
   end
 
-  defp verify_address(_certificate, {:bad_cert, _} = reason, _address), do: {:fail, reason}
-  defp verify_address(_certificate, {:extension, _}, address), do: {:unknown, address}
-  defp verify_address(_certificate, :valid, address), do: {:valid, address}
+  # An address may not be sent as a server name. Without one `:ssl` checks no name at all.
+  defp server_name(ip: _address), do: [server_name_indication: :disable]
 
-  defp verify_address(certificate, :valid_peer, address) do
-    if :public_key.pkix_verify_hostname(certificate, ip: address),
-      do: {:valid, address},
+  defp server_name(dns_id: name),
+    do: [server_name_indication: name, customize_hostname_check: wildcards()]
+
+  defp wildcards, do: [match_fun: :public_key.pkix_verify_hostname_match_fun(:https)]
+
+  # `:ssl` refuses a self-signed server even if it is trusted, and then skips its other checks.
+  defp verify(certificate, {:bad_cert, :selfsigned_peer} = reason, {_, authorities} = state) do
+    trusted = for authority <- authorities, do: with({:cert, der, _} <- authority, do: der)
+
+    with der when der != nil <- Enum.find(trusted, &same?(&1, certificate)),
+         {:ok, _} <- :public_key.pkix_path_validation(der, [der], []) do
+      verify(certificate, :valid_peer, state)
+    else
+      nil -> {:fail, reason}
+      {:error, expired_or_forged} -> {:fail, expired_or_forged}
+    end
+  end
+
+  defp verify(_certificate, {:bad_cert, _} = reason, _state), do: {:fail, reason}
+  defp verify(_certificate, {:extension, _}, state), do: {:unknown, state}
+  defp verify(_certificate, :valid, state), do: {:valid, state}
+
+  defp verify(certificate, :valid_peer, {identity, _authorities} = state) do
+    if :public_key.pkix_verify_hostname(certificate, identity, wildcards()),
+      do: {:valid, state},
       else: {:fail, {:bad_cert, :hostname_check_failed}}
+  end
+
+  defp same?(der, certificate) do
+    :public_key.pkix_decode_cert(der, :otp) == certificate
+  rescue
+    # A file may hold a broken certificate.
+    _ -> false
   end
 
   defp of_system do

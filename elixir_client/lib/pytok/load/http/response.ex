@@ -13,8 +13,11 @@ defmodule Pytok.Load.HTTP.Response do
 
   @type t :: %{status: pos_integer(), headers: Connection.headers(), body: binary()}
 
-  @typedoc "A longer body is an error with `:at_most`, and is cut short with `:first`."
-  @type limit :: {:at_most | :first, non_neg_integer()} | :none
+  @typedoc """
+  A longer body is an error with `:at_most`, and is cut short with `:first`. A HEAD for a
+  `:description` ends at the Hub's redirect to a CDN.
+  """
+  @type limit :: {:at_most | :first, non_neg_integer()} | :none | :description
 
   @spec read(Connection.t(), :get | :head, limit()) :: {:ok, t()} | HTTP.error()
   def read(connection, method, limit) do
@@ -49,6 +52,9 @@ defmodule Pytok.Load.HTTP.Response do
   @spec location(t()) :: String.t() | nil
   def location(response),
     do: if(response.status in [301, 302, 303, 307, 308], do: header(response.headers, "location"))
+
+  @spec too_large(non_neg_integer()) :: HTTP.error()
+  def too_large(most), do: {:error, {:too_large, "the body is over #{most} bytes"}}
 
   defp read_head(connection, buffer) do
     with {:ok, {:http_response, _, status, _}, buffer} <- packet(connection, buffer, :http_bin),
@@ -127,9 +133,7 @@ defmodule Pytok.Load.HTTP.Response do
     end
   end
 
-  defp check_size(size, {:at_most, most}) when size > most,
-    do: {:error, {:too_large, "the body is over #{most} bytes"}}
-
+  defp check_size(size, {:at_most, most}) when size > most, do: too_large(most)
   defp check_size(_size, _limit), do: :ok
 
   defp wanted(size, {:first, most}), do: min(size, most)

@@ -44,17 +44,29 @@ defmodule Pytok.Load.Hub.Cache do
     end
   end
 
-  @doc "A folder that can't be written is no reason to fail a download."
-  @spec write(folder(), Source.t(), String.t(), binary()) :: :ok
-  def write(nil, _source, _etag, _data), do: :ok
+  @doc """
+  Makes this the copy of each source. They share one file where the disk has hard links.
 
-  def write(folder, source, etag, data) do
+  A folder that can't be written is no reason to fail a download.
+  """
+  @spec write(folder(), [Source.t()], String.t(), binary()) :: :ok
+  def write(nil, _sources, _etag, _data), do: :ok
+
+  def write(folder, sources, etag, data) do
     File.mkdir_p(folder)
 
-    case Files.write(path(folder, source, etag), data) do
-      {:ok, path} -> Enum.each(copies(folder, source) -- [path], &File.rm/1)
-      {:error, error} -> Logger.warning("the tokenizer was not cached: #{elem(error, 1)}")
-    end
+    Enum.each(sources, fn source ->
+      path = path(folder, source, etag)
+
+      there? =
+        File.read(path) == {:ok, data} or
+          (source != hd(sources) and File.ln(path(folder, hd(sources), etag), path) == :ok)
+
+      case if(there?, do: {:ok, path}, else: Files.write(path, data)) do
+        {:ok, _} -> Enum.each(copies(folder, source) -- [path], &File.rm/1)
+        {:error, error} -> Logger.warning("the tokenizer was not cached: #{elem(error, 1)}")
+      end
+    end)
   end
 
   @spec mark_missing(folder(), Source.t()) :: :ok | {:error, File.posix()}

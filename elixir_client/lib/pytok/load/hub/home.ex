@@ -6,6 +6,7 @@ defmodule Pytok.Load.Hub.Home do
   #                             snapshots/COMMIT/PATH   the file at that commit
   #                             blobs/ETAG              the same file, by its etag
   #                             .no_exist/COMMIT/PATH   marks a file that the commit lacks
+  #                             pytok_port/COMMIT.json  the commit's listing
 
   alias Pytok.Load.Env
   alias Pytok.Load.Hub.Source
@@ -18,21 +19,40 @@ defmodule Pytok.Load.Hub.Home do
       do: read_line(path_in("HF_TOKEN_PATH") || Path.join(home(), "token"))
   end
 
-  @doc "Where the file would be at the commit that its revision last had."
-  @spec last_known(Source.t()) :: [Path.t()]
-  def last_known(source) do
-    commits =
-      if Source.pinned?(source),
-        do: [source.revision],
-        else: Enum.map(in_repo(source, ["refs", source.revision]), &read_line/1)
-
-    Enum.flat_map(commits, &in_repo(source, ["snapshots", &1, source.path]))
+  @doc "The commit that the source's revision last had."
+  @spec commit(Source.t()) :: String.t() | nil
+  def commit(source) do
+    known = Enum.map(in_repo(source, ["refs", source.revision]), &read_line/1)
+    Enum.find([source.revision | known], &Source.commit?/1)
   end
+
+  @doc "Where the file would be at that commit."
+  @spec last_known(Source.t()) :: [Path.t()]
+  def last_known(source), do: current(source, nil, commit(source))
+
+  @doc "The cached names in a folder of a commit."
+  @spec list(Source.t()) :: [String.t()]
+  def list(source) do
+    for path <- current(source, nil, source.revision),
+        {:ok, names} <- [File.ls(path)],
+        name <- names,
+        do: name
+  end
+
+  @doc "The Hub's listing of a commit, if our Python package has saved it."
+  @spec listing(Source.t()) :: String.t() | nil
+  def listing(source),
+    do: Enum.find_value(in_repo(source, ["pytok_port", "#{source.revision}.json"]), &read_line/1)
+
+  @doc "The etag of a snapshot's file, if that is a link to its blob."
+  @spec etag(Path.t()) :: String.t() | nil
+  def etag(path),
+    do: with({:ok, blob} <- File.read_link(path), do: Path.basename(blob), else: (_ -> nil))
 
   @doc "Where the file would be with the etag or the commit that the Hub has just named."
   @spec current(Source.t(), String.t() | nil, String.t() | nil) :: [Path.t()]
   def current(source, etag, commit) do
-    blob = etag && etag |> String.trim_leading("W/") |> String.trim(~s("))
+    blob = etag && Source.bare_etag(etag)
     in_repo(source, ["blobs", blob]) ++ in_repo(source, ["snapshots", commit, source.path])
   end
 

@@ -1,162 +1,187 @@
 defmodule Pytok.Load.Hub.Repo do
   @moduledoc false
-  # Reads a model's files from one commit of a repository.
+  # Reads a model's files at one commit: from the caches, and with a `transfer` from the Hub.
   #
-  # The Hub's listing names the commit and its files, so an absent one costs no request. Some
-  # mirrors have no listing. Then each file is tried, and the first answer's commit is kept to.
+  # The Hub's listing names the commit and its files, so an absent one costs no request. Without a
+  # listing each file is asked for by name, and what can't be told is noted as unknown.
 
   @behaviour Pytok.Load.Folder
 
-  alias Pytok.Call.{Client, Result}
-  alias Pytok.Load.{Disk, Folder}
-  alias Pytok.Load.HTTP.Response
-  alias Pytok.Load.Hub.{Home, Source, Transfer}
+  alias Pytok.Call.Result
+  alias Pytok.Load.{Disk, Folder, Policy}
+  alias Pytok.Load.Hub.{Download, Home, Source}
 
   # Files with these endings are asked for whole, and others by ranges, as they may hold weights.
   @small ~w(.json .jinja .txt .model .tiktoken)
-  # For a server that doesn't say how large a file is.
-  @unknown_size 2 ** 62
 
-  @doc "A folder that has made no request yet."
-  @spec new(String.t(), map(), Transfer.t()) :: Folder.t()
-  def new(repo, options, transfer) do
-    place = %{
-      repo: repo,
-      revision: options.revision,
-      subfolder: String.trim(options.subfolder || "", "/"),
-      options: options,
-      transfer: transfer,
-      commit: nil,
-      paths: nil,
-      etags: %{}
-    }
+  # `files` and `lists` are what an earlier load knew of this commit. `named?` says that
+  # a file came with its commit, and `doubted` is one that didn't.
+  @enforce_keys [:repo, :subfolder, :options]
+  defstruct [:transfer, :commit, :paths, files: %{}, lists: %{}, etags: %{}] ++
+              [checked?: true, named?: false, doubted: nil, unknown: []] ++ @enforce_keys
 
-    name = Path.join(repo, place.subfolder)
-    %Folder{name: name, reader: __MODULE__, place: place, only: options.filename}
-  end
+  @type t :: %__MODULE__{}
 
   @doc "Where a file is: at the commit if that is known, and else at the revision."
-  @spec source(map(), String.t()) :: Source.t()
-  def source(place, path),
-    do: Source.on_hub(place.repo, place.commit || place.revision, "#{place.subfolder}/#{path}")
+  @spec source(t(), String.t()) :: Source.t()
+  def source(repo, path),
+    do:
+      Source.on_hub(repo.repo, repo.commit || repo.options.revision, "#{repo.subfolder}/#{path}")
 
-  @doc "Asks for the commit and its files, which one file alone doesn't need."
-  @spec open(Folder.t()) :: Result.t(Folder.t())
-  def open(%{only: nil, place: place} = folder) do
-    case Transfer.get(place.transfer, Source.listing(place.repo, place.revision)) do
-      {:ok, response} ->
-        timeout = if place.transfer.strict?, do: Client.time_left(place.transfer.deadline)
+  @doc "Whether the load that this is a copy of had the Hub's listing."
+  @spec listed?(t() | nil) :: boolean()
+  def listed?(repo), do: repo != nil and (repo.paths != nil or repo.lists != %{})
 
-        with {:ok, [commit, paths]} <-
-               Client.call(place.options.pool, :repo_listing, [{:bin, response.body}],
-                 timeout: timeout
-               ),
-             do: {:ok, %{folder | place: %{place | commit: commit, paths: paths}}}
+  @impl true
+  def list(%{place: %{paths: nil} = repo}, subfolder) do
+    cached = if repo.transfer == nil or subfolder != "", do: Home.list(source(repo, subfolder))
 
-      {:error, reason}
-      when elem(reason, 0) in [:no_file, :missing, :not_found, :permission_denied, :invalid] ->
-        {:ok, folder}
+    case repo.lists do
+      %{^subfolder => names} -> {names, repo}
+      _ -> {cached, note_unknown(repo, String.trim_leading("#{subfolder}/*", "/"))}
+    end
+  end
+
+  def list(%{place: repo}, subfolder) do
+    above = String.split("#{repo.subfolder}/#{subfolder}", "/", trim: true)
+
+    names =
+      for path <- repo.paths,
+          {^above, [name | _]} <- [Enum.split(String.split(path, "/"), length(above))],
+          uniq: true,
+          do: name
+
+    {names, repo}
+  end
+
+  @impl true
+  def read(%{place: repo} = folder, path, count) do
+    source = source(repo, path)
+
+    cond do
+      absent?(repo, path, source) ->
+        {:ok, nil, repo}
+
+      file = enough(repo.files[path], count) || shared(repo, source, count) ->
+        {:ok, file, %{repo | named?: repo.commit != nil}}
+
+      repo.transfer ->
+        download(folder, path, source, count)
+
+      true ->
+        {:ok, nil, note_unknown(repo, path)}
+    end
+  end
+
+  defp absent?(%{paths: nil} = repo, path, source) do
+    Map.fetch(repo.files, path) == {:ok, nil} or
+      (repo.options.filename == nil and uses_cache?(repo) and Home.missing?(source))
+  end
+
+  defp absent?(repo, _path, source), do: source.path not in repo.paths
+
+  defp uses_cache?(repo), do: repo.options.use_cache or repo.transfer == nil
+  defp note_unknown(repo, name), do: %{repo | unknown: [name | repo.unknown]}
+
+  defp enough({data, size} = file, count)
+       when byte_size(data) == size or byte_size(data) >= count,
+       do: file
+
+  defp enough(_short_or_none, _count), do: nil
+
+  # The file as Hugging Face's own tools have saved it. Any bytes make a template, so only its hash
+  # shows damage.
+  defp shared(repo, source, count) do
+    with true <- uses_cache?(repo),
+         [path] <- Home.current(source, nil, repo.commit),
+         {:ok, {data, _size} = file, _} <-
+           Disk.read(Disk.open(path, repo.options.pool), "", count),
+         true <- Path.extname(path) != ".jinja" or Policy.intact?(data, nil, Home.etag(path)) do
+      file
+    else
+      _ -> nil
+    end
+  end
+
+  defp download(%{place: repo, only: only} = folder, path, source, count) do
+    start = with {data, _size} <- folder.files[path] || repo.files[path], do: data
+
+    case get(repo, path, start, count) do
+      {:ok, {file, described}} ->
+        etags = Map.put(repo.etags, path, described.etag)
+
+        note_origin(
+          %{repo | commit: repo.commit || described.commit, etags: etags},
+          path,
+          file,
+          described
+        )
+
+      {:error, {cause, _message}} = error when cause in [:no_file, :missing] ->
+        details = %{repo: repo.repo, path: source.path, revision: repo.options.revision}
+
+        cond do
+          repo.paths ->
+            Download.undelivered(error, source)
+
+          only ->
+            Result.error(
+              cause,
+              "#{repo.repo} has no #{source.path} at #{details.revision}",
+              details
+            )
+
+          cause == :no_file ->
+            {:ok, nil, repo}
+
+          true ->
+            {:ok, nil, note_unknown(repo, path)}
+        end
 
       error ->
         error
     end
   end
 
-  def open(folder), do: {:ok, folder}
-
-  @impl true
-  def list(%{place: %{paths: nil}}, _subfolder), do: nil
-
-  def list(%{place: place}, subfolder) do
-    above = String.split("#{place.subfolder}/#{subfolder}", "/", trim: true)
-
-    for path <- place.paths,
-        {^above, [name | _]} <- [Enum.split(String.split(path, "/"), length(above))],
-        uniq: true,
-        do: name
-  end
-
-  @impl true
-  def read(%{place: place} = folder, path, count) do
-    source = source(place, path)
-
-    with nil <- if(place.paths && source.path not in place.paths, do: {:ok, nil, place}),
-         nil <- shared_copy(place, source, count),
-         {:ok, file, headers} <- download(place.transfer, source, folder.files[path], count) do
-      commit = place.commit || commit(headers)
-      etags = Map.put(place.etags, path, Transfer.etag(headers))
-      {:ok, file, %{place | commit: commit, etags: etags}}
+  defp get(repo, path, start, count) do
+    if start == nil and Path.extname(path) in @small do
+      whole(repo, path)
     else
-      {:error, {cause, _}} when cause in [:no_file, :missing] ->
-        if folder.only || place.paths, do: absent(cause, place, source), else: {:ok, nil, place}
-
-      copy_or_error ->
-        copy_or_error
+      with {:ok, {{data, _size}, _}} = result <-
+             Download.extend(repo.transfer, source(repo, path), start || "", count),
+           do: if(Folder.gguf?(data), do: result, else: whole(repo, path))
     end
   end
 
-  defp absent(cause, %{repo: repo, revision: revision}, %{path: path}) do
-    details = %{repo: repo, path: path, revision: revision}
-    Result.error(cause, "#{repo} has no #{path} at #{revision}", details)
+  defp whole(repo, path) do
+    with {:ok, described} <- Download.describe(repo.transfer, source(repo, path), false),
+         # The files of a model must be of one commit, however the branch moves.
+         commit = repo.commit || unless(repo.options.filename, do: described[:commit]),
+         source = source(%{repo | commit: commit}, path),
+         {:ok, {data, known}} <- Download.whole(repo.transfer, source, described),
+         do: {:ok, {{data, byte_size(data)}, known}}
   end
 
-  @spec commit(Enumerable.t()) :: String.t() | nil
-  def commit(headers) do
-    commit = Response.header(headers, "x-repo-commit")
-    if Source.commit?(commit), do: commit
-  end
+  # A proxy's notice fits its own HEAD. But a server that names the commit does so for every file,
+  # although a user's client may follow a redirect and keep only the CDN's etag.
+  defp note_origin(
+         %{options: %{http_client: {client, _}}} = repo,
+         path,
+         {data, _size} = file,
+         known
+       ) do
+    own_client? = client in [Tokenizers.HTTPClient, IREE.Tokenizers.HTTPClient]
 
-  # The file as Hugging Face's own tools have saved it.
-  defp shared_copy(%{options: %{use_cache: true}} = place, source, count) do
-    Enum.find_value(Home.current(source, nil, place.commit), fn path ->
-      case Disk.read(Disk.open(path, place.options.pool), "", count) do
-        {:ok, {_data, _size} = file, _} -> {:ok, file, place}
-        _ -> nil
-      end
-    end)
-  end
+    doubted? =
+      known.commit == nil and (own_client? or known.etag == nil) and not Folder.gguf?(data)
 
-  defp shared_copy(_place, _source, _count), do: nil
+    repo = if doubted?, do: %{repo | doubted: path}, else: repo
+    repo = %{repo | named?: repo.named? or known.commit != nil}
 
-  defp download(transfer, source, known, count) do
-    if known == nil and Path.extname(source.path) in @small do
-      whole(transfer, source)
-    else
-      {start, _size} = known || {"", 0}
-
-      with {:ok, response} <- Transfer.range(transfer, source, byte_size(start), count),
-           {:ok, {data, size} = file} <- extend(start, response, count, source) do
-        if Folder.gguf?(data) or byte_size(data) == size,
-          do: {:ok, file, response.headers},
-          else: whole(transfer, source)
-      end
-    end
-  end
-
-  defp whole(transfer, source) do
-    with {:ok, %{body: body} = response} <- Transfer.get(transfer, source),
-         :ok <- Transfer.check_size(transfer, byte_size(body), source.url),
-         do: {:ok, {body, byte_size(body)}, response.headers}
-  end
-
-  defp extend(start, %{status: 206} = response, _count, source) do
-    range = Response.header(response.headers, "content-range") || ""
-
-    case Regex.run(~r/\Abytes #{byte_size(start)}-\d+\/(\d{1,18})\z/, range) do
-      [_, size] when response.body != "" ->
-        {:ok, {start <> response.body, String.to_integer(size)}}
-
-      _ ->
-        {:error, {:unreachable, "the answer for #{source.url} is not the range asked for"}}
-    end
-  end
-
-  # This server ignores ranges, and has sent the file from its start.
-  defp extend(_start, %{body: body}, count, _source) when byte_size(body) < count,
-    do: {:ok, {body, byte_size(body)}}
-
-  defp extend(_start, response, count, _source) do
-    size = Response.count(response.headers, "content-length") || @unknown_size
-    {:ok, {binary_part(response.body, 0, count), max(size, count)}}
+    if repo.named? and repo.doubted,
+      do:
+        {:error,
+         {:unreachable, "the answer for #{repo.doubted} names no commit, so it may be a proxy's"}},
+      else: {:ok, file, repo}
   end
 end

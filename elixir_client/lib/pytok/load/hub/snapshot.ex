@@ -1,156 +1,182 @@
 defmodule Pytok.Load.Hub.Snapshot do
   @moduledoc false
-  # Chooses between a cached copy of a model's files and a download. docs/hub.md has the rules.
-  #
-  # All that one load has read is one file of the cache, with what it found absent. So a failed
-  # download or another writer never leaves files of two commits together.
+  # Loads a model's files as one copy, which is cached or downloaded.
 
-  @behaviour Pytok.Load.Folder
+  alias Pytok.Call.{Client, Result}
+  alias Pytok.Load.{Deadline, Folder, Policy}
+  alias Pytok.Load.Hub.{Download, Home, Record, Repo, Source, Status, Transfer}
 
-  require Logger
-
-  alias Pytok.Call.{Msgpack, Result}
-  alias Pytok.Load.{Deadline, Disk, Env, Folder}
-  alias Pytok.Load.Hub.{Cache, Home, Repo, Source, Transfer}
-
-  @version 1
+  # A listing gets at most this, and half of the time, as files can still be asked for by name.
+  @listing_ms 20_000
+  # Version 0.2 read these less often, so a copy that it made whole may lack them.
+  @later_files ~w(config.json generation_config.json)
 
   @spec load(String.t(), map(), Deadline.t() | nil) :: Result.t(Tokenizers.Tokenizer.t())
-  def load(repo, options, deadline) do
-    offline? = Env.on?("HF_HUB_OFFLINE")
-    folder = Repo.new(repo, options, Transfer.new(options, deadline))
-    use_cache? = options.use_cache or offline?
-    cached = if use_cache?, do: load_own(folder, options, deadline)
-    shared = fn -> if use_cache?, do: load_shared(folder, options, deadline) end
+  def load(name, options, deadline) do
+    repo = %Repo{
+      repo: name,
+      subfolder: String.trim(options.subfolder || "", "/"),
+      options: options
+    }
 
-    case cached do
-      {:ok, {tokenizer, copy}} ->
-        if offline? or Source.commit?(options.revision),
-          do: {:ok, tokenizer},
-          else:
-            folder |> start_clock(true) |> refresh(copy, tokenizer) |> or_else(fn -> cached end)
+    Policy.load(
+      Path.join(name, repo.subfolder),
+      fn ->
+        load_cached(Record.read(repo, options.revision), deadline) ||
+          load_cached(shared(repo, deadline), deadline)
+      end,
+      &download(%{repo | transfer: Transfer.new(options, deadline, &1 != nil)}, &1, deadline),
+      use_cache: options.use_cache,
+      pinned: fn _copy -> Source.commit?(options.revision) end
+    )
+  end
 
-      _unusable when offline? ->
-        message = "#{folder.name} is not in the cache, and HF_HUB_OFFLINE is set"
-        not_cached = {:error, {:unreachable, message, :not_found, %{}}}
-        Result.map(shared.() || cached || not_cached, &elem(&1, 0))
+  defp read(%{options: options} = repo, deadline) do
+    name = Path.join(repo.repo, repo.subfolder)
+    folder = %Folder{name: name, reader: Repo, place: repo, only: options.filename}
+    {result, %{place: repo} = folder} = Folder.load(folder, options, deadline)
+    # A server that named no commit may be a proxy, whose notices don't load.
+    result = if repo.doubted, do: Status.blame_network(result), else: result
+    {Result.map(result, &%{value: &1, unknown: repo.unknown, folder: folder}), repo.unknown}
+  end
 
-      _unusable ->
-        folder |> start_clock(false) |> download() |> or_else(shared)
+  defp load_cached(nil, _deadline), do: nil
+
+  defp load_cached(repo, deadline) do
+    case read(repo, deadline) do
+      {{:ok, copy}, unknown} ->
+        if unknown == [] and Source.commit?(repo.options.revision), do: keep_shared(copy)
+        {:ok, copy}
+
+      {error, unknown} ->
+        if (repo.options.filename || "tokenizer.json") not in unknown, do: error
     end
   end
 
-  defp start_clock(folder, cached?),
-    do: update_in(folder.place.transfer, &Transfer.start_clock(&1, cached?))
+  # The commit that Hugging Face's own tools have cached. A tokenizer.json that came alone is no copy
+  # of a model, so more must have been asked for.
+  defp shared(repo, deadline) do
+    repo = %{repo | commit: Home.commit(Repo.source(repo, ""))}
+    sign = Repo.source(repo, repo.options.filename || "tokenizer_config.json")
 
-  # These causes are facts about the repository. Any other may be the network's.
-  defp or_else({:error, reason} = error, _copy)
-       when elem(reason, 0) in [:no_file, :no_revision, :limit],
-       do: error
-
-  defp or_else({:error, _} = error, copy) do
-    case copy.() do
-      {:ok, {tokenizer, folder}} ->
-        {:error, reason} = Result.plain(error)
-        Logger.warning("using the cached #{folder.name}, as it could not be refreshed: #{reason}")
-        {:ok, tokenizer}
-
-      _ ->
-        error
+    if Home.missing?(sign) or Enum.any?(Home.last_known(sign), &File.exists?/1) do
+      case Home.listing(sign) && parse_listing(repo, Home.listing(sign), deadline) do
+        {:ok, listed} -> listed
+        _ -> repo
+      end
     end
   end
 
-  defp or_else(loaded, _copy), do: loaded
+  defp download(repo, copy, deadline) do
+    known = copy && copy.folder.place
 
-  defp refresh(folder, copy, tokenizer) do
-    case compare(folder.place, copy.place, for({path, {_, _}} <- copy.files, do: path)) do
-      :same -> {:ok, tokenizer}
-      :changed -> download(folder)
-      error -> error
-    end
-  end
+    with {:ok, false} <-
+           if(copy && copy.unknown == [], do: current?(repo, copy), else: {:ok, false}),
+         {:ok, repo, no_listing} <- list(repo, known, deadline),
+         {:ok, repo} <- resume(repo, copy) do
+      case read(repo, deadline) do
+        {{:ok, new}, _unknown} ->
+          Record.write(new.folder)
+          {:ok, new}
 
-  # One request tells the commit. A mirror that names none is asked for each file's etag.
-  defp compare(_place, _known, []), do: :same
+        {error, unknown} ->
+          cond do
+            copy && partial?(known, repo) ->
+              {:final, error}
 
-  defp compare(place, known, [path | others]) do
-    case Transfer.head(place.transfer, Repo.source(place, path)) do
-      {:ok, %{headers: headers}} ->
-        {commit, etag} = {Repo.commit(headers), Transfer.etag(headers)}
+            # Only the listing could have named the tokenizer, such as a GGUF file.
+            "*" in unknown and kind(error) == :not_found and kind(no_listing) != :not_found ->
+              no_listing
 
-        cond do
-          commit -> if commit == known.commit, do: :same, else: :changed
-          etag && etag == known.etags[path] -> compare(place, known, others)
-          true -> :changed
-        end
-
-      # The file may be gone, or the mirror may answer only a GET.
-      {:error, reason} when elem(reason, 0) in [:no_file, :missing, :permission_denied, :invalid] ->
-        :changed
+            true ->
+              error
+          end
+      end
+    else
+      {:ok, true} ->
+        keep_shared(copy)
+        {:ok, copy}
 
       error ->
         error
     end
   end
 
-  defp download(%{place: %{options: options, transfer: transfer}} = folder) do
-    deadline = if transfer.strict?, do: transfer.deadline
+  # The `:cache_dir` gets every current file, as it may be shipped to a machine with no network.
+  defp keep_shared(%{folder: folder}), do: if(folder.place.files == %{}, do: Record.write(folder))
 
-    with {:ok, folder} <- Repo.open(folder),
-         {:ok, {tokenizer, read}} <- Folder.load(folder, options, deadline) do
-      record = [
-        @version,
-        read.place.commit,
-        read.place.etags,
-        read.lists,
-        Folder.wire_files(read)
-      ]
+  defp kind({:error, reason}) when is_atom(reason), do: reason
+  defp kind(error), do: error |> Result.detailed() |> elem(1) |> elem(2)
 
-      Cache.write(options.cache_dir, key(folder), "", Msgpack.pack(record))
-      {:ok, tokenizer}
-    end
-  end
+  # Asks for the commit and its files, which one file alone doesn't need.
+  defp list(%{options: %{filename: nil}, transfer: transfer} = repo, known, deadline) do
+    left_ms = min(Client.time_left(transfer.deadline), 2 * @listing_ms)
+    transfer = %{transfer | deadline: Client.deadline(div(left_ms, 2))}
+    source = Source.listing(repo.repo, repo.options.revision)
 
-  defp key(folder) do
-    source = Repo.source(%{folder.place | commit: nil}, folder.only || "")
-    %{source | url: source.url <> "#snapshot"}
-  end
-
-  # A copy that can't be read counts as none.
-  defp load_own(folder, options, deadline) do
-    with [path] <- Cache.copy(options.cache_dir, key(folder), ""),
-         {:ok, data} <- File.read(path),
-         {:ok, [@version, commit, %{} = etags, %{} = lists, %{} = files]} <- Msgpack.decode(data) do
-      files = Map.new(files, fn {path, file} -> {path, with([a, b] <- file, do: {a, b})} end)
-      place = %{commit: commit, etags: etags}
-      copy = %{folder | reader: __MODULE__, place: place, lists: lists, files: files}
-      Folder.load(copy, options, deadline)
+    with {:ok, response} <- Transfer.request(transfer, source, :get, retries: 2),
+         {:ok, listed} <- parse_listing(repo, response.body, deadline) do
+      {:ok, listed, nil}
     else
-      _ -> nil
+      {:error, reason} = error when elem(reason, 0) == :no_revision ->
+        error
+
+      # A copy that is made without a listing must not replace one that had it.
+      error ->
+        if Repo.listed?(known), do: Download.undelivered(error, source), else: {:ok, repo, error}
     end
   end
 
-  @impl true
-  def read(folder, path, _count),
-    do:
-      {:error,
-       {:unreachable, "the cached copy of #{folder.name} lacks #{path}", :not_found,
-        %{path: path}}}
+  defp list(repo, _known, _deadline), do: {:ok, repo, {:error, :not_found}}
 
-  @impl true
-  def list(_folder, _subfolder), do: nil
+  defp parse_listing(repo, body, deadline) do
+    timeout = deadline && Client.time_left(deadline)
 
-  # Hugging Face's own tools save only the files that they were asked for. A tokenizer.json that
-  # came alone would load without its config, so there has to be a sign that more was asked for.
-  defp load_shared(folder, options, deadline) do
-    sign = Repo.source(folder.place, folder.only || "tokenizer_config.json")
-
-    with [path] <- Home.last_known(sign),
-         true <- File.exists?(path) do
-      path = if folder.only, do: path, else: Path.dirname(path)
-      path |> Disk.open(options.pool) |> Folder.load(options, deadline)
-    else
-      _ -> nil
+    case Client.call(repo.options.pool, :repo_listing, [{:bin, body}], timeout: timeout) do
+      {:ok, [nil, nil]} -> {:error, {:not_found, "the answer for #{repo.repo} is no listing"}}
+      {:ok, [commit, paths]} -> {:ok, %{repo | commit: commit, paths: paths}}
+      error -> error
     end
+  end
+
+  # Keeps the checked files of an incomplete copy, if its commit is still the revision's.
+  defp resume(repo, %{unknown: [_ | _], folder: %{place: known}} = copy) do
+    with {:ok, same?} <-
+           if(repo.commit, do: {:ok, repo.commit == known.commit}, else: current?(repo, copy)) do
+      if same? and known.checked?,
+        do: {:ok, %{repo | commit: known.commit, files: known.files, etags: known.etags}},
+        else: {:ok, repo}
+    end
+  end
+
+  defp resume(repo, _whole_or_none), do: {:ok, repo}
+
+  # Whether the Hub lists a file that the copy lacks.
+  defp partial?(known, repo) do
+    needed = if Repo.listed?(known), do: known.unknown -- @later_files, else: known.unknown
+
+    Enum.any?(needed -- ["*"], fn name ->
+      path = Repo.source(repo, name).path
+      Enum.any?(repo.paths || [], &(path in [&1, Path.dirname(&1) <> "/*"]))
+    end)
+  end
+
+  # One request tells the commit. A mirror that names none is asked for each file's etag.
+  defp current?(repo, %{folder: %{place: known, files: files}}) do
+    Enum.reduce_while(for({path, {_, _}} <- files, do: path), {:ok, false}, fn path, _ ->
+      case Download.describe(repo.transfer, Repo.source(repo, path), true) do
+        {:ok, %{commit: nil, etag: etag}} when etag != nil ->
+          if etag == known.etags[path], do: {:cont, {:ok, true}}, else: {:halt, {:ok, false}}
+
+        {:ok, described} ->
+          {:halt, {:ok, described[:commit] != nil and described.commit == known.commit}}
+
+        {:error, {:no_file, _message}} ->
+          {:halt, {:ok, false}}
+
+        error ->
+          {:halt, error}
+      end
+    end)
   end
 end

@@ -30,9 +30,12 @@ defmodule Pytok.Load.Hub.Source do
     }
   end
 
-  @doc "Whether the revision is a commit hash, at which a file never changes."
+  @doc "Whether the file never changes, as it is OpenAI's or its revision is a commit hash."
   @spec pinned?(t()) :: boolean()
-  def pinned?(source), do: commit?(source.revision)
+  def pinned?(source), do: source.repo == nil or commit?(source.revision)
+
+  @spec bare_etag(String.t()) :: String.t()
+  def bare_etag(etag), do: etag |> String.trim_leading("W/") |> String.trim(~s("))
 
   @spec commit?(String.t() | nil) :: boolean()
   def commit?(revision), do: (revision || "") =~ ~r/\A[0-9a-f]{40}\z/

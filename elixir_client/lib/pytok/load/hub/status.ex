@@ -5,6 +5,7 @@ defmodule Pytok.Load.Hub.Status do
   alias Pytok.Call.Result
   alias Pytok.Load.HTTP.Response
   alias Pytok.Load.Hub.Source
+  alias Pytok.Load.Policy
 
   @typedoc """
   `:no_file`, `:no_revision` and `:no_repo` are the Hub's own word. `:missing` is any other 404, which
@@ -20,13 +21,10 @@ defmodule Pytok.Load.Hub.Status do
           | :unreachable
           | :invalid
 
-  @spec interpret(Response.t(), Source.t(), boolean()) ::
-          {:ok, Response.t()}
-          | {:error, {cause(), String.t()} | {cause(), String.t(), Result.kind(), map()}}
-  def interpret(%{status: status} = response, _source, _authorized?) when status in 200..299,
-    do: {:ok, response}
-
-  def interpret(response, source, authorized?) do
+  @doc "The error for a response that is not the file."
+  @spec explain(Response.t(), Source.t(), boolean()) ::
+          {:error, {cause(), String.t()} | {cause(), String.t(), Result.kind(), map()}}
+  def explain(response, source, authorized?) do
     case {response.status, Response.header(response.headers, "x-error-code")} do
       {_, "GatedRepo"} ->
         message = "the repository is gated; accept its terms and set HF_TOKEN"
@@ -56,11 +54,11 @@ defmodule Pytok.Load.Hub.Status do
         message = Enum.join(["access denied" | List.wrap(reason)], ": ")
         Result.error(:permission_denied, message, %{status: denied})
 
-      {busy, _} when busy in [407, 408, 429] or busy >= 500 ->
-        failure(:unreachable, response)
+      {busy, _} when busy in [202, 407, 408, 429] or (busy >= 500 and busy != 501) ->
+        failure(:unreachable, response, source)
 
       _ ->
-        failure(:invalid, response)
+        failure(:invalid, response, source)
     end
   end
 
@@ -70,9 +68,25 @@ defmodule Pytok.Load.Hub.Status do
       "check its spelling, or set HF_TOKEN to a token that can read it"
   end
 
-  defp failure(cause, %{status: status} = response) do
-    body = inspect(response.body, printable_limit: 200)
-    message = "download of pretrained file failed with status #{status}. Response: #{body}"
-    {:error, {cause, message, :network, %{status: status}}}
+  defp failure(cause, %{status: status} = response, source) do
+    seconds = Policy.stated_wait(response.headers)
+
+    message = [
+      "download of pretrained file failed with status #{status}",
+      if(seconds, do: ", which asks for a wait of #{seconds} s"),
+      if(status == 429 && source.repo,
+        do: "; try again then, or set HF_TOKEN for a higher rate limit"
+      ),
+      ". File: #{source.url}. Response: #{inspect(response.body, printable_limit: 200)}"
+    ]
+
+    {:error, {cause, Enum.join(message), :network, %{status: status}}}
   end
+
+  @doc "The result of loading bytes that the Hub didn't vouch for, which may be a proxy's notice."
+  @spec blame_network(result) :: result when result: var
+  def blame_network({:error, {cause, message, :invalid_input, details}}),
+    do: {:error, {cause, message, :network, details}}
+
+  def blame_network(result), do: result
 end

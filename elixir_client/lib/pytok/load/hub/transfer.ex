@@ -5,18 +5,14 @@ defmodule Pytok.Load.Hub.Transfer do
   # One value of this struct serves any number of requests, which then share its deadline.
 
   alias Pytok.Call.{Client, Result}
-  alias Pytok.Load.{Deadline, HTTP}
-  alias Pytok.Load.HTTP.Response
+  alias Pytok.Load.{Deadline, HTTP, Policy}
+  alias Pytok.Load.HTTP.{Gzip, Response}
   alias Pytok.Load.Hub.{Home, Source, Status}
   alias Pytok.Pool.Directory
 
   # The network's time when the caller sets no deadline, without a cached copy and with one.
   @download_ms 600_000
   @refresh_ms 30_000
-
-  @backoff_ms [100, 500, 1000, 2000]
-  @longest_wait_ms 30_000
-  @passing_statuses [408, 429, 502, 503, 504]
 
   # `strict?` says that the caller set the deadline. Only then is a user's client held to it, as
   # that takes the client out of the caller's process, which it may rely on.
@@ -25,93 +21,99 @@ defmodule Pytok.Load.Hub.Transfer do
 
   @type t :: %__MODULE__{}
 
-  @spec new(map(), Deadline.t() | nil) :: t()
-  def new(options, deadline) do
+  @doc "Starts the network's clock, which ends sooner if there is a cached copy to fall back on."
+  @spec new(map(), Deadline.t() | nil, boolean()) :: t()
+  def new(options, deadline, cached?) do
     %__MODULE__{
       http_client: options.http_client,
       token: options.token,
       max_bytes: Directory.config(options.pool).max_file_bytes,
-      deadline: deadline,
+      deadline: network_deadline(deadline, cached?),
       strict?: is_integer(deadline)
     }
   end
 
-  @doc "Settles the network's deadline, which is sooner if there is a cached copy to fall back on."
-  @spec start_clock(t(), boolean()) :: t()
-  def start_clock(%{deadline: nil} = transfer, cached?),
-    do: %{transfer | deadline: Client.deadline(if cached?, do: @refresh_ms, else: @download_ms)}
+  defp network_deadline(nil, cached?),
+    do: Client.deadline(if cached?, do: @refresh_ms, else: @download_ms)
 
   # A quarter of the time is kept, so that a call that falls back can still finish within it.
-  def start_clock(%{deadline: deadline} = transfer, true) when is_integer(deadline),
-    do: %{transfer | deadline: deadline - div(Client.time_left(deadline), 4)}
+  defp network_deadline(deadline, true) when is_integer(deadline),
+    do: deadline - div(Client.time_left(deadline), 4)
 
-  def start_clock(transfer, _cached?), do: transfer
+  defp network_deadline(deadline, _cached?), do: deadline
 
-  @doc "Asks once, as a cached copy or a GET is the better answer to a failure."
-  @spec head(t(), Source.t()) :: Result.t(Response.t())
-  def head(transfer, source), do: request(transfer, source, :head, :none, [])
+  @doc """
+  Makes a request, and retries it as the policy says.
 
-  @spec get(t(), Source.t()) :: Result.t(Response.t())
-  def get(transfer, source),
-    do: request(transfer, source, :get, {:at_most, transfer.max_bytes}, @backoff_ms)
-
-  @doc "Asks for the bytes from `start` to before `stop`. It reads at most `stop` of any answer."
-  @spec range(t(), Source.t(), non_neg_integer(), pos_integer()) :: Result.t(Response.t())
-  def range(%{http_client: {client, given}} = transfer, source, start, stop) do
-    headers = Enum.concat(given[:headers] || [], [{"range", "bytes=#{start}-#{stop - 1}"}])
-    transfer = %{transfer | http_client: {client, Keyword.put(given, :headers, headers)}}
-    request(transfer, source, :get, {:first, stop}, @backoff_ms)
-  end
-
-  @spec etag(Enumerable.t()) :: String.t() | nil
-  def etag(headers),
-    do: Response.header(headers, "x-linked-etag") || Response.header(headers, "etag")
-
-  @doc "Refuses a size that is over the limit."
-  @spec check_size(t(), non_neg_integer(), String.t()) :: :ok | Result.error()
-  def check_size(transfer, size, name),
-    do: if(size <= transfer.max_bytes, do: :ok, else: too_large(transfer, name, %{value: size}))
-
-  defp too_large(%{max_bytes: max}, name, details) do
-    message = "the size of #{name} is over the limit of #{max} (max_file_bytes)"
-    Result.error(:limit, message, Map.merge(details, %{limit: :max_file_bytes, max: max}))
-  end
-
-  defp request(transfer, source, method, limit, backoff_ms) do
+    * `:range` - `{start, stop}`. At most `stop` bytes of any answer are read.
+    * `:check` - turns a response into the result. Its `{:damaged, reason}` is retried.
+    * `:retries` - lowers the policy's count.
+  """
+  @spec request(t(), Source.t(), :get | :head, keyword()) :: Result.t(term())
+  def request(transfer, source, method, opts \\ []) do
     {_client, given} = transfer.http_client
-    headers = headers(Keyword.get(given, :headers, []), source, transfer.token)
+
+    {limit, range} =
+      case opts[:range] do
+        {start, stop} -> {{:first, stop}, [{"range", "bytes=#{start}-#{stop - 1}"}]}
+        nil -> {if(method == :head, do: :description, else: {:at_most, transfer.max_bytes}), []}
+      end
+
+    headers = headers(given, source, transfer.token) ++ range
+    authorized? = Response.header(headers, "authorization") != nil
 
     options =
       given
       |> Keyword.put_new(:base_url, source.base_url)
       |> Keyword.merge(url: source.url, method: method, headers: headers)
 
-    case retrying(fn -> call(transfer, options, limit) end, backoff_ms, transfer.deadline) do
-      {:ok, response} ->
-        Status.interpret(response, source, Response.header(headers, "authorization") != nil)
+    try_once = fn ->
+      with {:ok, response} <- call(transfer, options, limit) do
+        if response.status in [200, 203, 206],
+          do: Keyword.get(opts, :check, &{:ok, &1}).(response),
+          else: {:refused, response}
+      end
+    end
 
-      {:error, {:too_large, _}} ->
-        too_large(transfer, source.url, %{})
-
-      {:error, {cause, message}} when cause in [:cut, :failed] ->
-        {:error, {:unreachable, message}}
-
-      silence_or_timeout ->
-        silence_or_timeout
+    case retrying(try_once, [], opts[:retries], transfer.deadline) do
+      {:refused, response} -> Status.explain(response, source, authorized?)
+      {:damaged, why} -> {:error, {:unreachable, "could not download #{source.url}: #{why}"}}
+      {:error, {:too_large, _}} -> too_large(transfer.max_bytes, source.url, %{})
+      {:error, {cause, text}} when cause in [:cut, :failed] -> {:error, {:unreachable, text}}
+      result -> result
     end
   end
 
-  # Whatever credentials the user has set are the Hub's, and go nowhere else.
-  defp headers(given, %{repo: nil}, _token),
-    do: Enum.reject(given, &Response.header([&1], "authorization")) ++ [user_agent()]
+  @doc "Refuses a size that is over the limit."
+  @spec check_size(t(), non_neg_integer(), String.t()) :: :ok | Result.error()
+  def check_size(%{max_bytes: max}, size, name),
+    do: if(size <= max, do: :ok, else: too_large(max, name, %{value: size}))
 
-  defp headers(given, _source, token) do
-    token = Response.header(given, "authorization") == nil and (token || Home.token())
-    login = if token, do: [{"authorization", "Bearer #{token}"}], else: []
-    Enum.concat([given, [user_agent()], login])
+  defp too_large(max, name, details) do
+    message = "the size of #{name} is over the limit of #{max} (max_file_bytes)"
+    Result.error(:limit, message, Map.merge(details, %{limit: :max_file_bytes, max: max}))
   end
 
-  defp user_agent, do: {"user-agent", "tokenizers-elixir/#{Application.spec(:tokenizers, :vsn)}"}
+  # The user's headers are for the Hub or the user's own address, and never go to OpenAI.
+  defp headers(given, %{repo: nil}, _token) do
+    own = if given[:base_url], do: given[:headers] || [], else: []
+    own |> Enum.reject(&Response.header([&1], "authorization")) |> with_defaults([])
+  end
+
+  defp headers(given, _source, token) do
+    token = token || Home.token()
+
+    with_defaults(
+      given[:headers] || [],
+      if(token, do: [{"authorization", "Bearer #{token}"}], else: [])
+    )
+  end
+
+  defp with_defaults(own, login) do
+    agent = {"user-agent", "tokenizers-elixir/#{Application.spec(:tokenizers, :vsn)}"}
+    defaults = [agent, {"accept-encoding", "identity"} | login]
+    Enum.concat(own, Enum.reject(defaults, &Response.header(own, elem(&1, 0))))
+  end
 
   defp call(%{http_client: {Tokenizers.HTTPClient, _}} = transfer, options, limit),
     do: Deadline.run(transfer.deadline, fn -> HTTP.request(options, limit) end)
@@ -121,10 +123,10 @@ defmodule Pytok.Load.Hub.Transfer do
     Deadline.run(transfer.deadline, fn -> HTTP.request(known, limit) end)
   end
 
-  defp call(%{http_client: {client, _}} = transfer, options, _limit) do
+  defp call(%{http_client: {client, _}} = transfer, options, limit) do
     request = fn ->
       case client.request(options) do
-        {:ok, response} -> {:ok, response}
+        {:ok, response} -> Gzip.decode(response, limit)
         {:error, message} when is_binary(message) -> {:error, {:failed, message}}
         {:error, reason} -> {:error, {:failed, "download failed: #{inspect(reason)}"}}
       end
@@ -133,28 +135,23 @@ defmodule Pytok.Load.Hub.Transfer do
     if transfer.strict?, do: Deadline.run(transfer.deadline, request), else: request.()
   end
 
-  defp retrying(call, [], _deadline), do: call.()
+  defp retrying(try_once, earlier, most, deadline) do
+    result = try_once.()
 
-  defp retrying(call, [backoff_ms | later], deadline) do
-    result = call.()
-    wait_ms = wait_ms(result, backoff_ms)
+    {cause, headers} =
+      case result do
+        {:refused, response} -> {response.status, response.headers}
+        {:error, {cause, _message}} -> {cause, []}
+        {damaged_or_final, _} -> {damaged_or_final, []}
+      end
 
-    if wait_ms && wait_ms <= @longest_wait_ms && wait_ms < Client.time_left(deadline) do
+    wait_ms = Policy.retry_wait(cause, headers, earlier, most)
+
+    if wait_ms && wait_ms < Client.time_left(deadline) do
       Process.sleep(wait_ms)
-      retrying(call, later, deadline)
+      retrying(try_once, [cause | earlier], most, deadline)
     else
       result
     end
   end
-
-  # How long to wait before trying again, or `nil` if that wouldn't help.
-  defp wait_ms({:error, {:cut, _}}, backoff_ms), do: backoff_ms
-
-  defp wait_ms({:ok, %{status: status} = response}, backoff_ms)
-       when status in @passing_statuses do
-    seconds = Response.count(response.headers, "retry-after")
-    if seconds, do: seconds * 1000, else: backoff_ms
-  end
-
-  defp wait_ms(_result, _backoff_ms), do: nil
 end

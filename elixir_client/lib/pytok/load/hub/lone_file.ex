@@ -1,0 +1,128 @@
+defmodule Pytok.Load.Hub.LoneFile do
+  @moduledoc false
+  # Loads the first of some files that exists, as `from_pretrained` does.
+
+  alias Pytok.Call.Result
+  alias Pytok.Load.{Deadline, Files, Policy}
+  alias Pytok.Load.Hub.{Cache, Download, Home, Source, Status, Transfer}
+
+  @not_there [:no_file, :no_repo, :missing, :not_found]
+
+  @typedoc "Takes a file's bytes and its name. Only what it accepts is cached."
+  @type loader(value) :: (binary(), String.t() -> Result.t(value))
+
+  @doc "A 404 is `{:missing, message}`."
+  @spec load([Source.t()], map(), Deadline.t() | nil, loader(value)) :: Result.t(value)
+        when value: var
+  def load(sources, options, deadline, load) do
+    job = %{options: options, folder: options.cache_dir, load: load, copy: nil, transfer: nil}
+
+    case Enum.reject(sources, &(options.use_cache and known_missing?(&1, job))) do
+      [] ->
+        {:error, {:missing, "resource not found"}}
+
+      [first | _] = sources ->
+        download = fn copy ->
+          transfer = Transfer.new(options, deadline, copy != nil)
+          download_first(sources, %{job | copy: copy, transfer: transfer})
+        end
+
+        pinned? = &(&1.source == first and Source.pinned?(first))
+        cached = fn -> load_cached(sources, job) end
+
+        first.url
+        |> Policy.load(cached, download, use_cache: options.use_cache, pinned: pinned?)
+        |> public_cause()
+    end
+  end
+
+  defp known_missing?(source, job),
+    do: Source.pinned?(source) and (Cache.missing?(job.folder, source) or Home.missing?(source))
+
+  # The first copy that loads, or else the error of the first that doesn't, or else `nil`.
+  defp load_cached(sources, job) do
+    copies =
+      for source <- sources,
+          path <- Cache.copies(job.folder, source) ++ Home.last_known(source),
+          do: {source, path}
+
+    Enum.reduce_while(copies, nil, fn {source, path}, first_error ->
+      case load_copy(source, path, if(Source.pinned?(source), do: ""), job) do
+        {:ok, _} = loaded -> {:halt, loaded}
+        error -> {:cont, first_error || error}
+      end
+    end)
+  end
+
+  # With an `etag` the copy is known to be current. The `:cache_dir` gets every such file, as it may
+  # be shipped to a machine with no network. A copy that can't be read counts as none.
+  defp load_copy(source, path, etag, job) do
+    with {:ok, [_name, {:bin, data}]} <- Files.read(path, job.options.pool),
+         {:ok, copy} <- load_data(source, data, path, job) do
+      if etag && path not in Cache.copies(job.folder, source),
+        do: Cache.write(job.folder, [source], etag, data)
+
+      {:ok, copy}
+    else
+      {:error, {{:file, _posix}, _message, _kind, _details}} -> nil
+      error -> error
+    end
+  end
+
+  defp load_data(_source, data, _name, %{copy: %{data: data} = copy}), do: {:ok, copy}
+
+  defp load_data(source, data, name, job),
+    do: Result.map(job.load.(data, name), &%{value: &1, unknown: [], source: source, data: data})
+
+  defp download_first([source | others], job) do
+    case fetch(source, job) do
+      {:error, reason} = error when elem(reason, 0) in @not_there ->
+        if elem(reason, 0) == :no_file and Source.pinned?(source),
+          do: Cache.mark_missing(job.folder, source)
+
+        if others == [], do: error, else: download_first(others, job)
+
+      result ->
+        result
+    end
+  end
+
+  defp fetch(source, job) do
+    with {:ok, described} <- describe(source, job),
+         nil <- (described && job.options.use_cache && reuse(source, described, job)) || nil,
+         {:ok, {data, known}} <- Download.whole(job.transfer, source, described),
+         loaded = load_data(source, data, source.url, job),
+         {:ok, copy} <- if(known.commit, do: loaded, else: Status.blame_network(loaded)) do
+      Cache.write(job.folder, [source], known.etag || "", data)
+      {:ok, copy}
+    end
+  end
+
+  # With no copy to compare, a HEAD only serves the check. JSON that is cut off doesn't load anyway.
+  defp describe(source, job) do
+    cond do
+      source.repo == nil -> {:ok, nil}
+      not job.options.use_cache and Path.extname(source.path) == ".json" -> {:ok, nil}
+      true -> Download.describe(job.transfer, source, job.copy != nil)
+    end
+  end
+
+  # A copy of the described version. One that doesn't load is damaged, and is replaced.
+  defp reuse(source, %{etag: etag, commit: commit}, job) do
+    own = if etag, do: Cache.copy(job.folder, source, etag), else: []
+
+    Enum.find_value(own ++ Home.current(source, etag, commit), fn path ->
+      with {:error, _} <- load_copy(source, path, etag || "", job), do: nil
+    end)
+  end
+
+  defp public_cause({:error, reason}) when elem(reason, 0) in [:no_file, :no_revision, :no_repo],
+    do: {:error, put_elem(reason, 0, :missing)}
+
+  defp public_cause({:error, reason} = error) when elem(reason, 0) in [:unreachable, :silent] do
+    {:error, {_cause, message, kind, details}} = Result.detailed(error)
+    {:error, {:internal, message, kind, details}}
+  end
+
+  defp public_cause(result), do: result
+end
