@@ -293,6 +293,29 @@ defmodule Pytok.HubPolicyTest do
       options = [revision: revision, cache_dir: opts[:cache_dir]]
       assert {:ok, _} = Tokenizer.from_pretrained("me/mine", options)
     end
+
+    clear(opts)
+    hub()
+    assert {:ok, _} = Tokenizer.from_pretrained("me/mine", cache_dir: opts[:cache_dir])
+    offline()
+
+    assert {:ok, _} =
+             Tokenizer.from_pretrained("me/mine", cache_dir: opts[:cache_dir], revision: @commit)
+  end
+
+  test "a damaged template in Hugging Face's cache is not used", %{tmp_dir: tmp, opts: opts} do
+    blob = "blobs/#{blob_id(files()[@template])}"
+    whole = for {name, data} <- Map.delete(files(), @template), do: {"snapshots/@/#{name}", data}
+    put_shared(tmp, [{blob, files()[@template]} | whole])
+    repo = Path.join(tmp, "home/hub/models--me--mine")
+    File.ln_s!("../../#{blob}", "#{repo}/snapshots/#{@commit}/#{@template}")
+    offline()
+    assert {@both, _} = load(opts)
+    write!(repo, blob, "Blocked")
+    assert {["tool_use"], log} = load(opts)
+    assert log =~ @template
+    hub()
+    assert load(opts) == {@both, ""}
   end
 
   test "version 0.2's copy serves offline, and is checked again online", %{opts: opts} do

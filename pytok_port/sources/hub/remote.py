@@ -19,6 +19,7 @@ from huggingface_hub.utils.tqdm import tqdm
 from pytok_port.errors import NetworkError, NotFoundError, TokenizerError, UnavailableError
 from pytok_port.limits import Limits, check_limit
 from pytok_port.sources import policy, web
+from pytok_port.sources.file import Source
 from pytok_port.sources.listing import read_listing
 from pytok_port.sources.names import is_commit
 from pytok_port.sources.web import RequestError
@@ -82,7 +83,9 @@ class Remote:
                 raise
             except Exception as error:  # noqa: BLE001 - each HTTP library has errors of its own
                 raise _download_failure(error) from None
-            if policy.is_intact(Path(saved).read_bytes(), metadata.size, metadata.etag):
+            if policy.is_intact(
+                Source.read(saved, self._limits).data, metadata.size, metadata.etag
+            ):
                 return str(saved)
             for damaged in (Path(saved).resolve(), Path(saved)):
                 damaged.unlink(missing_ok=True)

@@ -47,25 +47,24 @@ defmodule Pytok.Load.Hub.LoneFile do
           do: {source, path}
 
     Enum.reduce_while(copies, nil, fn {source, path}, first_error ->
-      case load_copy(source, path, if(Source.pinned?(source), do: ""), job) do
-        {:ok, _} = loaded -> {:halt, loaded}
-        error -> {:cont, first_error || error}
+      case load_copy(source, path, job) do
+        {:ok, copy} ->
+          if Source.pinned?(source) and Cache.copies(job.folder, source) == [],
+            do: keep(copy, source, %{}, job)
+
+          {:halt, {:ok, copy}}
+
+        error ->
+          {:cont, first_error || error}
       end
     end)
   end
 
-  # With an `etag` the copy is known to be current. The `:cache_dir` gets every such file, as it may
-  # be shipped to a machine with no network. A copy that can't be read counts as none.
-  defp load_copy(source, path, etag, job) do
-    with {:ok, [_name, {:bin, data}]} <- Files.read(path, job.options.pool),
-         {:ok, copy} <- load_data(source, data, path, job) do
-      if etag && path not in Cache.copies(job.folder, source),
-        do: Cache.write(job.folder, [source], etag, data)
-
-      {:ok, copy}
-    else
-      {:error, {{:file, _posix}, _message, _kind, _details}} -> nil
-      error -> error
+  # A copy that can't be read counts as none.
+  defp load_copy(source, path, job) do
+    case Files.read(path, job.options.pool) do
+      {:ok, [_name, {:bin, data}]} -> load_data(source, data, path, job)
+      {:error, reason} = error -> if elem(reason, 0) == :limit, do: error
     end
   end
 
@@ -89,13 +88,26 @@ defmodule Pytok.Load.Hub.LoneFile do
 
   defp fetch(source, job) do
     with {:ok, described} <- describe(source, job),
-         nil <- (described && job.options.use_cache && reuse(source, described, job)) || nil,
-         {:ok, {data, known}} <- Download.whole(job.transfer, source, described),
-         loaded = load_data(source, data, source.url, job),
-         {:ok, copy} <- if(known.commit, do: loaded, else: Status.blame_network(loaded)) do
-      Cache.write(job.folder, [source], known.etag || "", data)
+         {:ok, copy, known} <- reuse(source, described, job) || download(source, described, job) do
+      keep(copy, source, known, job)
       {:ok, copy}
     end
+  end
+
+  defp download(source, described, job) do
+    with {:ok, {data, known}} <- Download.whole(job.transfer, source, described),
+         loaded = load_data(source, data, source.url, job),
+         {:ok, copy} <- if(known.commit, do: loaded, else: Status.blame_network(loaded)),
+         do: {:ok, copy, known}
+  end
+
+  # The `:cache_dir` gets every current file, as it may be shipped to a machine with no network.
+  defp keep(copy, source, known, job) do
+    pinned =
+      if known[:commit] && source.repo,
+        do: [Source.on_hub(source.repo, known.commit, source.path)]
+
+    Cache.write(job.folder, Enum.uniq([source | pinned || []]), known[:etag] || "", copy.data)
   end
 
   # With no copy to compare, a HEAD only serves the check. JSON that is cut off doesn't load anyway.
@@ -108,13 +120,18 @@ defmodule Pytok.Load.Hub.LoneFile do
   end
 
   # A copy of the described version. One that doesn't load is damaged, and is replaced.
-  defp reuse(source, %{etag: etag, commit: commit}, job) do
+  defp reuse(source, %{etag: etag} = described, %{options: %{use_cache: true}} = job) do
     own = if etag, do: Cache.copy(job.folder, source, etag), else: []
 
-    Enum.find_value(own ++ Home.current(source, etag, commit), fn path ->
-      with {:error, _} <- load_copy(source, path, etag || "", job), do: nil
+    Enum.find_value(own ++ Home.current(source, etag, described.commit), fn path ->
+      case load_copy(source, path, job) do
+        {:ok, copy} -> {:ok, copy, described}
+        _ -> nil
+      end
     end)
   end
+
+  defp reuse(_source, _described, _job), do: nil
 
   defp public_cause({:error, reason}) when elem(reason, 0) in [:no_file, :no_revision, :no_repo],
     do: {:error, put_elem(reason, 0, :missing)}

@@ -14,8 +14,9 @@ defmodule Pytok.Load.Hub.Repo do
   # Files with these endings are asked for whole, and others by ranges, as they may hold weights.
   @small ~w(.json .jinja .txt .model .tiktoken)
 
-  # `files` and `lists` are what an earlier load knew of this commit. `named?` says that
-  # a file came with its commit, and `doubted` is one that didn't.
+  # `files` and `lists` are what an earlier load knew of this commit, and `checked?` says that it
+  # checked the files. `named?` says that a file came with its commit, and `doubted` is the path of
+  # one that didn't.
   @enforce_keys [:repo, :subfolder, :options]
   defstruct [:transfer, :commit, :paths, files: %{}, lists: %{}, etags: %{}] ++
               [checked?: true, named?: false, doubted: nil, unknown: []] ++ @enforce_keys
@@ -66,7 +67,7 @@ defmodule Pytok.Load.Hub.Repo do
         {:ok, file, %{repo | named?: repo.commit != nil}}
 
       repo.transfer ->
-        download(folder, path, source, count)
+        download(folder, path, count)
 
       true ->
         {:ok, nil, note_unknown(repo, path)}
@@ -89,57 +90,55 @@ defmodule Pytok.Load.Hub.Repo do
 
   defp enough(_short_or_none, _count), do: nil
 
-  # The file as Hugging Face's own tools have saved it. Any bytes make a template, so only its hash
-  # shows damage.
+  # The file as Hugging Face's own tools have saved it.
   defp shared(repo, source, count) do
     with true <- uses_cache?(repo),
          [path] <- Home.current(source, nil, repo.commit),
-         {:ok, {data, _size} = file, _} <-
-           Disk.read(Disk.open(path, repo.options.pool), "", count),
-         true <- Path.extname(path) != ".jinja" or Policy.intact?(data, nil, Home.etag(path)) do
+         folder = Disk.open(path, repo.options.pool),
+         {:ok, {data, _size} = file, _} <- Disk.read(folder, "", count),
+         true <- Folder.gguf?(data) or sound?(data, path, repo.transfer != nil) do
       file
     else
       _ -> nil
     end
   end
 
-  defp download(%{place: repo, only: only} = folder, path, source, count) do
+  # Other files fail to load if they are damaged, but any bytes make a template. Online, a template
+  # with no hash to check is downloaded.
+  defp sound?(data, path, online?) do
+    case {Path.extname(path), Home.etag(path)} do
+      {".jinja", nil} -> not online?
+      {extension, _etag} when extension != ".jinja" and not online? -> true
+      {_extension, etag} -> Policy.intact?(data, nil, etag)
+    end
+  end
+
+  defp download(%{place: repo} = folder, path, count) do
     start = with {data, _size} <- folder.files[path] || repo.files[path], do: data
 
     case get(repo, path, start, count) do
-      {:ok, {file, described}} ->
-        etags = Map.put(repo.etags, path, described.etag)
-
-        note_origin(
-          %{repo | commit: repo.commit || described.commit, etags: etags},
-          path,
-          file,
-          described
-        )
+      {:ok, {file, known}} ->
+        etags = Map.put(repo.etags, path, known.etag)
+        repo = %{repo | commit: repo.commit || known.commit, etags: etags}
+        with {:ok, repo} <- check_origin(repo, path, file, known), do: {:ok, file, repo}
 
       {:error, {cause, _message}} = error when cause in [:no_file, :missing] ->
-        details = %{repo: repo.repo, path: source.path, revision: repo.options.revision}
-
-        cond do
-          repo.paths ->
-            Download.undelivered(error, source)
-
-          only ->
-            Result.error(
-              cause,
-              "#{repo.repo} has no #{source.path} at #{details.revision}",
-              details
-            )
-
-          cause == :no_file ->
-            {:ok, nil, repo}
-
-          true ->
-            {:ok, nil, note_unknown(repo, path)}
-        end
+        not_found(repo, path, error)
 
       error ->
         error
+    end
+  end
+
+  defp not_found(%{repo: name, options: options} = repo, path, {:error, {cause, _}} = error) do
+    details = %{repo: name, path: source(repo, path).path, revision: options.revision}
+    message = "#{name} has no #{details.path} at #{options.revision}"
+
+    cond do
+      repo.paths -> Download.undelivered(error, source(repo, path))
+      options.filename -> Result.error(cause, message, details)
+      cause == :no_file -> {:ok, nil, repo}
+      true -> {:ok, nil, note_unknown(repo, path)}
     end
   end
 
@@ -164,24 +163,16 @@ defmodule Pytok.Load.Hub.Repo do
 
   # A proxy's notice fits its own HEAD. But a server that names the commit does so for every file,
   # although a user's client may follow a redirect and keep only the CDN's etag.
-  defp note_origin(
-         %{options: %{http_client: {client, _}}} = repo,
-         path,
-         {data, _size} = file,
-         known
-       ) do
+  defp check_origin(repo, path, {data, _size}, %{commit: commit, etag: etag}) do
+    {client, _options} = repo.options.http_client
     own_client? = client in [Tokenizers.HTTPClient, IREE.Tokenizers.HTTPClient]
+    doubted? = commit == nil and (own_client? or etag == nil) and not Folder.gguf?(data)
+    doubted = if doubted?, do: path, else: repo.doubted
+    named? = repo.named? or commit != nil
+    message = "the answer for #{doubted} names no commit, so it may be a proxy's"
 
-    doubted? =
-      known.commit == nil and (own_client? or known.etag == nil) and not Folder.gguf?(data)
-
-    repo = if doubted?, do: %{repo | doubted: path}, else: repo
-    repo = %{repo | named?: repo.named? or known.commit != nil}
-
-    if repo.named? and repo.doubted,
-      do:
-        {:error,
-         {:unreachable, "the answer for #{repo.doubted} names no commit, so it may be a proxy's"}},
-      else: {:ok, file, repo}
+    if named? and doubted != nil,
+      do: {:error, {:unreachable, message}},
+      else: {:ok, %{repo | named?: named?, doubted: doubted}}
   end
 end

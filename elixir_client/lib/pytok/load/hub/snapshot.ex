@@ -25,7 +25,7 @@ defmodule Pytok.Load.Hub.Snapshot do
         load_cached(Record.read(repo, options.revision), deadline) ||
           load_cached(shared(repo, deadline), deadline)
       end,
-      &download(%{repo | transfer: Transfer.new(options, deadline, &1 != nil)}, &1, deadline),
+      &refresh(%{repo | transfer: Transfer.new(options, deadline, &1 != nil)}, &1, deadline),
       use_cache: options.use_cache,
       pinned: fn _copy -> Source.commit?(options.revision) end
     )
@@ -60,53 +60,45 @@ defmodule Pytok.Load.Hub.Snapshot do
     sign = Repo.source(repo, repo.options.filename || "tokenizer_config.json")
 
     if Home.missing?(sign) or Enum.any?(Home.last_known(sign), &File.exists?/1) do
-      case Home.listing(sign) && parse_listing(repo, Home.listing(sign), deadline) do
+      listing = Home.listing(sign)
+
+      case listing && parse_listing(repo, listing, deadline) do
         {:ok, listed} -> listed
         _ -> repo
       end
     end
   end
 
+  defp refresh(repo, %{unknown: []} = copy, deadline) do
+    case current?(repo, copy) do
+      {:ok, true} -> {:ok, tap(copy, &keep_shared/1)}
+      {:ok, false} -> download(repo, copy, deadline)
+      error -> error
+    end
+  end
+
+  defp refresh(repo, incomplete_or_none, deadline),
+    do: download(repo, incomplete_or_none, deadline)
+
   defp download(repo, copy, deadline) do
-    known = copy && copy.folder.place
-
-    with {:ok, false} <-
-           if(copy && copy.unknown == [], do: current?(repo, copy), else: {:ok, false}),
-         {:ok, repo, no_listing} <- list(repo, known, deadline),
+    with {:ok, repo, no_listing} <- list(repo, copy && copy.folder.place, deadline),
          {:ok, repo} <- resume(repo, copy) do
-      case read(repo, deadline) do
-        {{:ok, new}, _unknown} ->
-          Record.write(new.folder)
-          {:ok, new}
+      {result, unknown} = read(repo, deadline)
 
-        {error, unknown} ->
-          cond do
-            copy && partial?(known, repo) ->
-              {:final, error}
-
-            # Only the listing could have named the tokenizer, such as a GGUF file.
-            "*" in unknown and kind(error) == :not_found and kind(no_listing) != :not_found ->
-              no_listing
-
-            true ->
-              error
-          end
+      cond do
+        match?({:ok, _}, result) -> tap(result, fn {:ok, new} -> Record.write(new.folder) end)
+        copy && partial?(copy.folder.place, repo) -> {:final, result}
+        # Only the listing could have named the tokenizer, such as a GGUF file.
+        "*" in unknown and not_found?(result) and not not_found?(no_listing) -> no_listing
+        true -> result
       end
-    else
-      {:ok, true} ->
-        keep_shared(copy)
-        {:ok, copy}
-
-      error ->
-        error
     end
   end
 
   # The `:cache_dir` gets every current file, as it may be shipped to a machine with no network.
   defp keep_shared(%{folder: folder}), do: if(folder.place.files == %{}, do: Record.write(folder))
 
-  defp kind({:error, reason}) when is_atom(reason), do: reason
-  defp kind(error), do: error |> Result.detailed() |> elem(1) |> elem(2)
+  defp not_found?(error), do: match?({:error, {_, _, :not_found, _}}, Result.detailed(error))
 
   # Asks for the commit and its files, which one file alone doesn't need.
   defp list(%{options: %{filename: nil}, transfer: transfer} = repo, known, deadline) do
@@ -127,7 +119,7 @@ defmodule Pytok.Load.Hub.Snapshot do
     end
   end
 
-  defp list(repo, _known, _deadline), do: {:ok, repo, {:error, :not_found}}
+  defp list(repo, _known, _deadline), do: {:ok, repo, nil}
 
   defp parse_listing(repo, body, deadline) do
     timeout = deadline && Client.time_left(deadline)
