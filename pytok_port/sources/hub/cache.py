@@ -39,7 +39,8 @@ class Cache:
 
     def _look_up(self, commit: str | None, path: str) -> object:
         try:
-            return commit and try_to_load_from_cache(self._repo, path, revision=commit)
+            # With no commit nothing is found, but the library still checks the path.
+            return try_to_load_from_cache(self._repo, path, revision=commit or "0" * 40)
         except OSError:
             return None
         except ValueError as error:
