@@ -3,7 +3,7 @@ VENV := $(CURDIR)/.venv
 PY := $(VENV)/bin/python
 # Mix uses the package in .venv, and so doesn't install another.
 MIX := cd elixir_client && PYTOK_PYTHON=$(PY) mix
-KERNELS := $(wildcard pytok_port/kernels/*.py pytok_port/kernels/*.pxd pytok_port/kernels/*.h)
+KERNELS := $(shell find pytok_port/kernels -name '*.py' -o -name '*.pxd' -o -name '*.h')
 
 .PHONY: demo test test-python test-elixir test-matrix lint format bench soak sanitize platforms lock package docs setup elixir
 

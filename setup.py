@@ -33,6 +33,10 @@ FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-strict-aliasing", "-fvisibilit
 PARALLEL_FLAGS = ["-flto=auto", "-flto-partition=balanced"]
 
 
+def kernel_files() -> list[Path]:
+    return sorted(FOLDER.rglob("[a-z]*.py"))
+
+
 def top_level_names(tree: ast.Module) -> list[str]:
     """The names that a file defines."""
     names = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
@@ -48,7 +52,9 @@ def join_kernels(target: Path) -> Path:
     target.mkdir(parents=True, exist_ok=True)
     needs: dict[str, list[str]] = {}
     owners: dict[str, str] = {}
-    for path in sorted(FOLDER.glob("[a-z]*.py")):
+    for path in kernel_files():
+        if path.stem in needs:
+            sys.exit(f"Two kernels are named {path.name}.")
         lines = path.read_text("utf-8").splitlines()
         tree = ast.parse("\n".join(lines), path)
         for name in top_level_names(tree):
@@ -58,7 +64,7 @@ def join_kernels(target: Path) -> Path:
         for node in tree.body:
             module = str(node.module) if isinstance(node, ast.ImportFrom) else ""
             if module.startswith(f"{PACKAGE}."):
-                needs[path.stem].append(module.removeprefix(f"{PACKAGE}."))
+                needs[path.stem].append(module.rpartition(".")[2])
             if module.startswith((f"{PACKAGE}.", "__future__")):
                 for number in range(node.lineno - 1, node.end_lineno or node.lineno):
                     lines[number] = ""
@@ -104,7 +110,7 @@ class BuildKernels(build_ext):
 if __name__ == "__main__":
     kernels = Extension(
         f"{PACKAGE}._compiled",
-        [str(path) for path in sorted(FOLDER.glob("[a-z]*.py"))],
+        [str(path) for path in kernel_files()],
         include_dirs=[str(FOLDER)],
         extra_compile_args=FLAGS,
     )

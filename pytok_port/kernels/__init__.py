@@ -17,38 +17,50 @@ ENABLED = EXTENSION_PATH is not None and os.environ.get("PYTOK_KERNELS") != "0"
 _load_failure = None
 
 if TYPE_CHECKING:
-    from pytok_port.kernels.added_tokens import Finder
-    from pytok_port.kernels.aligned import CharSet
-    from pytok_port.kernels.automaton import Callback, Matcher, Scanner
-    from pytok_port.kernels.bpe import BPE, build_char_ids
-    from pytok_port.kernels.byte_cuts import CutBeyondAscii, build_ties
-    from pytok_port.kernels.charsmap import ByGrapheme, ByLongestMatch
-    from pytok_port.kernels.detokenizer import Images, Joiner
-    from pytok_port.kernels.encoder import Encoder
-    from pytok_port.kernels.forms import Form
-    from pytok_port.kernels.guard import Guard
-    from pytok_port.kernels.lattice import Lattice
-    from pytok_port.kernels.machine import give_back_memory, use_vectors
-    from pytok_port.kernels.merging import Merger, build_byte_pairs
-    from pytok_port.kernels.model import Model
-    from pytok_port.kernels.normalizers import CharMap, NormalizerStep, Prepend, Replace, Strip
-    from pytok_port.kernels.offset_trimming import trim
-    from pytok_port.kernels.pairs import Pairs
-    from pytok_port.kernels.pipe import Pipe, exit_on_hangup
-    from pytok_port.kernels.pre_tokenizers import Mark, PreTokenizerStep, Spell, Split
-    from pytok_port.kernels.ranks import build_ranks
-    from pytok_port.kernels.responder import Responder
-    from pytok_port.kernels.routes import CountRoute, DecodeRoute, EncodeRoute, IdsRoute, Route
-    from pytok_port.kernels.scored_bpe import ScoredBPE
-    from pytok_port.kernels.seeds import build_seeds
-    from pytok_port.kernels.spacing import WithSpacing
-    from pytok_port.kernels.tables import MappedFile, checksum
-    from pytok_port.kernels.trie import build_trie
-    from pytok_port.kernels.unigram import Unigram
-    from pytok_port.kernels.vocabulary import Vocabulary, build_vocabulary
-    from pytok_port.kernels.word_cuts import CutAnywhere, CutAtMarkers, build_neighbours
-    from pytok_port.kernels.word_masks import MaskedSplit
-    from pytok_port.kernels.wordpiece import WordPiece
+    from pytok_port.kernels.base.aligned import CharSet
+    from pytok_port.kernels.base.machine import give_back_memory, use_vectors
+    from pytok_port.kernels.base.tables import MappedFile, checksum
+    from pytok_port.kernels.base.trie import build_trie
+    from pytok_port.kernels.base.vocabulary import Vocabulary, build_vocabulary
+    from pytok_port.kernels.cache.byte_cuts import CutBeyondAscii, build_ties
+    from pytok_port.kernels.cache.seeds import build_seeds
+    from pytok_port.kernels.cache.word_cuts import CutAnywhere, CutAtMarkers, build_neighbours
+    from pytok_port.kernels.engine.detokenizer import Images, Joiner
+    from pytok_port.kernels.engine.encoder import Encoder
+    from pytok_port.kernels.engine.offset_trimming import trim
+    from pytok_port.kernels.models.bpe import BPE, build_char_ids
+    from pytok_port.kernels.models.merging import Merger, build_byte_pairs
+    from pytok_port.kernels.models.model import Model
+    from pytok_port.kernels.models.ranks import build_ranks
+    from pytok_port.kernels.models.scored_bpe import ScoredBPE
+    from pytok_port.kernels.models.unigram import Unigram
+    from pytok_port.kernels.models.wordpiece import WordPiece
+    from pytok_port.kernels.serving.pipe import Pipe, exit_on_hangup
+    from pytok_port.kernels.serving.responder import Responder
+    from pytok_port.kernels.serving.routes import (
+        CountRoute,
+        DecodeRoute,
+        EncodeRoute,
+        IdsRoute,
+        Route,
+    )
+    from pytok_port.kernels.stages.added_tokens import Finder
+    from pytok_port.kernels.stages.automaton import Callback, Matcher, Scanner
+    from pytok_port.kernels.stages.charsmap import ByGrapheme, ByLongestMatch
+    from pytok_port.kernels.stages.forms import Form
+    from pytok_port.kernels.stages.guard import Guard
+    from pytok_port.kernels.stages.normalizers import (
+        CharMap,
+        NormalizerStep,
+        Prepend,
+        Replace,
+        Strip,
+    )
+    from pytok_port.kernels.stages.pre_tokenizers import Mark, PreTokenizerStep, Spell, Split
+    from pytok_port.kernels.stages.spacing import WithSpacing
+    from pytok_port.kernels.stages.word_masks import MaskedSplit
+    from pytok_port.kernels.training.lattice import Lattice
+    from pytok_port.kernels.training.pairs import Pairs
 elif ENABLED:
     try:
         from pytok_port.kernels._compiled import *  # noqa: F403

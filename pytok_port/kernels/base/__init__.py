@@ -1,0 +1,1 @@
+"""Memory, tables and look-ups that all the other kernels use."""

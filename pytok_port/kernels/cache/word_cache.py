@@ -1,0 +1,341 @@
+"""From words to tokens, asking the model only about new words.
+
+Words come in batches, and each pass does one thing to all of them, so that their waits for memory
+overlap. A word is looked for at its home slot, then beside it, then among the seeds, and last the
+model gets it. The seeds are a shared table of the words that are tokens, as many new ones are.
+
+When the slots or the spills reach their bound, or memory runs out, the cache starts again.
+"""
+
+import cython
+from cython import NULL
+from cython.cimports.libc.string import memcmp, memcpy, memset
+from cython.cimports.pytok_port.kernels.layouts import (
+    INLINE_TOKENS,
+    Batch,
+    NewWord,
+    Slot,
+    p_Answer,
+    p_Key,
+    p_NewWord,
+    p_Slot,
+    p_Span,
+    p_Token,
+    pp_Slot,
+)
+from cython.cimports.pytok_port.kernels.native import (
+    PADDING,
+    address_of,
+    blocks_in,
+    isize,
+    lowest_bit,
+    p_u8,
+    p_u32,
+    prefetch,
+    prefetch_far,
+    u8,
+)
+
+from pytok_port.kernels.base.buffers import Buffer, Numbers
+from pytok_port.kernels.base.workspace import Workspace
+from pytok_port.kernels.cache.word_slots import (
+    ASK,
+    LONGEST_SHORT_WORD,
+    LONGEST_WORD,
+    MOST_PROBES,
+    SPILLED,
+    TOKENS_COUNT,
+    TOKENS_PLACE,
+    WORD_PLACE,
+    count_of,
+    find_short,
+    has_plain_spans,
+    home_of,
+    key_of,
+    move_slots,
+    same_key,
+    slots_size,
+)
+from pytok_port.kernels.models.model import Model
+
+# In a batch this count means that the model was asked, and that the tokens are in the workspace.
+ASKED = cython.declare(cython.const[u8], 6)
+# The first table holds a whole batch at half its load.
+_FIRST_BITS = cython.declare(cython.const[cython.int], 11)
+# More slots than this would leave the nearest cache again before they are read.
+_FETCHED_AT_ONCE = cython.declare(cython.const[isize], 128)
+# A larger table saves few misses, and filling its new memory stalls one call for tens of ms.
+_MOST_BITS = cython.declare(cython.const[cython.int], 19)
+_MOST_SPILLS = cython.declare(cython.const[isize], 4 * 1024 * 1024)
+
+
+@cython.final
+@cython.cclass
+class WordCache:
+    """One thread's cache. If `spelled`, words are still to be written in GPT-2's alphabet."""
+
+    model: Model
+    batch: Batch
+    spills: Numbers
+    _spelled: cython.bint
+    _memory: Buffer
+    _larger: Buffer
+    _slots: p_Slot
+    _bits: cython.int
+    _count: isize
+    _seed_table: object
+    _seeds: p_Slot
+    _seed_bits: cython.int
+
+    def __init__(self, model: Model, spelled: cython.bint, seeds: memoryview) -> None:
+        self.model, self._spelled = model, spelled
+        self._seed_table, self._seeds = seeds, cython.cast(p_Slot, address_of(seeds))
+        seed_slots = (len(seeds) - PADDING) // cython.sizeof(Slot) - MOST_PROBES
+        self._seed_bits = lowest_bit(seed_slots)
+        self._memory, self._larger, self.spills = Buffer(), Buffer(), Numbers()
+        self._slots = cython.cast(p_Slot, self._memory.zeroed_table(slots_size(_FIRST_BITS)))
+        self._bits = _FIRST_BITS
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def size(self) -> isize:
+        return self._memory.capacity + self.spills.capacity
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def ids_of(self, answer: p_Answer) -> p_u32:
+        """The ids of an answer that is inline or spilled. Its stops are at `stops_of`."""
+        if answer[0].count == SPILLED:
+            return self.spills.items() + answer[0].ids[TOKENS_PLACE]
+        return answer[0].ids
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def stops_of(self, answer: p_Answer) -> p_u8:
+        if answer[0].count == SPILLED:
+            return cython.cast(p_u8, self.ids_of(answer) + answer[0].ids[TOKENS_COUNT])
+        return answer[0].stops
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(NULL)
+    def answer(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> p_Answer:
+        """An answer for each of up to `BATCH` words, valid until the next call. None is `ASK`."""
+        while 2 * (self._count + count) > 1 << self._bits or self.spills.size > _MOST_SPILLS:
+            self._make_room()
+        work.spend(words[count - 1].stop - words[0].start)
+        misses: isize = 0
+        for block in range(blocks_in(count, _FETCHED_AT_ONCE)):
+            first = block * _FETCHED_AT_ONCE
+            misses = self._look_at_homes(
+                data, words, first, min(first + _FETCHED_AT_ONCE, count), misses
+            )
+        work.tokens.size = 0
+        has_asks: cython.bint = self._find_missed(data, words, misses, work) if misses else False
+        if has_asks or self.model.keeps_tally:
+            self._ask_in_order(data, words, count, work)
+        return self.batch.answers
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _look_at_homes(
+        self, data: p_u8, words: p_Span, first: isize, stop: isize, misses: isize
+    ) -> isize:
+        """Answer the words that are inline at their homes. List the others, and count those."""
+        keys: p_Key = self.batch.keys
+        homes: pp_Slot = self.batch.homes
+        answers: p_Answer = self.batch.answers
+        missed: p_u32 = self.batch.missed
+        slots, bits = self._slots, self._bits
+        for index in range(first, stop):
+            key = key_of(data + words[index].start, words[index].stop - words[index].start)
+            home = home_of(slots, bits, cython.address(key))
+            keys[index], homes[index] = key, home
+            prefetch_far(home)
+        for index in range(first, stop):
+            home = homes[index]
+            is_inline: cython.bint = home[0].answer.count <= INLINE_TOKENS
+            is_hit: cython.bint = same_key(cython.address(home[0].key), keys + index) & is_inline
+            answers[index], missed[misses] = home[0].answer, index
+            misses += not is_hit
+        return misses
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _find_missed(
+        self, data: p_u8, words: p_Span, misses: isize, work: Workspace
+    ) -> cython.bint:
+        """Answer the words that were not at home. Returns whether any answer is `ASK`.
+
+        A new word's slot says `ASK` until it is learned. That is never wrong, so an error can't
+        spoil the cache, and a word that comes twice in the batch is learned once.
+        """
+        batch = cython.address(self.batch)
+        new_words: p_NewWord = batch[0].new_words
+        new_count: isize = 0
+        unanswered: isize = 0
+        for miss in range(misses):
+            index = batch[0].missed[miss]
+            word, size = data + words[index].start, words[index].stop - words[index].start
+            slot = self._probe(word, size, index)
+            if slot != NULL and slot[0].key.high != 0 and slot[0].answer.count != ASK:
+                batch[0].answers[index] = slot[0].answer
+                if slot[0].answer.count == SPILLED:
+                    prefetch(self.ids_of(cython.address(slot[0].answer)))
+            elif slot and not slot[0].key.high:
+                self._claim(slot, word, size, index)
+                if size <= LONGEST_SHORT_WORD:
+                    prefetch(home_of(self._seeds, self._seed_bits, batch[0].keys + index))
+                new_words[new_count].text, new_words[new_count].size = word, size
+                new_words[new_count].index = index
+                new_count += 1
+            else:
+                batch[0].unanswered[unanswered] = index
+                unanswered += 1
+        has_asks: cython.bint = self._learn(new_words, new_count, work) if new_count else False
+        for place in range(unanswered):
+            index = batch[0].unanswered[place]
+            size = words[index].stop - words[index].start
+            slot = self._probe(data + words[index].start, size, index)
+            batch[0].answers[index].count = ASK
+            if slot and slot[0].key.high:
+                batch[0].answers[index] = slot[0].answer
+            has_asks |= batch[0].answers[index].count == ASK
+        return has_asks
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _probe(self, word: p_u8, size: isize, index: isize) -> p_Slot:
+        """The word's slot, or an empty one, or NULL if it can't be cached."""
+        home, key = self.batch.homes[index], self.batch.keys + index
+        if size > LONGEST_WORD or not self.model.is_repeatable:
+            return NULL
+        for step in range(MOST_PROBES):
+            slot = home + step
+            if not slot[0].key.high:
+                return slot
+            if not same_key(cython.address(slot[0].key), key):
+                continue
+            if size > LONGEST_SHORT_WORD:
+                if memcmp(self.spills.items() + slot[0].answer.ids[WORD_PLACE], word, size):
+                    continue
+            elif slot - home_of(self._slots, self._bits, cython.address(home[0].key)) < MOST_PROBES:
+                # Frequent words so end up at home, where the first pass looks. The word that gives
+                # way has to stay within the reach of its own search.
+                home[0], slot[0] = slot[0], home[0]
+                return home
+            return slot
+        return NULL
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _claim(self, slot: p_Slot, word: p_u8, size: isize, index: isize) -> cython.int:
+        if size > LONGEST_SHORT_WORD:
+            numbers = (size + 3) // 4
+            memcpy(self.spills.end(numbers), word, size)
+            slot[0].answer.ids[WORD_PLACE] = self.spills.size
+            self.spills.size += numbers
+        slot[0].key, slot[0].answer.count = self.batch.keys[index], ASK
+        self._count += 1
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _learn(self, words: p_NewWord, count: isize, work: Workspace) -> cython.bint:
+        """Answer new words from the seeds or the model. Returns whether any stays `ASK`."""
+        unseeded: isize = 0
+        for place in range(count):
+            word = words + place
+            key = self.batch.keys + word[0].index
+            seed: p_Slot = NULL
+            if word[0].size <= LONGEST_SHORT_WORD:
+                seed = find_short(home_of(self._seeds, self._seed_bits, key), key)
+            if seed and seed[0].key.high:
+                self.batch.answers[word[0].index] = seed[0].answer
+                self._probe(word[0].text, word[0].size, word[0].index)[0].answer = seed[0].answer
+            else:
+                words[unseeded] = word[0]
+                unseeded += 1
+        # These words are out of their order, so they must not touch the text's tally.
+        tally, work.tally = work.tally, 0.0
+        self.model.tokenize_all(words, unseeded, self._spelled, work)
+        work.tally = tally
+        has_asks: cython.bint = False
+        for place in range(unseeded):
+            word = words + place
+            slot = self._probe(word[0].text, word[0].size, word[0].index)
+            tokens = work.tokens.items() + word[0].first
+            if word[0].is_repeatable and has_plain_spans(word, tokens):
+                self._store(cython.address(slot[0].answer), word, tokens)
+            else:
+                has_asks = True
+            self.batch.answers[word[0].index] = slot[0].answer
+        return has_asks
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _store(self, answer: p_Answer, word: p_NewWord, tokens: p_Token) -> cython.int:
+        count = word[0].count
+        if count <= INLINE_TOKENS and word[0].size <= LONGEST_SHORT_WORD:
+            answer[0].count = count
+        else:
+            numbers = count + (count + 3) // 4
+            self.spills.end(numbers)
+            answer[0].ids[TOKENS_PLACE], answer[0].ids[TOKENS_COUNT] = self.spills.size, count
+            answer[0].count = SPILLED
+            self.spills.size += numbers
+        ids, stops = self.ids_of(answer), self.stops_of(answer)
+        for index in range(count):
+            ids[index], stops[index] = tokens[index].id, tokens[index].stop
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _ask_in_order(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> cython.int:
+        """Ask the model about each `ASK`, and add the tokens of the other words to the tally."""
+        word = cython.declare(NewWord)
+        keeps_tally, scores = self.model.keeps_tally, self.model.scores
+        for index in range(count):
+            answer = self.batch.answers + index
+            word.text, word.size = data + words[index].start, words[index].stop - words[index].start
+            may_reset: cython.bint = keeps_tally and self.model.may_reset(work.tally, word.size)
+            if answer[0].count == ASK or may_reset:
+                self.model.tokenize_all(cython.address(word), 1, self._spelled, work)
+                answer[0].ids[TOKENS_PLACE], answer[0].ids[TOKENS_COUNT] = word.first, word.count
+                answer[0].count = ASKED
+            elif keeps_tally:
+                ids, tally = self.ids_of(answer), work.tally
+                for position in range(count_of(answer)):
+                    tally = cython.cast(cython.float, tally + scores[ids[position]])
+                work.tally = tally
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _make_room(self) -> cython.void:
+        may_grow: cython.bint = self._bits < _MOST_BITS and self.spills.size <= _MOST_SPILLS
+        if not (may_grow and self._larger.try_table(slots_size(self._bits + 1))):
+            memset(self._slots, 0, slots_size(self._bits))
+            self._count = self.spills.size = 0
+            return
+        slots = cython.cast(p_Slot, self._larger.data)
+        self._count = move_slots(self._slots, self._bits, slots, self._bits + 1)
+        self._slots, self._bits = slots, self._bits + 1
+        self._memory.swap(self._larger)
+        self._larger.release()

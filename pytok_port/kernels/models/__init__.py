@@ -1,0 +1,1 @@
+"""The models, which turn a word into tokens."""

@@ -1,0 +1,208 @@
+"""Unigram, as `components.models.unigram` defines it."""
+
+import cython
+from cython import NULL
+from cython.cimports.libc.math import INFINITY, fabs
+from cython.cimports.libc.string import memmove
+from cython.cimports.pytok_port.kernels.layouts import (
+    EdgeStream,
+    Path,
+    Token,
+    p_EdgeStream,
+    p_NewWord,
+    p_Path,
+    p_Token,
+)
+from cython.cimports.pytok_port.kernels.native import (
+    address_of,
+    f64,
+    i32,
+    i32x256,
+    isize,
+    p_f64,
+    p_u8,
+)
+
+from pytok_port.kernels.base.trie import WHOLE_TOKENS, Trie
+from pytok_port.kernels.base.vocabulary import Vocabulary
+from pytok_port.kernels.base.workspace import Workspace
+from pytok_port.kernels.models.edges import EdgeFinder
+from pytok_port.kernels.models.model import Model, has_all_bytes, read_byte_ids
+
+# This is the gap between float32 values just below 2**17, which a tally never reaches unnoticed.
+_COARSEST_STEP = cython.declare(cython.const[f64], 0.0078125)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _relax(
+    path: p_Path, total: f64, start: isize, token_id: i32, rounds: cython.bint
+) -> cython.bint:
+    """Offer a way to a position. Returns whether it is the best so far."""
+    if rounds:
+        total = cython.cast(cython.float, total)
+        path[0].rival = max(path[0].rival, min(total, path[0].score))
+    better: cython.bint = total > path[0].score
+    path[0].score = max(total, path[0].score)
+    path[0].start = start if better else path[0].start
+    path[0].id = token_id if better else path[0].id
+    return better
+
+
+@cython.final
+@cython.cclass
+class Unigram(Model):
+    """With `reset_beyond`, sums are float32 and run on from word to word in the tally.
+
+    Rounding then depends on the text before a word. A sum of n pieces is off by at most n/2
+    steps, so two sums are off by n steps against each other, both now and when the word comes
+    again. A word is repeatable if each of its choices was won by more than that.
+    """
+
+    _trie: Trie
+    _edges: EdgeFinder
+    _score_table: object
+    _unknown_score: f64
+    _byte_ids: i32x256
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        unknown: int | None,
+        missing_unknown: str,
+        *,
+        trie: memoryview,
+        scores: memoryview,
+        unknown_score: f64,
+        byte_ids: list[int | None],
+        reset_beyond: f64,
+    ) -> None:
+        super().__init__(vocabulary, unknown, missing_unknown)
+        self._trie, self._unknown_score = Trie(trie, vocabulary), unknown_score
+        self._edges = EdgeFinder(self._trie)
+        self._score_table, self.scores = scores, cython.cast(p_f64, address_of(scores))
+        read_byte_ids(self._byte_ids, byte_ids)
+        self.reset_beyond, self.keeps_tally = reset_beyond, reset_beyond > 0
+        self.largest_gain = fabs(unknown_score)
+        for index in range(len(scores) // cython.sizeof(f64) if self.keeps_tally else 0):
+            self.largest_gain = max(self.largest_gain, fabs(self.scores[index]))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def tokenize_all(
+        self, words: p_NewWord, count: isize, spelled: cython.bint, work: Workspace
+    ) -> cython.int:
+        stream = cython.declare(EdgeStream)
+        stream.word, stream.last_word, stream.position = words, words + count, 0
+        stream.edge, stream.last_edge = NULL, NULL
+        work.found.end(self._trie.longest)
+        for index in range(count):
+            self._add_best(words + index, cython.address(stream), work)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _add_best(self, word: p_NewWord, stream: p_EdgeStream, work: Workspace) -> cython.int:
+        text, size = word[0].text, cython.cast(isize, word[0].size)
+        best = cython.cast(p_Path, work.scratch.reserve((size + 1) * cython.sizeof(Path)))
+        may_reset: cython.bint = self.keeps_tally and self.may_reset(work.tally, size)
+        is_repeatable: cython.bint = not may_reset
+        margin = 2 * _COARSEST_STEP * self._search(size, best, stream, may_reset, work)
+        work.tally = best[size].score
+
+        # Tokens come out last first, so they fill the room from its end.
+        room = work.tokens.end(size)
+        first, stop = room + size, size
+        while stop:
+            start: isize = best[stop].start
+            token_id = best[stop].id
+            if self.keeps_tally:
+                is_clear: cython.bint = best[stop].score - best[stop].rival > margin
+                is_repeatable &= is_clear and token_id != self.unknown
+            if token_id == self.unknown:
+                while start and best[start].id == self.unknown:
+                    start = best[start].start
+                first = self._spell_out(text, start, stop, first, work.found.items())
+            else:
+                first -= 1
+                first[0].id, first[0].start, first[0].stop = token_id, start, stop
+            stop = start
+        count = room + size - first
+        memmove(room, first, count * cython.sizeof(Token))
+        word[0].first, word[0].count, word[0].is_repeatable = work.tokens.size, count, is_repeatable
+        work.tokens.size += count
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _search(
+        self,
+        size: isize,
+        best: p_Path,
+        stream: p_EdgeStream,
+        may_reset: cython.bint,
+        work: Workspace,
+    ) -> isize:
+        """Viterbi, on the stream's next word. Returns the number of characters."""
+        scores, rounds, unknown = self.scores, self.keeps_tally, self.unknown
+        for position in range(size + 1):
+            best[position].score = best[position].rival = -INFINITY
+            best[position].start, best[position].id = 0, unknown
+        best[0].score = work.tally if rounds else 0.0
+        edge, last_edge = stream[0].edge, stream[0].last_edge
+        # This is where the character of the last edge ends.
+        following: isize = 0
+        chars: isize = 0
+        while True:
+            if edge == last_edge:
+                self._edges.next_window(stream, work)
+                edge, last_edge = stream[0].edge, stream[0].last_edge
+            start: isize = edge[0].start
+            stop: isize = edge[0].stop
+            token_id: i32 = edge[0].id
+            edge += 1
+            is_next_char: cython.bint = start == following
+            following = stop if is_next_char else following
+            chars += is_next_char
+            if may_reset and is_next_char and fabs(best[start].score) > self.reset_beyond:
+                self._reset(best, start, size)
+            gain = self._unknown_score if token_id < 0 else scores[token_id]
+            offered = unknown if token_id < 0 else token_id
+            if _relax(best + stop, best[start].score + gain, start, offered, rounds) & (
+                offered < 0
+            ):
+                self.require_unknown()
+            # The last character has no other edge.
+            if following == size:
+                stream[0].edge = edge
+                return chars
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _reset(self, best: p_Path, start: isize, size: isize) -> cython.void:
+        offset = best[start].score
+        for position in range(start, min(start + self._trie.longest, size) + 1):
+            best[position].score = cython.cast(cython.float, best[position].score - offset)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _spell_out(
+        self, word: p_u8, start: isize, stop: isize, first: p_Token, found: p_Token
+    ) -> p_Token:
+        """Put the tokens of unknown text before `first`: a piece, its bytes, or unknown."""
+        count = self._trie.prefixes(word, start, stop, WHOLE_TOKENS, found)
+        known: cython.bint = count > 0 and found[count - 1].stop == stop
+        whole: cython.bint = known or not has_all_bytes(self._byte_ids, word + start, stop - start)
+        token_id: i32 = found[count - 1].id if known else self.unknown
+        for position in range(stop - 1, stop - 2 if whole else start - 1, -1):
+            first -= 1
+            first[0].id = token_id if whole else self._byte_ids[word[position]]
+            first[0].start, first[0].stop = start, stop
+        return first

@@ -1,0 +1,1 @@
+"""Answering the usual requests straight from the pipe, with no Python objects."""

@@ -1,0 +1,1 @@
+"""The stages before the model: added tokens, normalizers and pre-tokenizers."""
