@@ -6,7 +6,7 @@ from array import array
 from functools import cache
 from pathlib import Path
 
-from pytok_port.patterns.word_rules import GPT2_PATTERN
+from pytok_port.patterns.gpt2 import GPT2_PATTERN
 from pytok_port.text.byte_alphabet import ALPHABET
 
 COMMON = "aabbc  "

@@ -1,4 +1,4 @@
-"""The scalar loops, which a processor without AVX2 runs, give what the vector loops do."""
+"""The scalar loops, which a processor without AVX2 or NEON runs, give what the vector loops do."""
 
 import os
 import subprocess

@@ -43,13 +43,15 @@ class ByPattern(Step):
         return [word.slice(*piece) for piece in pieces]
 
     def kernel(self) -> "kernels.PreTokenizerStep":
-        # Without vector instructions, masks take longer to make than the automaton takes to run.
-        may_mask = self.behavior.name == "Isolated" and kernels.USES_VECTORS
-        if may_mask and (masked := self.pattern.masked_kernel()):
-            return masked
         automaton = self.pattern.automaton
-        # Without gaps, to isolate the matches is to keep them, which is quicker.
+        # Without gaps, to isolate the matches is to keep them, which the automaton does sooner.
         keeps = self.behavior.name == "Isolated" and automaton and automaton.leaves_no_gaps()
+        isolates = self.behavior.name == "Isolated" or (
+            self.behavior == KEEP_MATCHES and automaton and automaton.leaves_no_gaps()
+        )
+        # Without vector instructions, masks take longer to make than the automaton takes to run.
+        if isolates and kernels.USES_VECTORS and (masked := self.pattern.masked_kernel()):
+            return masked
         return (KEEP_MATCHES if keeps else self.behavior).kernel(self.pattern)
 
     def compiles(self) -> bool:

@@ -14,9 +14,9 @@ from pytok_port.components.pre_tokenizer_steps import (
     Step,
 )
 from pytok_port.components.split_behavior import BEHAVIORS, Behavior
+from pytok_port.patterns.gpt2 import GPT2_PATTERN
 from pytok_port.patterns.pattern import Pattern, from_literal, from_regex
 from pytok_port.patterns.tree import Concat, Either, Node, Repeat
-from pytok_port.patterns.word_rules import GPT2_PATTERN
 from pytok_port.text.aligned import Aligned
 from pytok_port.unicode import tables
 from pytok_port.unicode.charset import ANY

@@ -6,7 +6,7 @@ The names are llama.cpp's. Where it simplifies a pattern for its regex engine, t
 from typing import NamedTuple
 
 from pytok_port.errors import TokenizerError
-from pytok_port.patterns.word_rules import GPT2_PATTERN
+from pytok_port.patterns.gpt2 import GPT2_PATTERN
 
 
 class Rules(NamedTuple):

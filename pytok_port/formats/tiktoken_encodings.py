@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import PurePath
 from typing import NamedTuple
 
-from pytok_port.patterns.word_rules import GPT2_PATTERN
+from pytok_port.patterns.gpt2 import GPT2_PATTERN
 
 
 class RankFile(NamedTuple):

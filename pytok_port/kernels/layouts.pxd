@@ -94,7 +94,12 @@ cdef enum:
     NEWLINE = 5
     OTHER_BLANK = 6
     UNSURE = 7
-    ROLES = 8
+    CAPITAL = 8
+    SLASH = 9
+    # Only characters beyond ASCII have the roles from here on.
+    CASELESS = 10
+    MARK = 11
+    ROLES = 12
 
 ctypedef u64[ROLES] RoleMasks
 ctypedef ByteSet[ROLES] RoleSets

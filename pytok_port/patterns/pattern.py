@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from pytok_port import kernels
 from pytok_port.errors import TokenizerError
 from pytok_port.lazy import cached_property
+from pytok_port.patterns import word_rules
 from pytok_port.patterns.automaton import Automaton, build_automaton
 from pytok_port.patterns.syntax import parse
 from pytok_port.patterns.tree import Backreference, Concat, Either, Group, Node, Repeat, literal
-from pytok_port.patterns.word_rules import RULES, Rules
 from pytok_port.unicode.charset import CODE_POINTS, CharSet
 
 if TYPE_CHECKING:
@@ -70,10 +70,9 @@ def _unrolled_size(node: Node) -> int:
 
 
 class Pattern:
-    def __init__(self, tree: Node, text: str | None = None, rules: Rules | None = None) -> None:
+    def __init__(self, tree: Node, text: str | None = None) -> None:
         self.tree = tree
         self.literal = text
-        self._rules = rules
 
     @cached_property
     def automaton(self) -> Automaton | None:
@@ -145,19 +144,28 @@ class Pattern:
             )
         return kernels.Callback(self._packed_spans)
 
+    @cached_property
+    def mask_rules(self) -> word_rules.Rules | None:
+        automaton = None if self.literal else self.automaton
+        return word_rules.derive(automaton) if automaton else None
+
     def masked_kernel(self) -> "kernels.MaskedSplit | None":
-        """A quicker way to isolate the matches, which a few patterns have."""
-        scanner = self._rules and self.kernel()
-        if not (self._rules and self.automaton and isinstance(scanner, kernels.Scanner)):
+        """A quicker way to isolate the matches, for a pattern that splits text into words."""
+        rules = self.mask_rules
+        if not (rules and isinstance(scanner := self.kernel(), kernels.Scanner)):
             return None
-        options = self._rules._asdict()
-        del options["classes"]
-        return kernels.MaskedSplit(scanner, self._rules.roles(self.automaton), **options)
+        return kernels.MaskedSplit(
+            scanner,
+            rules.ascii_roles,
+            rules.wide_roles,
+            has_endings=rules.has_endings,
+            **rules.options._asdict(),
+        )
 
 
 @lru_cache(maxsize=32)
 def from_regex(source: str) -> Pattern:
-    pattern = Pattern(parse(source), rules=RULES.get(source))
+    pattern = Pattern(parse(source))
     # Whichever engine will run it gets to refuse it now, and not at the first text.
     _ = pattern.automaton or pattern.backtracker
     return pattern

@@ -1,75 +1,212 @@
-"""The patterns that `kernels.word_masks` can split by, and the rules that each follows.
+"""Finding out whether `kernels.stages.word_masks` can split by a pattern, and with which rules.
 
-A pattern counts only if it is written just so. Any other runs on its automaton alone.
+The masks compute one *model pattern*, which has a few options and knows characters only by their
+*role*. How a real pattern is spelled doesn't matter: its automaton is asked for the options, and
+each of its classes of characters gets the first role with which both patterns provably give the
+same matches. For o200k's pattern:
+
+    a-z       LETTER
+    A-Z       CAPITAL   as LETTER, "aB" would be one match
+    '         ENDING    as SYMBOL, "it's" would be two
+    U+0301    MARK      as LETTER, it would not go on a run of symbols
+
+A class that fits no role is `UNSURE`, and the automaton matches the text around it.
 """
 
+import string
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
-from pytok_port.patterns.automaton import Automaton
+from pytok_port.patterns.automaton import DEAD, START, Automaton, build_automaton
 from pytok_port.patterns.syntax import parse
-from pytok_port.unicode.charset import CharSet
 
 
 class Role(IntEnum):
-    """What a character is to the rules, numbered as in the kernels' layouts.pxd."""
+    """What a character is to the masks, numbered as in the kernels' layouts.pxd."""
 
     LETTER = 0
     DIGIT = 1
     SYMBOL = 2
+    # A symbol such that the automaton checks each match that starts with it.
     APOSTROPHE = 3
     SPACE = 4
     NEWLINE = 5
     OTHER_BLANK = 6
     UNSURE = 7
+    # A letter that starts a word after a letter of another role.
+    CAPITAL = 8
+    # A symbol that is unsure after a line break.
+    SLASH = 9
+    # A letter after which a capital is unsure, and one that is also unsure itself after a symbol.
+    CASELESS = 10
+    MARK = 11
+    # An apostrophe such that the automaton also checks a word before it. Masks have none of it.
+    ENDING = 12
+
+
+class Options(NamedTuple):
+    # The most digits that a match has, or 0 if there is no bound.
+    most_digits: int
+    # Whether line breaks end a match, and any other whitespace may lead a word.
+    minds_lines: bool
+    # Whether a run of symbols takes the line breaks after it.
+    takes_newlines: bool
+    # Whether a symbol at a match's start takes the word after it: always, or only within ASCII.
+    symbol_leads: bool
+    leads_in_ascii_only: bool
+
+    def model(self) -> str:
+        """The pattern that the masks compute, in the characters of `_STAND_INS`."""
+        word, digits = "(?:[AÉ]*[aé]+|[AÉ]+)", f"1{{1,{self.most_digits or ''}}}"
+        blanks = r"\s+(?!\S)|\s+"
+        led = "[!¡]" + word if self.symbol_leads else "!(?:A*a+|A+)"
+        first = f"{led}|" * (self.symbol_leads or self.leads_in_ascii_only)
+        if not self.minds_lines:
+            return f"{first} ?{word}| ?{digits}| ?[!¡]+|{blanks}"
+        symbols = " ?[!¡]+" + r"\n*" * self.takes_newlines
+        return rf"{first}[ \t]?{word}|{digits}|{symbols}|\s*\n+|{blanks}"
 
 
 class Rules(NamedTuple):
-    """`kernels.word_masks.MaskedSplit` describes the options."""
-
-    # A character has the role of the first of these classes that it is in, or else `UNSURE`.
-    classes: dict[Role, str]
-    most_digits: int = 0
-    symbol_leads: bool = False
-    leads_in_ascii_only: bool = False
-    minds_lines: bool = False
-
-    def roles(self, automaton: Automaton) -> bytes:
-        """The role of each of the automaton's kinds of character."""
-        sets = {role: parse(source) for role, source in self.classes.items()}
-
-        def role_of(char: str) -> Role:
-            found = (r for r, chars in sets.items() if isinstance(chars, CharSet) and char in chars)
-            return next(found, Role.UNSURE)
-
-        kinds = range(len(automaton.moves[0]) - 1)
-        return bytes(role_of(chr(automaton.class_of.index(kind))) for kind in kinds)
+    options: Options
+    # The role of each of the automaton's classes: for its ASCII characters, and for its others.
+    ascii_roles: bytes
+    wide_roles: bytes
+    has_endings: bool
 
 
-GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-_LLAMA3_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-_QWEN_PATTERN = _LLAMA3_PATTERN.replace("{1,3}", "")
-_DEEPSEEK_PATTERN = (
-    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"""
-    "|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*"
-    "|\\s*[\r\n]+|\\s+(?!\\S)|\\s+"
-)
-
-_BLANKS = {Role.SPACE: "[ ]", Role.NEWLINE: r"[\r\n]", Role.OTHER_BLANK: r"\s"}
-_WITH_CONTRACTIONS = _BLANKS | {
-    Role.APOSTROPHE: "[']",
-    Role.LETTER: r"\p{L}",
-    Role.DIGIT: r"\p{N}",
-    Role.SYMBOL: r"\S",
+# The roles to try in order, each with its character in the model. Masks take whitespace and
+# apostrophes to be one byte long, so a character beyond ASCII can't have those roles.
+_STAND_INS = {
+    False: {
+        Role.LETTER: "a",
+        Role.CAPITAL: "A",
+        Role.SPACE: " ",
+        Role.NEWLINE: "\n",
+        Role.OTHER_BLANK: "\t",
+        Role.DIGIT: "1",
+        **dict.fromkeys([Role.SYMBOL, Role.SLASH, Role.APOSTROPHE, Role.ENDING], "!"),
+    },
+    True: {
+        Role.LETTER: "é",
+        Role.CAPITAL: "É",
+        Role.SYMBOL: "¡",
+        Role.DIGIT: "1",
+        **dict.fromkeys([Role.CASELESS, Role.MARK], "é"),
+    },
 }
-_WITHOUT_DIGITS = _BLANKS | {Role.LETTER: r"[\p{L}\p{M}]", Role.SYMBOL: r"[\p{P}\p{S}]"}
-
-RULES = {
-    GPT2_PATTERN: Rules(_WITH_CONTRACTIONS),
-    _LLAMA3_PATTERN: Rules(_WITH_CONTRACTIONS, 3, symbol_leads=True, minds_lines=True),
-    _QWEN_PATTERN: Rules(_WITH_CONTRACTIONS, 1, symbol_leads=True, minds_lines=True),
-    _DEEPSEEK_PATTERN: Rules(_WITHOUT_DIGITS, leads_in_ascii_only=True, minds_lines=True),
+_LETTERS = (Role.LETTER, Role.CAPITAL, Role.CASELESS, Role.MARK)
+_SYMBOLS = (Role.SYMBOL, Role.SLASH, Role.APOSTROPHE, Role.ENDING)
+_BLANKS = (Role.SPACE, Role.NEWLINE, Role.OTHER_BLANK)
+# The neighbours at which the masks stop, and at which they have the automaton check a word.
+_UNSURE_PAIRS = {
+    (Role.CASELESS, Role.CAPITAL),
+    (Role.MARK, Role.CAPITAL),
+    (Role.NEWLINE, Role.SLASH),
+    *((symbol, Role.MARK) for symbol in _SYMBOLS),
+    *((letter, Role.ENDING) for letter in _LETTERS),
 }
+# Masks are of no use unless these are sure. They get their roles first, as earlier classes win.
+_NEEDED = string.ascii_letters + " \n."
+_MOST_DIGITS = 8
+
+# Both automata's states, whether their last matches end at the same place, and the last role.
+_Place = tuple[int, int, bool, Role]
+# A class of the real automaton, that of its stand-in in the model, and its role.
+_Input = tuple[int, int, Role]
+
+
+class _Proof:
+    """Runs both automata side by side on all texts of the classes that have a role so far."""
+
+    def __init__(self, real: Automaton, model: Automaton) -> None:
+        self._real, self._model = real, model
+        self._inputs: list[_Input] = []
+        self._places: set[_Place] = {(START, START, True, Role.UNSURE)}
+
+    def admits(self, kind: int, stand_in: str, role: Role) -> bool:
+        """Give a class a role, unless the two patterns could then end a match apart."""
+        new = kind, self._model.class_of[ord(stand_in)], role
+        inputs, places = [*self._inputs, new], set(self._places)
+        pending = [(place, new) for place in places]
+        while pending:
+            (real, model, agree, last), (kind, model_kind, role) = pending.pop()
+            is_checked = model == START and role in (Role.APOSTROPHE, Role.ENDING)
+            if is_checked or (last, role) in _UNSURE_PAIRS:
+                continue
+            agree = self._agree(real, kind, model, model_kind, agree)
+            real, model = self._real.moves[real][kind], self._model.moves[model][model_kind]
+            if model == DEAD:
+                # The masks look no further, so the real pattern must be done too.
+                if not agree or real != DEAD:
+                    return False
+            elif (place := (real, model, agree, role)) not in places:
+                # The automaton takes any whitespace at a text's end.
+                if role not in _BLANKS and not self._agree(real, -1, model, -1, agree):
+                    return False
+                places.add(place)
+                pending += [(place, each) for each in inputs]
+        self._inputs, self._places = inputs, places
+        return True
+
+    def _agree(self, real: int, kind: int, model: int, model_kind: int, so_far: bool) -> bool:
+        ends = self._real.accepts[real][kind], self._model.accepts[model][model_kind]
+        return all(ends) if any(ends) else so_far
+
+
+@cache
+def _model_automaton(options: Options) -> Automaton | None:
+    return build_automaton(parse(options.model()))
+
+
+def _match_length(automaton: Automaton, text: str) -> int:
+    state, length = START, 0
+    for position, kind in enumerate([*(automaton.class_of[ord(char)] for char in text), -1]):
+        length = position if automaton.accepts[state][kind] else length
+        state = automaton.moves[state][kind]
+    return length
+
+
+def _guessed_options(automaton: Automaton) -> Options:
+    """A wrong guess is harmless, as the proof then finds too few roles."""
+    digits = _match_length(automaton, "1" * (_MOST_DIGITS + 1))
+    minds_lines, takes_newlines, leads, leads_wide = (
+        _match_length(automaton, text) == 2 for text in ("\ta", ".\n", ".a", ".é")
+    )
+    bound = digits if digits <= _MOST_DIGITS else 0
+    return Options(
+        bound, minds_lines, takes_newlines and minds_lines, leads_wide, leads > leads_wide
+    )
+
+
+def derive(automaton: Automaton) -> Rules | None:
+    """The rules with which the masks give this automaton's matches, if there are useful ones."""
+    options = _guessed_options(automaton)
+    if (model := _model_automaton(options)) is None:
+        return None
+    proof, class_of, count = (
+        _Proof(automaton, model),
+        automaton.class_of,
+        len(automaton.moves[0]) - 1,
+    )
+
+    def role_of(kind: int, *, is_wide: bool) -> Role:
+        for role, stand_in in _STAND_INS[is_wide].items():
+            # Masks count digits by their bytes.
+            is_miscounted = role == Role.DIGIT and is_wide and options.most_digits
+            if not is_miscounted and proof.admits(kind, stand_in, role):
+                return role
+        return Role.UNSURE
+
+    ascii_roles, wide_roles = [Role.UNSURE] * count, [Role.UNSURE] * count
+    needed = [class_of[ord(char)] for char in _NEEDED]
+    for kind in dict.fromkeys([*needed, *class_of[:0x80]]):
+        ascii_roles[kind] = role_of(kind, is_wide=False)
+        if ascii_roles[kind] == Role.UNSURE and kind in needed:
+            return None
+    for kind in range(count):
+        if class_of.find(kind, 0x80) >= 0:
+            wide_roles[kind] = role_of(kind, is_wide=True)
+    merged = bytes(Role.APOSTROPHE if role == Role.ENDING else role for role in ascii_roles)
+    return Rules(options, merged, bytes(wide_roles), Role.ENDING in ascii_roles)

@@ -97,7 +97,7 @@ defmodule Pytok.Chat.Steps do
             binary_part(recent, byte_size(recent), -min(byte_size(recent), @recent_bytes))
           )
 
-        {:ok, {[], %{steps | backlog: [steps.backlog | data], backlog_size: size, recent: kept}}}
+        {:ok, {[], %{steps | backlog: [steps.backlog, data], backlog_size: size, recent: kept}}}
       end
     end
   end
@@ -145,7 +145,7 @@ defmodule Pytok.Chat.Steps do
     do: steps |> request(:reply_finish, "", [said]) |> Result.map(&List.to_tuple/1)
 
   defp request(steps, operation, data, more) do
-    data = IO.iodata_to_binary([steps.backlog | data])
+    data = IO.iodata_to_binary([steps.backlog, data])
     config = Directory.config(steps.tokenizer.pool)
     size = byte_size(data) + byte_size(steps.state)
     arguments = [{:bin, steps.plan}, {:bin, steps.state}, {:bin, data}, steps.kind == :ids | more]

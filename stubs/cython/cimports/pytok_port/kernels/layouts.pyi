@@ -75,6 +75,10 @@ SPACE: int
 NEWLINE: int
 OTHER_BLANK: int
 UNSURE: int
+CAPITAL: int
+SLASH: int
+CASELESS: int
+MARK: int
 ROLES: int
 RoleMasks: TypeAlias = pointer[int]
 RoleSets: TypeAlias = pointer[ByteSet]
