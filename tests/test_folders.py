@@ -147,8 +147,12 @@ def test_only_the_files_that_count_are_asked_for():
             return super().read(names)
 
     config = {"tokenizer_class": "BertTokenizer", "added_tokens_decoder": {}, "chat_template": "t"}
-    folder.read(Recording("model", encoded(SMALL | {CONFIG: config})), DEFAULT_LIMITS)
+    limited = config | {"model_max_length": 512}
+    folder.read(Recording("model", encoded(SMALL | {CONFIG: limited})), DEFAULT_LIMITS)
     assert calls[1:] == [["tokenizer.json"]]
+    calls.clear()
+    folder.read(Recording("model", encoded(SMALL | {CONFIG: config})), DEFAULT_LIMITS)
+    assert calls[1:] == [["tokenizer.json"], ["config.json"]]
 
 
 @pytest.mark.parametrize(

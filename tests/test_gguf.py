@@ -85,6 +85,33 @@ def test_a_pair_for_bert_has_one_cls_and_two_types():
     assert (encoding.ids, encoding.type_ids) == ([2, 4, 3, 4, 3], [0, 0, 0, 1, 1])
 
 
+FRAMED = {"add_bos_token": True, "add_eos_token": True}
+CLS_AND_SEP = byte_level(added=[("[CLS]", CONTROL), ("[SEP]", CONTROL)]) | FRAMED
+
+
+@pytest.mark.parametrize(
+    ("values", "tokens"),
+    [
+        (UNIGRAM | FRAMED | {"bos_token_id": 1}, "<s> ▁a </s> </s> ▁a </s>"),
+        (UNIGRAM | FRAMED | {"bos_token_id": 1, "add_sep_token": False}, "<s> ▁a </s> ▁a </s>"),
+        (UNIGRAM, "▁a </s> ▁a </s>"),
+        (BPE | FRAMED | {"pre": "roberta-bpe"}, "<s> a <|im_end|> <|im_end|> a <|im_end|>"),
+        (BPE | FRAMED | {"seperator_token_id": 257}, "<s> a <|im_end|> <|im_end|> a <|im_end|>"),
+        (CLS_AND_SEP | {"add_sep_token": True}, "[CLS] a [SEP] a [SEP]"),
+        (PIECES | FRAMED, "<s> ▁a </s> <s> ▁a </s>"),
+        (PIECES, "<s> ▁a <s> ▁a"),
+    ],
+)
+def test_a_pair_is_framed_as_its_model_takes_it(values, tokens):
+    encoding = load(values).encode("a", "a")
+    assert (encoding.tokens, set(encoding.type_ids)) == (tokens.split(), {0})
+
+
+def test_a_pre_tokenizer_that_is_not_byte_level_is_refused():
+    with pytest.raises(TokenizerError, match="'sarvam-moe' is not byte-level"):
+        load(BPE | {"pre": "sarvam-moe"})
+
+
 def test_a_user_defined_letter_decodes_as_that_letter():
     values = byte_level()
     values["token_type"][0xFC] = USER_DEFINED
@@ -133,6 +160,20 @@ def test_the_config_has_roles_length_and_every_template():
         ("deepseek-coder", "a| .|b|\n|1|2"),
         ("falcon", "a|+|123|45| b"),
         ("bloom", "a-1|,| b"),
+        ("talkie", "I'M| |123|45"),
+        ("hy_v4", "a|.b| |123|45|你好|c"),
+        ("tiny_aya", "I'M| | |1|234|567| |123|456|!\n/"),
+        ("cohere2moe", "a| |12|345"),
+        ("afmoe", "a|.b| |12|345|한글你好|c"),
+        ("superbpe", "a b, |1|234|567| c"),
+        ("spark2_5", "a|.b|!|\n|\n|1|2"),
+        ("ufakzeka", "Ali|'den| |1|2"),
+        ("laguna", "a|!|\n\n|1|2"),
+        ("minicpm5", "a|  |123|45"),
+        ("jais-2", "a|        |  | | |123|4"),
+        ("exaone-moe", "a b c|!\n|\n|1|2"),
+        ("youtu", "한글|你好|，。|a's|1|2"),
+        ("chameleon", "a|    |  |IMGIMGABZ|!|!|1|2"),
     ],
 )
 def test_a_name_stands_for_its_way_to_split(name, words):

@@ -126,6 +126,19 @@ def test_the_bytes_in_order_stand_in_for_any_encoding():
     assert ours.encode("a<|endoftext|>").ids == [97, 100257]
 
 
+def test_any_file_without_learned_tokens_loads_unless_it_starts_a_published_one(r50k):
+    backwards = {token: 255 - rank for token, rank in BYTES.items()}
+    assert Tokenizer.from_buffer(lines(backwards), tiktoken_encoding="qwen").encode("a").ids == [
+        158
+    ]
+    start = list(r50k)[:256]
+    unused_first = sorted(start, key=lambda token: token not in b"\xc0\xc1" and token < b"\xf5")
+    for order in (start, unused_first):
+        cut = {token: rank for rank, token in enumerate(order)}
+        with pytest.raises(TokenizerError, match="256 tokens, not 100256"):
+            Tokenizer.from_buffer(lines(cut), tiktoken_encoding="cl100k_base")
+
+
 def test_an_empty_token_holds_its_id():
     data = lines(BYTES | {b"": 256})
     ours = Tokenizer.from_buffer(data, tiktoken_pattern=".")

@@ -25,6 +25,8 @@ class Config:
     truncation_side: Side = "right"
     # The text of generation_config.json. Only its stop ids count here, and saving keeps the rest.
     generation_config: str | None = None
+    # What to tell the caller who loads the files. It is neither stored nor saved.
+    load_warnings: tuple[str, ...] = field(default=(), compare=False)
 
     def special_tokens(self, pipeline: Pipeline) -> dict[str, tuple[str, int]]:
         """The token and id of each of `ROLES` that the pipeline has a token for."""

@@ -13,7 +13,13 @@ from pytok_port.components.models.base import MARKER
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config, Side
 from pytok_port.errors import NotFoundError, TokenizerError
-from pytok_port.formats import tiktoken, tokenizer_config, tokenizer_json
+from pytok_port.formats import (
+    mistral_pattern,
+    model_config,
+    tiktoken,
+    tokenizer_config,
+    tokenizer_json,
+)
 from pytok_port.formats.config_tokens import read_special_token
 from pytok_port.formats.detection import format_of
 from pytok_port.formats.families import family_of
@@ -36,15 +42,19 @@ def read(folder: Folder, limits: Limits) -> Engine:
     """The folder's tokenizer, with its config, and with truncation and padding off."""
     files = dict(folder.read(tokenizer_config.FIRST_FILES))
     templates = sorted(folder.list(tokenizer_config.TEMPLATE_FOLDER) or ())
-    files |= folder.read([*tokenizer_config.further_files(files, templates), _TOKENIZER])
+    needed = [*tokenizer_config.further_files(files, templates), _TOKENIZER]
+    files |= folder.read_with_optional(needed, tokenizer_config.optional_files(files))
     config = TokenizerConfig(files)
+    warnings: list[str] = []
     if source := files.get(_TOKENIZER):
         with source.naming_errors():
             engine = tokenizer_json.read(source, limits)
-        engine = _with_added_tokens(engine, config)
+        engine, warnings = mistral_pattern.repair(_with_added_tokens(engine, config), config)
     else:
         engine = _without_tokenizer_json(folder, config, limits)
-    return replace(engine, config=_config_of(engine, config), truncation=None, padding=None)
+    named = tuple(f"{folder.name}: {warning}" for warning in warnings)
+    whole = replace(_config_of(engine, config), load_warnings=named)
+    return replace(engine, config=whole, truncation=None, padding=None)
 
 
 def _with_added_tokens(engine: Engine, config: TokenizerConfig) -> Engine:
@@ -69,7 +79,9 @@ def _config_of(engine: Engine, config: TokenizerConfig) -> Config:
     truncation_side = _side(bool(engine.truncation and engine.truncation.from_left))
     return Config(
         tokens=defaults | config.tokens.roles,
-        max_length=config.max_length or own.max_length,
+        max_length=config.max_length
+        or own.max_length
+        or model_config.max_length(config.model or {}, config.kind),
         chat_templates=config.chat_templates or own.chat_templates,
         padding_side=config.padding_side or padding_side,
         truncation_side=config.truncation_side or truncation_side,

@@ -24,7 +24,10 @@ def read(source: Source, limits: Limits) -> Engine:
     family = _family(metadata)
     tokens = Tokens(metadata, family.default_ids, family.respell)
     built = family.build(metadata, tokens)
-    framing = {"added_tokens": tokens.added(metadata), "post_processor": _framing(built, tokens)}
+    framing = {
+        "added_tokens": tokens.added(metadata),
+        "post_processor": _framing(built, tokens, metadata),
+    }
     config = Config(
         tokens=tokens.by_role,
         max_length=_context_length(metadata),
@@ -57,17 +60,36 @@ def _why_no_tokenizer(metadata: Metadata) -> str:
     return "this GGUF file has no tokenizer; load the language model's own file"
 
 
-def _framing(built: Built, tokens: Tokens) -> Definition | None:
+def _framing(built: Built, tokens: Tokens, metadata: Metadata) -> Definition | None:
     before = built.before and tokens.required(built.before)
     after = built.after and tokens.required(built.after)
     if not before and not after:
         return None
+    opener, type_id = _second_text(built, tokens, metadata) if before and after else (before, 0)
     template = framing_template(before, after, tokens.ids, pair_type_id=0)
-    if built.before == "cls":
-        # BERT's second text has no [CLS] of its own, and is of type 1.
-        second = framing_template(None, after, tokens.ids, pair_type_id=1)["pair"][2:]
-        template["pair"] = template["single"] + second
+    second = framing_template(opener, after, tokens.ids, pair_type_id=type_id)
+    template["pair"] = template["single"] + second["pair"][len(second["single"]) :]
+    template["special_tokens"] |= second["special_tokens"]
     return template
+
+
+def _second_text(built: Built, tokens: Tokens, metadata: Metadata) -> tuple[str | None, int]:
+    """The token before a pair's second text, and that text's type id.
+
+    BERT        [CLS] a [SEP] b [SEP]     with b of type 1
+    ModernBERT  [CLS] a [SEP] b [SEP]
+    RoBERTa     <s> a </s> </s> b </s>
+    a decoder   <s> a </s> <s> b </s>
+    """
+    if built.before == "cls":
+        return None, 1
+    bos, eos, sep = tokens.by_role["bos"], tokens.by_role["eos"], tokens.by_role.get("sep")
+    if bos == "[CLS]":
+        return None, 0
+    is_encoder = built.add_sep or sep == eos
+    if metadata.get(PREFIX + "add_sep_token", bool, default=is_encoder):
+        return sep or eos, 0
+    return None if is_encoder else bos, 0
 
 
 def _context_length(metadata: Metadata) -> int | None:

@@ -26,6 +26,8 @@ class Built(NamedTuple):
     document: Definition
     before: str | None
     after: str | None
+    # Whether the model takes a pair as RoBERTa does, if the file doesn't say.
+    add_sep: bool = False
 
 
 def _framed(
@@ -45,7 +47,7 @@ def _byte_level_bpe(metadata: Metadata, tokens: Tokens) -> Built:
         "decoder": _byte_level_decoder(tokens),
         "model": _listed_bpe(metadata, tokens) | {"ignore_merges": rules.ignore_merges},
     }
-    return _framed(document, metadata, bos=rules.add_bos)
+    return _framed(document, metadata, bos=rules.add_bos)._replace(add_sep=rules.add_sep)
 
 
 def _byte_level_decoder(tokens: Tokens) -> Definition:
@@ -110,7 +112,8 @@ def _unigram(metadata: Metadata, tokens: Tokens) -> Built:
     # llama.cpp sums scores in float64, as a tokenizer.json does, so ties fall the same way.
     del document["model"]["sentencepiece"]
     document["decoder"] = _piece_decoder(strip=options.add_dummy_prefix)
-    return _framed(document, metadata, eos=True)
+    # Of these models, only XLM-R's family has BOS as well.
+    return _framed(document, metadata, eos=True)._replace(add_sep=True)
 
 
 def _pieces(metadata: Metadata, tokens: Tokens) -> list[pieces.Piece]:

@@ -17,6 +17,8 @@ class Rules(NamedTuple):
     ignore_merges: bool = False
     # Whether BOS starts each text, if the file doesn't say.
     add_bos: bool = False
+    # Whether the model takes a pair as RoBERTa does, if the file doesn't say.
+    add_sep: bool = False
 
 
 _ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -40,7 +42,7 @@ _QWEN35 = (
 )
 _SEED = rf"{_ENDING}|{_LEAD}\p{{L}}+|{_DIGIT}|{_SIGNS}|{_SPACES}"
 _GPT4O = rf"{_by_case(_ENDING + '?')}|{_DIGITS}|{_SIGNS}[\r\n/]*|{_SPACES}"
-_TEKKEN = rf"{_by_case()}|{_DIGIT}|{_SIGNS}[\r\n/]*|{_SPACES}"
+TEKKEN_PATTERN = rf"{_by_case()}|{_DIGIT}|{_SIGNS}[\r\n/]*|{_SPACES}"
 _KIMI_WORDS = _by_case(_ENDING + "?", without=r"&&[^\p{Han}]")
 _KIMI = rf"\p{{Han}}+|{_KIMI_WORDS}|{_DIGITS}|{_SIGNS}[\r\n]*|{_SPACES}"
 _BLOOM = r" ?[^(\s|.,!?\x{2026}\x{3002}\x{FF0C}\x{3001}\x{964}\x{6D4}\x{60C})]+"
@@ -61,18 +63,61 @@ _DEEPSEEK_LLM = (
     _DEEPSEEK_SCRIPTS,
     r"\p{N}+",
 )
-_DEEPSEEK_V3 = (
-    _DIGITS,
-    r"[\x{4E00}-\x{9FA5}\x{3040}-\x{30FF}]+",
-    r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|"
-    + _SPACES,
+_ASCII_SIGNS = r"!-/:-@\[-`{-~"
+_HAN_AND_KANA = r"[\x{4E00}-\x{9FA5}\x{3040}-\x{30FF}]+"
+_WORDS_AND_SIGNS = (
+    rf"[{_ASCII_SIGNS}][A-Za-z]+|[^\r\n\p{{L}}\p{{P}}\p{{S}}]?[\p{{L}}\p{{M}}]+| ?[\p{{P}}\p{{S}}]+"
+)
+_DEEPSEEK_WORDS = rf"{_WORDS_AND_SIGNS}[\r\n]*|{_SPACES}"
+_DEEPSEEK_V3 = (_DIGITS, _HAN_AND_KANA, _DEEPSEEK_WORDS)
+_SPARK = (_DIGITS, _HAN_AND_KANA, rf"{_WORDS_AND_SIGNS}|[\r\n]|\s+(?!\S)|\s+", _DIGIT)
+
+_LETTERS = rf"{_LEAD}\p{{L}}+"
+_UFAKZEKA = rf"{_LETTERS}|{_DIGIT}|{_SIGNS}[\r\n]*|{_SPACES}"
+_MINICPM5 = (_DIGITS, rf"{_ENDING}|{_LETTERS}|\p{{N}}+|{_SIGNS}[\r\n]*|{_SPACES}")
+# A run of spaces is cut into powers of two.
+_SPACE_RUNS = "|".join(rf"\s{{{2**power}}}(?!\S)" for power in range(9, 1, -1))
+_JAIS2 = (
+    rf"{_ENDING}|{_LETTERS}|{_DIGITS}|{_SIGNS}[\r\n]*|\s*[\r\n]+|{_SPACE_RUNS}|\s{{1,2}}(?!\S)|\s"
+)
+# Words with single spaces between them stay together.
+_EXAONE_MOE = rf"{_ENDING}|{_LEAD}\p{{L}}(?:\p{{M}}| ?\p{{L}})*|{_DIGIT}|{_SIGNS}[\r\n/]?|{_SPACES}"
+_YOUTU = (
+    r"[\x{AC00}-\x{D7A3}\x{3131}-\x{318E}]+|[\x{3105}-\x{312F}]+|"
+    r"[\x{FF01}\x{FF0C}\x{FF1A}\x{FF1B}\x{2014}\x{2018}\x{2019}\x{201C}\x{201D}\x{2026}"
+    rf"\x{{3001}}-\x{{303F}}\x{{FE30}}-\x{{FE4F}}]+|{_HAN_AND_KANA}",
+    rf"{_by_case(_ENDING + '?')}|{_DIGIT}|{_SIGNS}[\r\n/]*|{_SPACES}",
+)
+_CHAMELEON = (
+    "<sentinel:[0-9]+>",
+    "IMGIMG[A-I]{1,4}Z",
+    r"[\t\n]| {4}| {2}",
+    _DIGIT,
+    rf"[\p{{P}}{_ASCII_SIGNS}]",
+    GPT2_PATTERN,
+)
+
+
+def _thousands(digit: str) -> tuple[str, str]:
+    """Groups of three digits from the right: 1234567 becomes 1|234567, and then 1|234|567.
+
+    One pattern for this would look far ahead, and so have no automaton.
+    """
+    return rf"(?:{digit}{{3}})+(?!{digit})", rf"{digit}{{3}}"
+
+
+# As in llama.cpp, the last space before a number is a word of its own.
+_GROUPED_NUMBERS = (r"[^\S\r\n](?=\p{N})|\p{N}+", *_thousands(_DIGIT))
+_AFMOE_SCRIPTS = (
+    r"[\x{E40}-\x{EFF}\x{1000}-\x{109F}\x{1100}-\x{11FF}\x{1780}-\x{17FF}\x{2F00}-\x{2FDF}"
+    r"\x{3040}-\x{30FF}\x{3400}-\x{4DBF}\x{4E00}-\x{D7FF}\x{E000}-\x{FAFF}\x{FF65}-\x{FF9F}]+"
 )
 
 # Names that share their rules stand together, between spaces.
 _FAMILIES = {
     "gpt-2 phi-2 mpt olmo jais trillion granite-docling exaone4 gigachat a.x-4.0 mellum "
-    "modern-bert roberta-bpe jina-es jina-de jina-v1-en jina-v2-es jina-v2-de "
-    "jina-v2-code": Rules((GPT2_PATTERN,)),
+    "modern-bert jina-es jina-de jina-v2-es jina-v2-de": Rules((GPT2_PATTERN,)),
+    "roberta-bpe jina-v1-en jina-v2-code": Rules((GPT2_PATTERN,), add_sep=True),
     "starcoder refact command-r smollm codeshell exaone minerva-7b mellum2": Rules(
         (_DIGIT, GPT2_PATTERN)
     ),
@@ -85,17 +130,29 @@ _FAMILIES = {
     "bailingmoe bailingmoe2 llada-moe": Rules((_QWEN2,)),
     "qwen35": Rules((_QWEN35,)),
     "seed-coder": Rules((_SEED,)),
-    "gpt-4o llama4 minimax-m2 kanana2": Rules((_GPT4O,)),
+    "gpt-4o llama4 minimax-m2 kanana2 talkie": Rules((_GPT4O,)),
     "granite-embed-multi-97m": Rules((_GPT4O,), ignore_merges=True),
-    "tekken pixtral": Rules((_TEKKEN,), ignore_merges=True, add_bos=True),
+    "tekken pixtral": Rules((TEKKEN_PATTERN,), ignore_merges=True, add_bos=True),
     "kimi-k2": Rules((_KIMI,)),
     "deepseek-llm": Rules(_DEEPSEEK_LLM),
     "deepseek-coder": Rules(_DEEPSEEK_CODER),
-    "deepseek-v3 hunyuan-dense joyai-llm": Rules(_DEEPSEEK_V3),
+    "deepseek-v3 hunyuan-dense joyai-llm hy_v4": Rules(_DEEPSEEK_V3),
     "falcon": Rules(_FALCON),
     "bloom poro-chat gpt3-finnish": Rules((_BLOOM,)),
     "viking": Rules((_BLOOM, _DIGIT)),
+    "tiny_aya cohere2moe": Rules((*_GROUPED_NUMBERS, _GPT4O)),
+    "afmoe": Rules((*_GROUPED_NUMBERS, _AFMOE_SCRIPTS, _DEEPSEEK_WORDS)),
+    "superbpe": Rules((r"\p{N}+", *_thousands("[0-9]"))),
+    "spark2_5": Rules(_SPARK),
+    "ufakzeka": Rules((_UFAKZEKA,)),
+    "laguna": Rules((r"[^\n]+|\n+", _QWEN2)),
+    "minicpm5": Rules(_MINICPM5, ignore_merges=True),
+    "jais-2": Rules((_JAIS2,)),
+    "exaone-moe": Rules((_EXAONE_MOE,)),
+    "youtu": Rules(_YOUTU, ignore_merges=True),
+    "chameleon": Rules(_CHAMELEON, add_bos=True),
 }
+_NOT_BYTE_LEVEL = ("gemma4", "granite-embed-multi-311m", "sarvam-moe", "whitespace")
 RULES = {name: rules for names, rules in _FAMILIES.items() for name in names.split()}
 
 
@@ -106,6 +163,10 @@ def rules_of(name: str | None) -> Rules:
         raise TokenizerError(
             "tokenizer.ggml.pre: the file doesn't name its pre-tokenizer, so how it splits text is "
             f"unknown; convert the model again with a current llama.cpp, or {remedy}"
+        )
+    if name in _NOT_BYTE_LEVEL:
+        raise TokenizerError(
+            f"tokenizer.ggml.pre: {name!r} is not byte-level, as a gpt2 model must be; {remedy}"
         )
     if name not in RULES:
         raise TokenizerError(f"tokenizer.ggml.pre: unknown pre-tokenizer {name[:80]!r}; {remedy}")

@@ -20,9 +20,10 @@ from pytok_port.text.byte_alphabet import spell
 
 Ranks = dict[bytes, int]
 
-# Test suites, that of iree_tokenizers among them, use this file in place of any encoding's. No
-# published file starts with the bytes in order, so cutting one never gives it.
-_STAND_IN = {bytes([byte]): byte for byte in range(256)}
+# Published files rank the bytes that UTF-8 has by their letters in GPT-2's alphabet, from "!".
+_PUBLISHED_BYTE_ORDER = sorted(
+    (bytes([byte]) for byte in range(0xF5) if byte not in (0xC0, 0xC1)), key=spell
+)
 _OWN_RULES = "set tiktoken_pattern and tiktoken_special_tokens"
 
 
@@ -108,7 +109,7 @@ def _encoding(ranks: Ranks, options: Options, file_name: str) -> NamedEncoding |
     file = _describe(tokens)
     fitting = [name for name, encoding in ENCODINGS.items() if encoding.file == file]
     claimed = options.encoding or infer_encoding(file_name)
-    if claimed and (claimed in fitting or tokens == _STAND_IN):
+    if claimed and (claimed in fitting or _is_bare_alphabet(tokens)):
         return ENCODINGS[claimed]
     # The caller's word is checked, but a file's name gives way to its content or to a pattern.
     if not options.encoding:
@@ -127,6 +128,16 @@ def _encoding(ranks: Ranks, options: Options, file_name: str) -> NamedEncoding |
             f"set tiktoken_encoding to {fitting[0]}"
         )
     raise TokenizerError(_misfit(file, claimed))
+
+
+def _is_bare_alphabet(ranks: Ranks) -> bool:
+    """Whether the file has no learned token, and is not the start of a published file either.
+
+    Such a file can't be another model's or a damaged copy, so it may take any encoding's rules.
+    """
+    if any(len(token) > 1 for token in ranks):
+        return False
+    return sorted(_PUBLISHED_BYTE_ORDER, key=ranks.__getitem__) != _PUBLISHED_BYTE_ORDER
 
 
 def _describe(ranks: Ranks) -> RankFile:

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from pytok_port.components.definition import Definition, checked, refuse
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config, Side
+from pytok_port.formats import model_config
 from pytok_port.formats.config_file import ConfigFile
 from pytok_port.formats.config_tokens import ConfigTokens
+from pytok_port.formats.families import family_of
 from pytok_port.formats.tokenizer_json import dumps
 from pytok_port.sources.file import Source
 
@@ -16,6 +18,7 @@ TEMPLATE_FOLDER = "additional_chat_templates"
 _CONFIG = "tokenizer_config.json"
 _DEFAULT_TEMPLATE = "chat_template.jinja"
 _SENTENCE_CONFIG = "sentence_bert_config.json"
+_MODEL_CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
 # The files that always count. What they hold decides which others do.
 FIRST_FILES = (_CONFIG, _DEFAULT_TEMPLATE, _SENTENCE_CONFIG, GENERATION_CONFIG)
@@ -30,31 +33,43 @@ def further_files(first: Mapping[str, Source], template_names: list[str]) -> lis
     if config.data.get("added_tokens_decoder") is None:
         names += ["special_tokens_map.json", "added_tokens.json"]
     if not config.get("tokenizer_class", str):
-        names.append("config.json")
+        names.append(_MODEL_CONFIG)
     return names
 
 
+def optional_files(first: Mapping[str, Source]) -> list[str]:
+    """The files that may add to the config, given `FIRST_FILES`. A folder loads without them."""
+    options = ConfigFile(first.get(_CONFIG))
+    if not (kind := options.get("tokenizer_class", str)):
+        return []
+    may_be_mistral = family_of(kind).name in ("", "Llama") or "fix_mistral_regex" in options.data
+    return [_MODEL_CONFIG] if may_be_mistral or not _stated_length(first, options) else []
+
+
+def _stated_length(files: Mapping[str, Source], options: ConfigFile) -> int | None:
+    return ConfigFile(files.get(_SENTENCE_CONFIG)).length("max_seq_length") or options.length(
+        "model_max_length" if "model_max_length" in options.data else "max_len"
+    )
+
+
 class TokenizerConfig:
-    """What `FIRST_FILES` and `further_files` say together."""
+    """What `FIRST_FILES`, `further_files` and `optional_files` say together."""
 
     def __init__(self, files: Mapping[str, Source]) -> None:
         def file(name: str) -> ConfigFile:
             return ConfigFile(files.get(name))
 
         self.options = options = file(_CONFIG)
-        model = file("config.json")
         # The tokenizer's class, or else the model's type.
-        self.kind = (
-            options.get("tokenizer_class", str)
-            or model.get("tokenizer_class", str)
-            or model.get("model_type", str)
-        )
+        self.kind = options.get("tokenizer_class", str)
+        if not self.kind:
+            model = file(_MODEL_CONFIG)
+            self.kind = model.get("tokenizer_class", str) or model.get("model_type", str)
+        self.model = model_config.read(files.get(_MODEL_CONFIG))
         self.tokens = ConfigTokens(
             options, file("special_tokens_map.json"), file("added_tokens.json")
         )
-        self.max_length = file(_SENTENCE_CONFIG).length("max_seq_length") or options.length(
-            "model_max_length" if "model_max_length" in options.data else "max_len"
-        )
+        self.max_length = _stated_length(files, options)
         self.chat_templates = (
             _template_files(files)
             or options.read("chat_template", _read_templates)

@@ -561,6 +561,8 @@ class Operations:
             exported["config"] = config.definition | {"ids": known}
             if config.generation_config:
                 exported["generation_config"] = config.generation_config
+            if config.load_warnings:
+                exported["warnings"] = config.load_warnings
         return exported
 
     def _export_naive(self, tokenizer: NaiveTokenizer) -> Definition:

@@ -17,10 +17,15 @@ _OPTIONAL_FILES = (GENERATION_CONFIG,)
 
 
 class NeedsError(Exception):
-    def __init__(self, files: Sequence[tuple[str, int]] = (), lists: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        files: Sequence[tuple[str, int]] = (),
+        lists: Sequence[str] = (),
+        optional: Sequence[str] = (),
+    ) -> None:
         self.needs = {
-            "files": [file for file in files if file[0] not in _OPTIONAL_FILES],
-            "optional": [file for file in files if file[0] in _OPTIONAL_FILES],
+            "files": [file for file in files if file[0] not in optional],
+            "optional": [file for file in files if file[0] in optional],
             "lists": lists,
         }
 
@@ -37,10 +42,16 @@ class SentFolder(LazyFolder):
         return Source(data, source.name, size) if size > len(data) else source
 
     def read(self, names: Sequence[str]) -> dict[str, Source]:
-        lacking = [(name, self.start_size) for name in names if self.lacks(name)]
-        if any(name not in _OPTIONAL_FILES for name, _ in lacking):
-            raise NeedsError(files=lacking)
-        return super().read(names)
+        return self.read_with_optional(names, ())
+
+    def read_with_optional(
+        self, names: Sequence[str], optional: Sequence[str]
+    ) -> dict[str, Source]:
+        wanted, optional = [*names, *optional], [*optional, *_OPTIONAL_FILES]
+        lacking = [(name, self.start_size) for name in wanted if self.lacks(name)]
+        if any(name not in optional for name, _ in lacking):
+            raise NeedsError(files=lacking, optional=optional)
+        return super().read(wanted)
 
     def fetch(self, name: str) -> Source | None:
         return self.files.get(name)

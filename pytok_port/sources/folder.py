@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
+from pytok_port.errors import LimitError, NotFoundError
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 
@@ -20,6 +22,16 @@ class Folder(ABC):
     @abstractmethod
     def read(self, names: Sequence[str]) -> dict[str, Source]:
         """The files that there are. Ask for many at once, as a call may be a round trip."""
+
+    def read_with_optional(
+        self, names: Sequence[str], optional: Sequence[str]
+    ) -> dict[str, Source]:
+        """As `read`, with those `optional` files that can be read and that a cached copy has."""
+        files = self.read(names)
+        for name in optional:
+            with suppress(OSError, NotFoundError, LimitError):
+                files |= self.read([name])
+        return files
 
     @abstractmethod
     def list(self, subfolder: str = "") -> Sequence[str] | None:

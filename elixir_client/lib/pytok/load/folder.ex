@@ -4,6 +4,8 @@ defmodule Pytok.Load.Folder do
   #
   # The worker remembers nothing between rounds, so each request carries all that is known.
 
+  require Logger
+
   alias Pytok.Call.{Client, Result}
   alias Pytok.Definition.Value
   alias Pytok.Load.{Deadline, Files}
@@ -32,7 +34,12 @@ defmodule Pytok.Load.Folder do
          {:ok, folder} <- fetch(folder, needs) do
       load(folder, options, deadline)
     else
-      answer -> {Result.map(answer, &Value.from_wire(&1, options.pool)), folder}
+      {:ok, loaded} ->
+        for warning <- loaded["warnings"] || [], do: Logger.warning(warning)
+        {{:ok, Value.from_wire(loaded, options.pool)}, folder}
+
+      error ->
+        {error, folder}
     end
   end
 
@@ -60,7 +67,8 @@ defmodule Pytok.Load.Folder do
   end
 
   defp fetch(folder, %{"files" => files, "lists" => subfolders} = needs) do
-    files = files ++ Map.get(needs, "optional", [])
+    optional = Map.get(needs, "optional", [])
+    files = files ++ optional
 
     folder =
       Enum.reduce(subfolders, folder, fn subfolder, folder ->
@@ -74,8 +82,16 @@ defmodule Pytok.Load.Folder do
           {:cont, {:ok, %{folder | files: Map.put(folder.files, path, file), place: place}}}
 
         error ->
-          {:halt, error}
+          if [path, count] in optional and unreadable?(error),
+            do: {:cont, {:ok, %{folder | files: Map.put(folder.files, path, nil)}}},
+            else: {:halt, error}
       end
     end)
   end
+
+  # A fault of the network is not one of these, as the cache would keep the file as absent.
+  defp unreadable?({:error, reason}) when is_tuple(reason),
+    do: match?({:file, _posix}, elem(reason, 0)) or elem(reason, 0) == :limit
+
+  defp unreadable?(_error), do: false
 end
