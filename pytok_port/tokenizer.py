@@ -106,7 +106,10 @@ class Tokenizer:
             ranks=tiktoken.Options(tiktoken_encoding, tiktoken_pattern, tiktoken_special_tokens),
             limits=limits,
         )
-        return cls._of(loading.load(source, options))
+        engine = loading.load(source, options)
+        for warning in engine.config.load_warnings if engine.config else ():
+            warnings.warn(warning, stacklevel=2)
+        return cls._of(engine)
 
     @classmethod
     def from_file(
@@ -325,7 +328,7 @@ class Tokenizer:
 
     def encode_arrays(
         self,
-        inputs: Iterable[Input],
+        inputs: Iterable[Input | Encoding],
         *,
         dtype: arrays.DType = "int64",
         max_length: int | None = None,
@@ -336,14 +339,18 @@ class Tokenizer:
         add_special_tokens: bool = True,
         special_tokens: SpecialTokens = "match",
     ) -> "dict[str, memoryview[int]]":
-        """A model's "input_ids", "attention_mask" and "token_type_ids" for texts or pairs.
+        """A model's "input_ids", "attention_mask" and "token_type_ids" for a batch.
 
-        Each is a 2-D buffer with a row for each input, which `numpy.asarray` wraps without a copy.
-        `dtype` is "int64", "int32" or "uint32".
+        Each is a 2-D buffer with a row for each text, pair or encoding, which `numpy.asarray` wraps
+        without a copy. `dtype` is "int64", "int32" or "uint32".
 
         Rows are truncated to `max_length`, and keep their special tokens. It defaults to the
         model's, else to that of the tokenizer's truncation, or to `pad_to` if that is less. They
-        are padded to `pad_to` or else the longest, rounded up to `pad_to_multiple_of`.
+        are padded to `pad_to` or else the longest, rounded up to `pad_to_multiple_of`. Rounding
+        stops at the model's own limit.
+
+        An `Encoding`, such as a chat's, keeps its tokens and gets new padding. It is never
+        truncated, so one that is too long raises `TokenizerError`.
 
         `pad_token` and `padding_side`, "left" or "right", default to the model's, else to those of
         the tokenizer's padding. With no pad token, as for GPT-2, it raises `TokenizerError`.
@@ -361,7 +368,16 @@ class Tokenizer:
             pad_token=pad_token,
             add_special_tokens=add_special_tokens,
         )
-        return arrays.encode(self._engine.guarding(special_tokens), inputs, options)
+        if isinstance(inputs, str | bytes | Encoding):
+            what = "encoding" if isinstance(inputs, Encoding) else "text"
+            raise TokenizerError(f"expected a list of inputs, got one {what}")
+        items = (
+            arrays.Encoded(item.ids, item.type_ids, item.attention_mask)
+            if isinstance(item, Encoding)
+            else item
+            for item in inputs
+        )
+        return arrays.encode(self._engine.guarding(special_tokens), items, options)
 
     def encode_words(
         self,
@@ -433,11 +449,30 @@ class Tokenizer:
     ) -> int:
         """The number of tokens of a text or a pair, as if there were no truncation or padding.
 
+        A list of two texts is a pair too. `count_batch` counts each of a list.
+
         >>> bert.count("Where to?"), bert.count("Where to?", add_special_tokens=False)
         (5, 3)
         """
         engine = self._engine.guarding(special_tokens)
         return engine.count(engine.checked_input(text), add_special_tokens)
+
+    def count_batch(
+        self,
+        inputs: Iterable[Input],
+        *,
+        add_special_tokens: bool = True,
+        special_tokens: SpecialTokens = "match",
+    ) -> list[int]:
+        """The `count` of each text or pair.
+
+        >>> bert.count_batch(["a b", "c", ("a b", "c")])
+        [4, 3, 6]
+        """
+        if isinstance(inputs, str | bytes):
+            raise TokenizerError("expected a list of inputs, got one text")
+        engine = self._engine.guarding(special_tokens)
+        return list(engine.each(lambda texts: engine.count(texts, add_special_tokens), inputs, 0))
 
     @overload
     def chunk(
@@ -518,7 +553,7 @@ class Tokenizer:
         for data, spans in zip(batch, found, strict=True):
             size += sum(footprint.CHUNK + stop - start for start, stop, _, _ in spans)
             footprint.check(engine.limits, size, "the chunks")
-            results.append([chunking.chunk_at(data, span) for span in spans])
+            results.append([chunking.chunk_at(data, span, format) for span in spans])
         return results if isinstance(text, list) else results[0]
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = True) -> str:

@@ -39,6 +39,12 @@ GRAPHEME_CLASSES = {
     "conjunct_extend": r"\p{InCB=Extend}",
     **{name.lower(): rf"\p{{GCB={name}}}" for name in ("L", "V", "T", "LV", "LVT")},
 }
+SENTENCE_CLASSES = {
+    "full_stop": r"\p{SB=ATerm}",
+    "terminal": r"[\p{SB=ATerm}\p{SB=STerm}]",
+    "close": r"\p{SB=Close}",
+    "continue": r"\p{SB=SContinue}",
+}
 
 
 def ranges(chars: Iterable[str]) -> str:
@@ -150,17 +156,18 @@ def scripts() -> Iterator[tuple[str, str]]:
         yield f"script:{ord(first):X}", ranges(chars)
 
 
-def grapheme_classes() -> Iterator[tuple[str, str]]:
+def segment_classes() -> Iterator[tuple[str, str]]:
     """The reference exposes no segmenter, so these come from `regex` at the same Unicode, 17."""
     if regex.match(r"\p{Cn}", "\U00010940") or not regex.match(r"\p{Cn}", "\U00011df0"):
-        sys.exit("the grapheme tables need a release of regex that is at Unicode 17")
-    for name, pattern in GRAPHEME_CLASSES.items():
-        yield f"grapheme:{name}", ranges(regex.findall(pattern, EVERYTHING))
+        sys.exit("the grapheme and sentence tables need a release of regex that is at Unicode 17")
+    for segment, classes in (("grapheme", GRAPHEME_CLASSES), ("sentence", SENTENCE_CLASSES)):
+        for name, pattern in classes.items():
+            yield f"{segment}:{name}", ranges(regex.findall(pattern, EVERYTHING))
 
 
 if __name__ == "__main__":
     sections = (
-        grapheme_classes,
+        segment_classes,
         component_classes,
         normal_forms,
         scripts,

@@ -6,7 +6,9 @@ import warnings
 
 import pytest
 
-from pytok_port import Chunk, TokenizerError
+from pytok_port import Chunk, LimitError, Limits, TokenizerError
+from pytok_port.chunking.markdown import bounds
+from pytok_port.limits import DEFAULT_LIMITS
 
 FORMATS = ["markdown", "prose", "code"]
 FENCE = "```sh\n# a b\nc d\n```\n"
@@ -100,6 +102,7 @@ def test_chunks_are_exact_slices_within_the_budget(bert, gpt2, form):
     rng = random.Random(1)
     pieces = [FENCE, TABLE, "# ", "- ", "> ", "\n", "\r\n", "\n\n", "   ", "word ", "End. ", "。"]
     pieces += ["一二", "é", "👩\u200d👧", "```", "---\n", "<p>", '"""', "[SEP]", "[a]: b", "\0"]
+    pieces += ["$$", "$$\n", "{#a}", "É. ", "!"]
     for _ in range(150):
         tokenizer = rng.choice([bert, gpt2])
         text = "".join(rng.choices(pieces, k=rng.randrange(60)))
@@ -147,3 +150,92 @@ def test_truncation_below_the_budget_warns_once(bert):
             tokenizer.chunk("a", size)
     (warning,) = caught
     assert "to 8 tokens, so encode will drop part of a chunk of up to 9" in str(warning.message)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("before", "headings"),
+    [
+        ("---\n\ntitle: Oban\n---\n", []),
+        ("---\n\n# draft\ntags:\n- a\nlast seen: b\n\nog:title: |\n  C\n---\n", []),
+        ("---\n\nThe sea\n---\n", ["The sea"]),
+        ("---\n\n# Oban\n\nNote: late.\n\n---\n", ["Oban"]),
+        ("---\n\nNote: late.\n\n# Oban\nA port.\n\n---\n", ["Oban"]),
+        ("---\nA port.\n\n# Oban\n\n---\n", ["Oban"]),
+        ("---\n# Oban\n\nA port.\n\n---\n", ["Oban"]),
+        ("---\n---\n# Oban\n\nA port.\n\n---\n", ["Oban"]),
+        ("+++\n+++\n# Oban\n\n+++\n", ["Oban"]),
+        ("# Tides\n\n$$\nh\n=\na + b\n$$\n", ["Tides"]),
+        ("# Tides\nSo\n$$\n# a\n\n```\n<!--\n$$ (1)\n## B\n", ["Tides", "B"]),
+        ("# Tides\n\n$$ h\n-\nb $$\n---\n", ["Tides"]),
+        ("# Tides\nSo $$\nh\n=\n$$\n\n## B\n\n$$\nh\n$$\n", ["Tides", "B"]),
+        ("```\n$$\n```\n# A\n<!--\n$$\n-->\n## B\n$$\nh\n$$\n", ["A", "B"]),
+        ("$$ is its id.\n\n# A\nUse `$$`:\n$$\nh\n=\n$$\n", ["A"]),
+        ("$$\n\n# A\n", ["A"]),
+        ("# Ferry {#boats}\n", ["Ferry"]),
+        ('# *A* ## {#a .b c="d e"}\nB {: .c}\n---\n### C{#c}\n#### D {-}\n', ["A", "B", "C", "D"]),
+        (
+            "# GET /boats/{id}\n## /b{.format}\n### {a=b}\n",
+            ["GET /boats/{id}", "/b{.format}", "{a=b}"],
+        ),
+        ("# `a {#b}`\n## c \\{#d}\n### {#e} f\n", ["a {#b}", "c {#d}", "{#e} f"]),
+    ],
+)
+def test_front_matter_formulas_and_attributes_are_no_headings(bert, before, headings, newline):
+    text = (before + "\n" + "x " * 40).replace("\n", newline)
+    assert bert.chunk(text, 16, format="markdown")[-1].headings == headings
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["a b c\n\n", "$$\nh\n\n- a. B\n$$\n"],
+        ["a b c\n", "$$\nh\n\n# a. B\n$$\n"],
+        ["- a b\n", "- $$\n  h\n\n  - a\n  $$\n"],
+        ["> a b\n", "> $$\n> h\n> =\n> $$\n"],
+    ],
+)
+def test_a_formula_stays_whole_if_it_fits(bert, parts):
+    size = bert.count(parts[1], add_special_tokens=False)
+    assert texts(bert, "".join(parts), size, "markdown") == parts
+
+
+def test_a_long_formula_is_cut_at_its_lines(bert):
+    parts = ["$$\na b c\n", "d e f\n$$\n"]
+    assert texts(bert, "".join(parts), 7, "markdown") == parts
+
+
+def test_markdown_may_have_a_mark_for_each_eight_bytes_of_the_limit(bert):
+    most = DEFAULT_LIMITS.max_text_bytes // 8
+    bounds.check(b"\n" * most, Limits(max_text_bytes=1))
+    bounds.check(b"\n" * (most + 1), Limits(max_text_bytes=8 * most + 8))
+    with pytest.raises(LimitError, match=f"{most} line ends.*max_text_bytes") as caught:
+        bert.chunk("a\n" * (most + 1), 512, format="markdown")
+    assert caught.value.details["limit"] == "max_text_bytes"
+
+
+@pytest.mark.parametrize(("unit", "most"), [("a\n\n", 101), ("Go. ", 101), (">", 100)])
+def test_markdown_may_have_a_bounded_number_of_units(bert, monkeypatch, unit, most):
+    monkeypatch.setattr(bounds, "_TEXT_BYTES_PER_UNIT", DEFAULT_LIMITS.max_text_bytes // 100)
+    assert bert.chunk(unit * most, 512, format="markdown")
+    with pytest.raises(LimitError, match=r"more than 100 blocks.*max_text_bytes"):
+        bert.chunk(unit * (most + 1), 512, format="markdown")
+
+
+def test_the_cells_that_fill_short_rows_count_as_marks(bert):
+    table = "a|" * 500 + "\n" + "-|" * 500 + "\n" + "a\n" * 500 + "\n"
+    bounds.check(table.encode() * 33, DEFAULT_LIMITS)
+    with pytest.raises(LimitError, match="table cells"):
+        bert.chunk(table * 34, 512, format="markdown")
+
+
+def test_a_chunk_keeps_its_headings_when_it_is_changed_or_becomes_a_dict(bert):
+    (chunk,) = bert.chunk("# A", 9, format="markdown")
+    changed = chunk._replace(text="b")._replace(tokens=1)
+    assert (tuple(changed), changed.headings) == (("b", 0, 3, 1), ["A"])
+    assert chunk._replace(headings=["B"]).headings == ["B"]
+    fields = {"text": "# A", "start": 0, "stop": 3, "tokens": 4}
+    assert chunk._asdict() == fields | {"headings": ["A"]}
+    assert Chunk(**chunk._asdict()).headings == ["A"]
+    assert bert.chunk("a", 9, format="markdown")[0]._asdict()["headings"] == []
+    assert bert.chunk("# A", 9)[0]._asdict() == fields

@@ -176,3 +176,52 @@ def test_a_fallback_token_is_its_byte():
     model = {"type": "BPE", "vocab": {"<0xFF>": 0, "▁a": 1}, "merges": []}
     tokenizer = Tokenizer(model, decoder={"type": "Sequence", "decoders": steps})
     assert tokenizer.token_bytes([0, 1, 2]) == [b"\xff", b" a", None]
+
+
+@pytest.mark.parametrize(
+    ("words", "options", "length"),
+    [
+        (498, {}, 500),
+        (499, {}, 512),
+        (600, {}, 512),
+        (1, {"pad_to": 510}, 512),
+        (510, {"max_length": 999}, 512),
+        (511, {"max_length": 999}, 600),
+    ],
+)
+def test_rounding_stops_at_the_models_limit(words, options, length):
+    bert = Tokenizer.load("google-bert/bert-base-uncased")
+    batch = bert.encode_arrays(["a " * words], pad_to_multiple_of=100, **options)
+    assert batch["input_ids"].shape == (1, length)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_encodings_become_the_rows_of_their_texts(bert, side):
+    def lists(inputs):
+        batch = bert.encode_arrays(inputs, pad_token="[PAD]", padding_side=side)
+        return {name: view.tolist() for name, view in batch.items()}
+
+    padded = bert.encode("a", "b c").pad(9, direction="left", pad_id=7)
+    assert lists([padded, "d", bert.encode("e f")]) == lists([("a", "b c"), "d", "e f"])
+
+
+def test_an_encoding_is_never_truncated(bert):
+    inputs, options = ["a", bert.encode("a b")], {"pad_token": "[PAD]", "special_tokens": "error"}
+    assert bert.encode_arrays(inputs, max_length=4, **options)["input_ids"].shape == (2, 4)
+    with pytest.raises(TokenizerError, match="fit or truncate") as caught:
+        bert.encode_arrays(inputs, max_length=3, **options)
+    assert caught.value.details == {"index": 1, "tokens": 4, "max_tokens": 3}
+    with pytest.raises(TokenizerError, match="index 2"):
+        bert.encode_arrays([*inputs, "[SEP]"], **options)
+    with pytest.raises(TokenizerError, match="got one encoding"):
+        bert.encode_arrays(inputs[1], **options)
+
+
+def test_a_batch_is_counted_input_by_input(bert):
+    short = bert.replace(truncation={"max_length": 3}, padding={})
+    assert short.count_batch(iter(["a b", b"c", ("a", "b")])) == [4, 3, 5]
+    assert bert.count_batch(["a b", "c"], add_special_tokens=False) == [2, 1]
+    with pytest.raises(TokenizerError, match="index 1"):
+        bert.count_batch(["a", "[SEP]"], special_tokens="error")
+    with pytest.raises(TokenizerError, match="got one text"):
+        bert.count_batch("ab")

@@ -58,6 +58,9 @@ defmodule Pytok do
           type: :s64 | :s32 | :u32
         }
 
+  @typedoc "What becomes one row of `t:tensors/0`."
+  @type row :: Tokenizer.encode_input() | Tokenizers.Encoding.t() | IREE.Tokenizers.Encoding.t()
+
   @typedoc "A text that is split into words, or a pair of those."
   @type words :: [String.t()] | {[String.t()], [String.t()]}
 
@@ -230,7 +233,8 @@ defmodule Pytok do
       [["Oban"], ["Oban", "Ferry"]]
 
   Without a `:format` it cuts at a paragraph, else at a line or sentence, else at a word, and looks
-  for the first two only where the chunk is at least half full. It cuts a word or a grapheme only if
+  for the first two only where the chunk is at least half full, or the next one takes all the
+  rest. It cuts a word or a grapheme only if
   that is too long for a chunk of its own, and then it starts in the room that is left. No chunk is
   blank unless its whitespace fits nowhere else.
 
@@ -292,7 +296,7 @@ defmodule Pytok do
     do: Result.unwrap!(truncate(tokenizer, text, Result.with_structs(opts)))
 
   @doc """
-  A model's inputs for texts or pairs, truncated and padded, with a row for each.
+  A model's inputs for texts, pairs or encodings, truncated and padded, with a row for each.
 
       iex> {:ok, tokenizer} = Pytok.load("google-bert/bert-base-uncased")
       iex> {:ok, batch} = Pytok.tensors(tokenizer, ["Where to?", "Oban"])
@@ -304,6 +308,9 @@ defmodule Pytok do
   A large batch spreads over the workers. A tokenizer with no pad token, such as GPT-2's, gives
   `{:error, message}` unless you name one. So does a length that the rows can't be brought to.
 
+  An encoding, such as one of `Pytok.Chat.encode/3`, keeps its tokens and gets new padding. It is
+  never truncated, so one that is over `:max_length` gives `{:error, message}`.
+
   ## Options
 
   Those of `count/3`, and:
@@ -313,18 +320,18 @@ defmodule Pytok do
       `:infinity`. Defaults to the model's, else to that of the tokenizer's truncation, or to
       `:pad_to` if that is less.
     * `:pad_to` - `:longest`, the default, or a length, or `{:multiple_of, n}`, which rounds the
-      longest up, even past `:max_length`.
+      longest up, even past `:max_length`, but stops at the model's own limit.
     * `:padding_side` - `:left` or `:right`. Defaults to the model's, else to that of the
       tokenizer's padding.
     * `:pad_token` - a token of the vocabulary, with its default from the same places.
 
   Bumblebee's tokenizer gives the defaults by its `:length`, `:pad_direction` and pad token.
   """
-  @spec tensors(tokenizer(), inputs(), keyword()) :: result(tensors())
+  @spec tensors(tokenizer(), row() | [row()], keyword()) :: result(tensors())
   def tensors(tokenizer, inputs, opts \\ []), do: Tensors.build(tokenizer, inputs, opts)
 
   @doc "As `tensors/3`, but gives the bare result or raises `Pytok.Error`."
-  @spec tensors!(tokenizer(), inputs(), keyword()) :: tensors()
+  @spec tensors!(tokenizer(), row() | [row()], keyword()) :: tensors()
   def tensors!(tokenizer, inputs, opts \\ []),
     do: Result.unwrap!(tensors(tokenizer, inputs, Result.with_structs(opts)))
 

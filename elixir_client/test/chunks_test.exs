@@ -79,4 +79,15 @@ defmodule Pytok.ChunksTest do
     assert log.(38) =~ "truncates to 37"
     refute log.(38) =~ "truncates to 37"
   end
+
+  test "Markdown that the parser has no room for is refused, and the worker lives" do
+    pool = start_pool(size: 1, max_worker_bytes: 300_000_000)
+    workers = os_pids(pool)
+    options = [max_tokens: 512, format: :markdown, errors: :struct]
+    chunk = &Pytok.chunk(Pytok.on_pool(bert(), pool), String.duplicate("a\n", &1), options)
+    assert {:error, %{details: %{limit: :max_text_bytes}}} = chunk.(9_000_000)
+    assert {:error, %{details: %{limit: :max_worker_bytes}}} = chunk.(4_000_000)
+    assert {:ok, [_, _]} = chunk.(1000)
+    assert os_pids(pool) == workers
+  end
 end

@@ -41,6 +41,57 @@ defmodule ModelInputsTest do
     assert message =~ "max_result_bytes"
   end
 
+  test "rounding stops at the model's limit" do
+    tokenizer = Pytok.load!("google-bert/bert-base-uncased")
+
+    for {words, most, length} <- [
+          {498, 512, 500},
+          {499, 512, 512},
+          {510, 999, 512},
+          {511, 999, 600}
+        ] do
+      options = [pad_to: {:multiple_of, 100}, max_length: most]
+
+      assert Pytok.tensors!(tokenizer, String.duplicate("a ", words), options).shape ==
+               {1, length}
+    end
+  end
+
+  test "encodings become the rows of their texts, and are never truncated" do
+    {:ok, pair} = Tokenizer.encode(bert(), {"a", "b c"})
+    padded = Encoding.pad(pair, 9, direction: :left, pad_id: 7)
+    tensors = &Pytok.tensors(bert(), &1, [pad_token: "[PAD]", errors: :struct] ++ &2)
+
+    iree = %IREE.Tokenizers.Encoding{
+      ids: Encoding.get_ids(padded),
+      type_ids: Encoding.get_type_ids(padded),
+      attention_mask: Encoding.get_attention_mask(padded)
+    }
+
+    for side <- [:left, :right] do
+      assert {:ok, batch} = tensors.([padded, "d", iree], padding_side: side)
+      assert tensors.([{"a", "b c"}, "d", {"a", "b c"}], padding_side: side) == {:ok, batch}
+    end
+
+    assert {:ok, %{shape: {1, 6}}} = tensors.(padded, max_length: 6)
+    assert {:error, %{kind: :too_long, details: details}} = tensors.(["a", pair], max_length: 5)
+    assert details == %{index: 1, tokens: 6, max_tokens: 5}
+    assert {:error, %{details: %{index: 1}}} = tensors.([pair, 7], [])
+  end
+
+  test "a batch of chats becomes tensors" do
+    tokenizer = Pytok.load!("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+    chats =
+      for text <- ["Hi", "Hi you"],
+          do: Pytok.Chat.encode!(tokenizer, [%{role: "user", content: text}])
+
+    [short, long] = Enum.map(chats, &Encoding.get_ids/1)
+    batch = Pytok.tensors!(tokenizer, chats, padding_side: :left)
+    assert rows(batch, :input_ids) == [[2 | short], long]
+    assert [[0, 1 | _], [1 | _]] = rows(batch, :attention_mask)
+  end
+
   test "tensors need a pad token, which Bumblebee's struct may give" do
     assert {:error, "the tokenizer has no pad token" <> _} = Pytok.tensors(gpt2(), ["a"])
     assert {:error, "the pad token" <> _} = Pytok.tensors(gpt2(), ["a"], pad_token: "<pad>")

@@ -2,9 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 from weakref import WeakSet
 
 from pytok_port.chunking import code, prose
@@ -25,37 +25,62 @@ _LONE_CR = re.compile(rb"\r(?!\n)")
 _warned: WeakSet[Engine] = WeakSet()
 
 
-class Chunk(NamedTuple):
-    """A slice of a text, its byte positions there, and its count of `tokens`."""
-
+class _Fields(NamedTuple):
     text: str
     start: int
     stop: int
     tokens: int
+
+
+class Chunk(_Fields):
+    """A slice of a text, its byte positions there, and its count of `tokens`.
+
+    It unpacks and compares as those four. A chunk of Markdown also has `headings`, which `_replace`
+    and `_asdict` keep.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls, text: str, start: int, stop: int, tokens: int, *, headings: Iterable[str] | None = None
+    ) -> Self:
+        if headings is None:
+            return super().__new__(cls, text, start, stop, tokens)
+        # A plain chunk has no room for attributes, but a caller's subclass usually has.
+        kind: Any = _HeadedChunk if cls is Chunk else cls
+        chunk: Self = super().__new__(kind, text, start, stop, tokens)
+        vars(chunk)["_headings"] = list(headings)
+        return chunk
 
     @property
     def headings(self) -> list[str]:
         """The titles that a chunk of Markdown stands under, outermost first."""
         return list(getattr(self, "_headings", ()))
 
+    def _asdict(self) -> dict[str, Any]:
+        fields = super()._asdict()
+        return fields | {"headings": self.headings} if hasattr(self, "_headings") else fields
+
+    def _replace(self, /, **changes: Any) -> Self:
+        headings = changes.pop("headings", getattr(self, "_headings", None))
+        changed = super()._replace(**changes)
+        return changed if headings is None else type(self)(*changed, headings=headings)
+
+    __replace__ = _replace
+
 
 class _HeadedChunk(Chunk):
     """Has its headings beside the tuple, which callers unpack as four fields. Pickles name it."""
 
-    _headings: list[str]
-
     def __repr__(self) -> str:
-        return f"{repr(Chunk(*self)).removesuffix(')')}, headings={self.headings})"
+        plain = repr(Chunk(*self))
+        return f"{plain.removesuffix(')')}, headings={self.headings})" if self.headings else plain
 
 
-def chunk_at(text: bytes, span: Span) -> Chunk:
+def chunk_at(text: bytes, span: Span, form: Format | None) -> Chunk:
     start, stop, tokens, headings = span
-    chunk = Chunk(text[start:stop].decode(), start, stop, tokens)
-    if not headings:
-        return chunk
-    headed = _HeadedChunk(*chunk)
-    headed._headings = headings
-    return headed
+    content = text[start:stop].decode()
+    return Chunk(content, start, stop, tokens, headings=headings if form == "markdown" else None)
 
 
 @dataclass(frozen=True)
@@ -99,16 +124,16 @@ class Splitter:
             self.engine.guarding("error").encoder.count(text)
         budget = Budget(self._counting, text, self.max_tokens, self.prefix, self.add_special_tokens)
         lines = _LONE_CR.sub(b"\n", text) if self.format else text
-        outline = Outline(lines) if self.format == "markdown" else None
+        outline = Outline(lines, self.engine.limits) if self.format == "markdown" else None
         chunker: Chunker
         if outline:
-            chunker = StructuredChunker(budget, outline.cuts)
+            chunker = StructuredChunker(budget, self.overlap, outline.cuts)
         elif self.format:
             source = prose if self.format == "prose" else code
-            chunker = StructuredChunker(budget, source.find_cuts(lines))
+            chunker = StructuredChunker(budget, self.overlap, source.find_cuts(lines))
         else:
-            chunker = Chunker(budget)
-        for start, stop, tokens in chunker.run(self.overlap):
+            chunker = Chunker(budget, self.overlap)
+        for start, stop, tokens in chunker.run():
             content = min(chunker.blanks.next_content(start), stop - 1)
             yield start, stop, tokens, outline.headings_at(content) if outline else []
 

@@ -4,7 +4,6 @@ One encoding of a window tells roughly where the budget runs out. A chunk may to
 differently on its own than inside the window, so each cut is confirmed by counting the chunk.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate, islice
@@ -17,6 +16,8 @@ from pytok_port.chunking.gaps import (
     SENTENCE,
     TRIES,
     WORD,
+    WORD_GAP,
+    Finder,
     gaps,
     grapheme_stops,
 )
@@ -29,15 +30,16 @@ _LONGEST_GRAPHEME = 4096
 
 
 class Chunker:
-    gap_patterns: tuple[re.Pattern[str], ...] = (PARAGRAPH, SENTENCE, WORD, IDEOGRAPH)
+    large_gaps: tuple[Finder, ...] = (PARAGRAPH, SENTENCE)
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, overlap: int) -> None:
         self.budget = budget
+        self.overlap = min(overlap, budget.room - 1)
         self.text = budget.text
         self.blanks = Blanks(budget)
         self.window = 6 * budget.room + 64
 
-    def run(self, overlap: int) -> Iterator[tuple[int, int, int]]:
+    def run(self) -> Iterator[tuple[int, int, int]]:
         """The start, stop and token count of each chunk."""
         done = 0
         overlaps: Iterator[int] = iter(())
@@ -46,7 +48,7 @@ class Chunker:
             if found := self.next_stop(start, done):
                 done, tokens = found
                 yield start, done, tokens
-                overlaps = self.overlap_starts(start, done, min(overlap, self.budget.room - 1))
+                overlaps = self.overlap_starts(start, done, self.overlap)
             elif start == done:
                 raise TooLongError(
                     f"max_tokens is {self.budget.max_tokens}, "
@@ -93,11 +95,19 @@ class Chunker:
     def candidates(self, start: int, done: int, middle: int, limit: int) -> Iterator[int]:
         """Places to cut, best first. One before `middle` would make a needlessly small chunk."""
         ahead = char_start(self.text, min(limit + self.window, len(self.text)))
-        for pattern in self.gap_patterns:
-            yield from islice(gaps(self.text, pattern, max(middle, done + 1), limit), TRIES)
+        low = max(middle, done + 1)
+        for kind in self.large_gaps:
+            yield from islice(gaps(self.text, kind, low, limit), TRIES)
+        # A small chunk costs nothing if the next one can take all the rest of the text.
+        for kind in self.large_gaps if ahead == len(self.text) else ():
+            for stop in islice(gaps(self.text, kind, done + 1, min(low, limit)), TRIES):
+                if self.budget.count(stop, ahead) + self.overlap <= self.budget.max_tokens:
+                    yield stop
+        for kind in (WORD, IDEOGRAPH):
+            yield from islice(gaps(self.text, kind, low, limit), TRIES)
         # A word is moved whole to the next chunk, unless it is too long for that one too.
         for stop in islice(gaps(self.text, WORD, done + 1, limit), TRIES):
-            word = WORD.search(rest := self.text[stop:ahead].decode(), 1)
+            word = WORD_GAP.search(rest := self.text[stop:ahead].decode(), 1)
             end = stop + len(rest[: word.start(1)].encode()) if word else ahead
             if (word or ahead == len(self.text)) and self.budget.count(
                 stop, end

@@ -10,16 +10,17 @@ from collections.abc import Iterator
 from pytok_port.chunking.budget import Budget
 from pytok_port.chunking.chunker import Chunker
 from pytok_port.chunking.cuts import AFTER_HEADING, ANY_RANK, DOUBTFUL, SECTIONS, SENTENCE, Cuts
-from pytok_port.chunking.gaps import IDEOGRAPH, WORD, between_graphemes
+from pytok_port.chunking.gaps import between_graphemes
 
 _SURE_RANKS = frozenset(ANY_RANK) - {DOUBTFUL}
 
 
 class StructuredChunker(Chunker):
-    gap_patterns = (WORD, IDEOGRAPH)
+    # Its own cuts take the place of these.
+    large_gaps = ()
 
-    def __init__(self, budget: Budget, cuts: Cuts) -> None:
-        super().__init__(budget)
+    def __init__(self, budget: Budget, overlap: int, cuts: Cuts) -> None:
+        super().__init__(budget, overlap)
         self.cuts = cuts
 
     def candidates(self, start: int, done: int, middle: int, limit: int) -> Iterator[int]:

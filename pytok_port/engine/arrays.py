@@ -2,8 +2,9 @@
 
 import sys
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, groupby
 from typing import Any, Literal
 
 from pytok_port.components.definition import refuse
@@ -48,18 +49,37 @@ class Options:
                 refuse(name, "an integer from 1 to 4294967295", value)
 
 
+@dataclass(frozen=True)
+class Encoded:
+    """The columns of an input that is an encoding already."""
+
+    ids: list[int]
+    type_ids: list[int]
+    attention_mask: list[int]
+
+    def row(self) -> Row:
+        """Its tokens without their padding."""
+        spans, start = [], 0
+        for type_id, run in groupby(compress(self.type_ids, self.attention_mask)):
+            stop = start + len(list(run))
+            if type_id:
+                spans.append((start, stop, type_id))
+            start = stop
+        return array("I", compress(self.ids, self.attention_mask)), spans
+
+
+Input = Text | Sequence[Text] | Encoded
+
+
 def encode(
-    engine: Engine, inputs: Iterable[Text | Sequence[Text]], options: Options
+    engine: Engine, inputs: Iterable[Input], options: Options
 ) -> "dict[str, memoryview[int]]":
-    if isinstance(inputs, str | bytes):
-        raise TokenizerError("expected a list of inputs, got one text")
     pad_id = _pad_id(engine, options.pad_token)
     code = _CODES[options.dtype]
     bytes_per_token = len(_NAMES) * array(code).itemsize
-    maker = Rows(engine, _truncation(engine, options), options.add_special_tokens)
     rows: list[Row] = []
     longest = 0
-    for row in engine.each(maker.row, inputs, 0):
+    for row in _rows(engine, inputs, options):
         rows.append(row)
         if len(row[0]) > longest:
             longest = len(row[0])
@@ -76,6 +96,28 @@ def encode(
         name: memoryview(column).cast("B").cast(code, (len(rows), length))
         for name, column in zip(_NAMES, columns, strict=True)
     }
+
+
+def _rows(engine: Engine, inputs: Iterable[Input], options: Options) -> Iterator[Row]:
+    truncation = _truncation(engine, options)
+    maker = Rows(engine, truncation, options.add_special_tokens)
+    index = 0
+    for kind, group in groupby(inputs, type):
+        items: Iterator[Any] = group
+        for row in (
+            map(Encoded.row, items) if kind is Encoded else engine.each(maker.row, items, index)
+        ):
+            # Only an encoding can be too long here. Cutting a chat's would drop its last turn.
+            if truncation and len(row[0]) > truncation.max_length:
+                raise TooLongError(
+                    f"the encoding at index {index} has {len(row[0])} tokens, but a row may have "
+                    f"{truncation.max_length}: fit or truncate it first, or raise max_length",
+                    index=index,
+                    tokens=len(row[0]),
+                    max_tokens=truncation.max_length,
+                )
+            yield row
+            index += 1
 
 
 def _pad_id(engine: Engine, named: str | None) -> int:
@@ -125,7 +167,9 @@ def _padded_length(engine: Engine, longest: int, options: Options) -> int:
             tokens=longest,
             max_tokens=length,
         )
-    length += -length % (options.pad_to_multiple_of or 1)
+    rounded = length + -length % (options.pad_to_multiple_of or 1)
+    limit = engine.config.max_length if engine.config else None
+    length = min(rounded, limit) if limit and length <= limit else rounded
     if length > longest:
         check_limit(engine.limits, "max_padded_length", length, "the padded length")
     return length

@@ -5,6 +5,7 @@ defmodule Pytok.Call.Tensors do
 
   alias Pytok.Call.{Batch, Footprint, Result, TextOptions}
   alias Pytok.Definition.{Lookup, Value}
+  alias Pytok.Encoding.Stretch
   alias Pytok.Pool.{Config, Directory}
   alias Pytok.Support.Options
 
@@ -34,10 +35,10 @@ defmodule Pytok.Call.Tensors do
     truncating = Value.put_setting(value, :truncation, truncation(tokenizer, options))
 
     with {:ok, pad_id} <- pad_id(tokenizer, options.pad_token),
-         {:ok, packed} <- Batch.texts(truncating, :rows, inputs, options),
-         rows = Enum.map(packed, &unpack/1),
+         {:ok, rows} <- rows(truncating, inputs, options),
          longest = Enum.reduce(rows, 0, &max(&1.length, &2)),
-         {:ok, length} <- padded_length(options.pad_to || own_lengths(tokenizer), longest),
+         {:ok, length} <-
+           padded_length(options.pad_to || own_lengths(tokenizer), longest, tokenizer),
          :ok <- check_size(value, {length(rows), length}, longest, options.type) do
       padding = %{
         length: length,
@@ -56,6 +57,80 @@ defmodule Pytok.Call.Tensors do
        }}
     end
   end
+
+  defp rows(tokenizer, inputs, options) do
+    if List.improper?(inputs) or not Enum.any?(inputs, &encoding?/1),
+      do: rows_of_texts(tokenizer, inputs, options),
+      else: rows_with_encodings(tokenizer, inputs, options)
+  end
+
+  defp rows_of_texts(tokenizer, texts, options) do
+    with {:ok, packed} <- Batch.texts(tokenizer, :rows, texts, options),
+         do: {:ok, Enum.map(packed, &unpack/1)}
+  end
+
+  defp rows_with_encodings(tokenizer, inputs, options) do
+    with {:ok, text_rows} <- rows_beside_encodings(tokenizer, inputs, options) do
+      inputs
+      |> Enum.zip(text_rows)
+      |> Enum.with_index()
+      |> Result.collect(fn {{input, text_row}, index} ->
+        if encoding?(input),
+          do: input |> row_of() |> check_length(index, tokenizer.truncation["max_length"]),
+          else: {:ok, text_row}
+      end)
+    end
+  end
+
+  # An empty text holds each encoding's place, so that an error has the caller's index.
+  defp rows_beside_encodings(tokenizer, inputs, options) do
+    if Enum.all?(inputs, &encoding?/1),
+      do: {:ok, inputs},
+      else:
+        rows_of_texts(tokenizer, Enum.map(inputs, &if(encoding?(&1), do: "", else: &1)), options)
+  end
+
+  defp encoding?(input),
+    do: is_struct(input, Tokenizers.Encoding) or is_struct(input, IREE.Tokenizers.Encoding)
+
+  # An encoding's own padding is left out.
+  defp row_of(%Tokenizers.Encoding{stretches: stretches}) do
+    row_of_pieces(
+      for %{source: run} = stretch when is_binary(run) <- stretches,
+          do: {Stretch.packed(stretch, :ids), Stretch.size(stretch), stretch.type_id}
+    )
+  end
+
+  defp row_of(%IREE.Tokenizers.Encoding{} = encoding) do
+    row_of_pieces(
+      for {id, type_id, 1} <-
+            Enum.zip([encoding.ids, encoding.type_ids, encoding.attention_mask]),
+          do: {<<id::native-32>>, 1, type_id}
+    )
+  end
+
+  defp row_of_pieces(pieces) do
+    {spans, length} =
+      Enum.map_reduce(pieces, 0, fn {_ids, size, type_id}, start ->
+        stop = start + size
+        span = <<start::native-32, stop::native-32, type_id::native-32>>
+        {if(type_id == 0, do: [], else: span), stop}
+      end)
+
+    ids = pieces |> Enum.map(&elem(&1, 0)) |> IO.iodata_to_binary()
+    %{ids: ids, spans: IO.iodata_to_binary(spans), length: length}
+  end
+
+  # Cutting a chat's encoding would drop its last turn.
+  defp check_length(%{length: length}, index, most) when length > most do
+    message =
+      "the encoding at index #{index} has #{length} tokens, but a row may have #{most}: " <>
+        "fit or truncate it first, or raise :max_length"
+
+    Result.error(:too_long, message, %{index: index, tokens: length, max_tokens: most})
+  end
+
+  defp check_length(row, _index, _most), do: {:ok, row}
 
   @doc "The most tokens that the model takes, by Bumblebee's `:length` or else by the config."
   @spec model_length(Pytok.tokenizer()) :: pos_integer() | nil
@@ -120,10 +195,15 @@ defmodule Pytok.Call.Tensors do
     if side in ["left", "Left"], do: :left, else: :right
   end
 
-  defp padded_length(:longest, longest), do: {:ok, longest}
-  defp padded_length({:multiple_of, n}, longest), do: {:ok, longest + Integer.mod(-longest, n)}
+  defp padded_length(:longest, longest, _tokenizer), do: {:ok, longest}
 
-  defp padded_length(lengths, longest) do
+  defp padded_length({:multiple_of, n}, longest, tokenizer) do
+    rounded = longest + Integer.mod(-longest, n)
+    limit = model_length(tokenizer)
+    {:ok, if(limit && longest <= limit, do: min(rounded, limit), else: rounded)}
+  end
+
+  defp padded_length(lengths, longest, _tokenizer) do
     lengths = lengths |> List.wrap() |> Enum.sort()
 
     case Enum.find(lengths, &(&1 >= longest)) do

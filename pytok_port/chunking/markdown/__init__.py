@@ -5,14 +5,11 @@ from bisect import bisect_right
 from typing import Any
 
 from pytok_port.chunking import code, prose
-from pytok_port.chunking.cuts import AFTER_HEADING, ATTACHED, BLOCK, LINE, Cuts
+from pytok_port.chunking.cuts import AFTER_HEADING, ATTACHED, BLOCK, LINE
+from pytok_port.chunking.markdown import bounds, formulas, front_matter
+from pytok_port.chunking.markdown.titles import without_attributes
+from pytok_port.limits import Limits
 
-# A byte order mark and front matter are no part of CommonMark, which would find a heading there.
-_PREAMBLE = re.compile(
-    rb"(?:\xef\xbb\xbf)?(---[ \t\r]*\n(?![ \t\r]*\n).*?\n(?:---|\.\.\.)[ \t\r]*$"
-    rb"|\+\+\+[ \t\r]*\n.*?\n\+\+\+[ \t\r]*$)?",
-    re.DOTALL | re.MULTILINE,
-)
 _FILLED_LINE = re.compile(rb"^[ \t>]*+[^\s>]", re.MULTILINE)
 _CONTAINERS = {"BlockQuote", "List", "Item"}
 _LEAVES = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "Table"}
@@ -26,8 +23,8 @@ Titles = tuple[tuple[int, str], ...]
 class Outline:
     """The `cuts` of a document, and the headings that each position stands under."""
 
-    def __init__(self, text: bytes) -> None:
-        self.cuts = Cuts()
+    def __init__(self, text: bytes, limits: Limits) -> None:
+        self.cuts = bounds.BoundedCuts(limits)
         self._text = text
         # From each of these positions on, the levels and titles of the same index apply.
         self._title_starts = [0]
@@ -38,24 +35,28 @@ class Outline:
         self._last_cut = -1
         # Whether the last block was a heading.
         self._after_heading = False
-        self._read()
+        self._read(limits)
 
     def headings_at(self, position: int) -> list[str]:
         titles = self._titles[bisect_right(self._title_starts, position) - 1]
         return [title for _, title in titles]
 
-    def _read(self) -> None:
+    def _parse(self, limits: Limits) -> Any:
+        """The parser's events, for the text without its front matter and its formulas."""
         import pyromark  # noqa: PLC0415 - most workers never need it
 
-        preamble = _PREAMBLE.match(self._text)
-        assert preamble is not None  # noqa: S101 - all its parts are optional
-        if preamble[1]:
-            self._add_loose_lines(preamble.end())
+        start, stop = front_matter.span(self._text)
+        if start < stop:
+            self._add_loose_lines(stop)
         # Blank lines in its place keep the parser's positions right.
-        self._text = b"\n" * preamble.end() + self._text[preamble.end() :]
-        events: Any = pyromark.events_with_range(
-            self._text.decode(), options=pyromark.Options.ENABLE_TABLES
-        )
+        self._text = b"\n" * stop + self._text[stop:]
+        # The count comes first, as finding formulas takes long in a text that is all markup.
+        bounds.check(self._text[stop:], limits)
+        source = formulas.hide(self._text).decode()
+        return pyromark.events_with_range(source, options=pyromark.Options.ENABLE_TABLES)
+
+    def _read(self, limits: Limits) -> None:
+        events = self._parse(limits)
         # The item of a tight list has its text without a paragraph around it.
         bare_text: list[int] = []
         for event, span in events:
@@ -68,12 +69,17 @@ class Outline:
                 self._add_leaf("Paragraph", None, *bare_text)
                 bare_text = []
             if name == "Heading":
-                self._add_heading(int(details["level"][1]), _title(events), start, stop)
+                title = _title(events, self._text[start:stop])
+                self._add_heading(int(details["level"][1]), title, start, stop)
+            elif name == "Rule" and self._text.find(b"$$", start, stop) >= 0:
+                self._add_leaf("Formula", None, start, stop)
             elif name not in _CONTAINERS:
                 self._add_leaf(name, details, start, stop)
                 if edge == "Start":
                     _skip_to_end(events, name)
             elif edge == "Start":
+                # Lists and quotes that open on one line share a cut, but each takes time.
+                self.cuts.count_unit()
                 self._start_block(start)
                 self._containers.append(self._titles[-1])
             elif (outer := self._containers.pop()) is not self._titles[-1]:
@@ -137,7 +143,7 @@ class Outline:
             for row, position in enumerate(self._lines(first_line, stop)[1:]):
                 # The head stays with its line of dashes and the first row.
                 self.cuts.add(position, ATTACHED if row < 2 else LINE)
-        elif name == "CodeBlock" and details != "Indented":
+        elif name == "Formula" or (name == "CodeBlock" and details != "Indented"):
             # Each fence stays with the line of code beside it.
             lines = self._lines(first_line, stop)
             if len(lines) > 2:
@@ -172,14 +178,22 @@ def _skip_to_end(events: Any, name: str | None) -> None:
             return
 
 
-def _title(events: Any) -> str:
-    """The text of the heading that has just started, without its markup."""
-    parts = []
+def _title(events: Any, source: bytes) -> str:
+    """The text of the heading that has just started, without its markup and attributes."""
+    # Only the text after the last code span can be attributes.
+    settled: list[str] = []
+    ending: list[str] = []
     for event, _ in events:
         if isinstance(event, str):
-            parts.append(" ")
+            ending.append(" ")
         elif _unpack(event)[1] == "Heading":
             break
+        elif "Code" in event:
+            settled += [*ending, event["Code"]]
+            ending = []
         else:
-            parts.append(event.get("Text") or event.get("Code") or "")
-    return "".join(parts).strip()[:_LONGEST_TITLE]
+            ending.append(event.get("Text") or "")
+    last = "".join(ending)
+    is_escaped = source[: source.rfind(b"{")].endswith(b"\\")
+    settled.append(last if is_escaped else without_attributes(last))
+    return "".join(settled).strip()[:_LONGEST_TITLE]
