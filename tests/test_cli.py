@@ -162,3 +162,26 @@ def test_chat_parity_reports_a_difference(tmp_path):
     result = pytok("chat-parity", SMOL, forged, "--json")
     expected = {"cases": 31, "differences": {str(forged): ["ids"]}}
     assert (result.returncode, json.loads(result.stdout)) == (1, expected)
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_encode_warns_when_tokens_are_dropped(bert, tmp_path, form):
+    short = bert.replace(truncation={"max_length": 4}, padding={"strategy": {"Fixed": 9}})
+    short.save(path := tmp_path / "short.json")
+    records = "".join(json.dumps({"text": "a " * n}) + "\n" for n in (2, 3, 9)).encode()
+    command = ["encode", path, "--field", "text", *form]
+    first, total = pytok(*command, stdin=records).stderr.decode().splitlines()
+    assert "line 2 were dropped, as this tokenizer truncates to 4" in first
+    assert total == "pytok: warning: 2 documents were truncated"
+    whole = pytok(*command, "--no-truncation", stdin=records)
+    assert (whole.stderr, whole.stdout.count(b"1037")) == (b"", 14)
+
+
+def test_decode_gives_a_line_for_each_document(saved):
+    texts = ['a "ids": [1]', "", "b\n"]
+    records = "".join(json.dumps({"text": text}) + "\n" for text in texts).encode()
+    encoded = pytok("encode", saved, "--json", "--field", "text", stdin=records).stdout
+    assert pytok("decode", saved, "--json", stdin=encoded).stdout == records
+    assert pytok("decode", saved, stdin=encoded).stdout == b'a "ids": [1]\n\nb\n'
+    assert pytok("decode", saved, "--lines", stdin=b"64\n\n65 66\n").stdout == b"a\n\nbc\n"
+    assert pytok("decode", saved, stdin=b"64\n65\n").stdout == b"ab"

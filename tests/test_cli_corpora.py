@@ -52,7 +52,9 @@ def test_streamed_results_are_those_of_the_whole_text(pytok, tmp_path, settings)
     (tmp_path / "a").write_bytes(gzip.compress(TEXT.encode("utf-8-sig")))
     expected = tokenizer.encode(TEXT)
     assert pytok("count", "t.json", "a") == (f"{tokenizer.count(TEXT)}\n", "")
-    assert pytok("encode", "t.json", "a") == (" ".join(map(str, expected.ids)) + "\n", "")
+    printed, warning = pytok("encode", "t.json", "a")
+    assert printed == " ".join(map(str, expected.ids)) + "\n"
+    assert "were dropped" in warning if expected.overflowing else warning == ""
     fields = {name: getattr(expected, name) for name in FIELDS.split()}
     assert pytok("encode", "t.json", "a", "--json")[0] == json.dumps(fields) + "\n"
     (facts,) = json.loads(pytok("stats", "t.json", "-c", "a", "--json")[0])

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from pytok_port.cli.output import warn
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import loading, tiktoken
 from pytok_port.limits import DEFAULT_LIMITS
@@ -45,7 +46,10 @@ TiktokenSpecialTokens = Annotated[
 def load(name: str, form: str | None = None, ranks: tiktoken.Options | None = None) -> Tokenizer:
     """As `Tokenizer.load`, but with the truncation and padding that a tokenizer.json stores."""
     options = loading.Options(form=form, ranks=ranks or tiktoken.Options(), keeps_settings=True)
-    return Tokenizer._of(loading.load(name, options))
+    engine = loading.load(name, options)
+    for warning in engine.config.load_warnings if engine.config else ():
+        warn(warning)
+    return Tokenizer._of(engine)
 
 
 def read_special_tokens(entries: list[str]) -> dict[str, int]:

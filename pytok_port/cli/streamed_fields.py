@@ -9,7 +9,7 @@ import codecs
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -42,9 +42,16 @@ class _Segment(NamedTuple):
 
 
 def print_fields(
-    tokenizer: Tokenizer, blocks: Iterator[bytes], special: bool, place: dict[str, Any]
+    tokenizer: Tokenizer,
+    blocks: Iterator[bytes],
+    special: bool,
+    place: dict[str, Any],
+    on_drop: Callable[[], None],
 ) -> None:
-    """Print the keys of `place`, and then the fields of `tokenizer.encode`."""
+    """Print the keys of `place`, and then the fields of `tokenizer.encode`.
+
+    It calls `on_drop` if truncation drops tokens.
+    """
     engine = tokenizer._engine
     start = list(islice(blocks, 2))
     blocks = chain(start, blocks)
@@ -60,7 +67,10 @@ def print_fields(
     else:
         _print_in_segments(tokenizer, blocks, special, place)
         return
-    print_json(place | _columns(tokenizer.encode(text, add_special_tokens=special)))
+    encoding = tokenizer.encode(text, add_special_tokens=special)
+    if truncation and sum(encoding.attention_mask) < engine.count([text], special):
+        on_drop()
+    print_json(place | _columns(encoding))
 
 
 def _columns(encoding: Encoding) -> _Columns:

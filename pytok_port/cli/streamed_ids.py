@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from pytok_port.cli.reading import BLOCK_BYTES
@@ -55,13 +55,14 @@ class IdStreams:
         own = sum(map(len, plain_ids(self._bare, blocks))) // ID_BYTES
         return self._layout.special_count + own * len(self._layout.gaps)
 
-    def ids(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    def ids(self, blocks: Iterator[bytes], on_drop: Callable[[], None]) -> Iterator[bytes]:
+        """Calls `on_drop` if truncation drops any of them."""
         engine = self._engine
         if engine.truncation or engine.padding or len(self._layout.gaps) != 1:
-            return self._arranged(blocks)
+            return self._arranged(blocks, on_drop)
         return plain_ids(self._tokenizer, blocks, self._special)
 
-    def _arranged(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    def _arranged(self, blocks: Iterator[bytes], on_drop: Callable[[], None]) -> Iterator[bytes]:
         """Truncation and padding depend on the length, so the text's ids wait in a file."""
         truncation, padding, layout = self._engine.truncation, self._engine.padding, self._layout
         from_left = bool(truncation and truncation.from_left)
@@ -75,6 +76,8 @@ class IdStreams:
             # What is cut off is still read, as it may be no UTF-8.
             for _ in blocks:
                 pass
+            if kept < length:
+                on_drop()
             total = layout.special_count + kept * len(layout.gaps)
             missing = self._engine.pad_target(total) - total
             filler = (array("I", [padding.id if padding else 0]) * missing).tobytes()

@@ -3,7 +3,8 @@
 import re
 import sys
 from collections.abc import Iterator
-from itertools import cycle
+from functools import partial
+from itertools import chain, cycle
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from rich.text import Text as Styled
 
 from pytok_port.cli import inputs
 from pytok_port.cli.corpus import Corpus, Document
+from pytok_port.cli.dropped import DroppedTokens
 from pytok_port.cli.output import escaped, print_json
 from pytok_port.cli.streamed_fields import print_fields
 from pytok_port.cli.streamed_ids import IdPrinter, IdStreams
@@ -30,20 +32,26 @@ def encode(
     field: inputs.Field = None,
     special_tokens: inputs.Special = True,
     as_json: inputs.AsJson = False,
+    truncation: Annotated[bool, typer.Option(help="Truncate if the tokenizer says so.")] = True,
 ) -> None:
     """Print the ids of each document, or with --json all fields."""
     loaded = inputs.load(tokenizer)
+    if not truncation:
+        loaded = loaded.replace(truncation=None)
+    dropped = DroppedTokens(loaded)
     corpus = Corpus(files, text, field, progress=not sys.stdout.isatty())
     streams, printer = IdStreams(loaded, special_tokens), IdPrinter(loaded)
 
     def print_document(document: Document) -> None:
+        on_drop = partial(dropped.note, document)
         if as_json:
             place = document.place() if corpus.has_folders or document.line else {}
-            print_fields(loaded, document.blocks, special_tokens, place)
+            print_fields(loaded, document.blocks, special_tokens, place, on_drop)
         else:
-            printer.print_line(streams.ids(document.blocks))
+            printer.print_line(streams.ids(document.blocks, on_drop))
 
     corpus.each(print_document)
+    dropped.sum_up()
 
 
 def decode(
@@ -52,28 +60,37 @@ def decode(
     text: inputs.Literal = None,
     special_tokens: inputs.Special = False,
     as_json: inputs.AsJson = False,
+    lines: Annotated[bool, typer.Option("--lines", help="Each line of ids is a document.")] = False,
 ) -> None:
     """Print the text of ids: separated by spaces or commas, or as `encode --json` prints them."""
     loaded = inputs.load(tokenizer)
     for name, content in inputs.read_texts(files, text):
         with Source(b"", name).naming_errors():
-            ids = list(_read_ids(content))
-            if (
-                unknown := next((n for n in ids if loaded.id_to_token(n) is None), None)
-            ) is not None:
-                raise TokenizerError(f"the tokenizer has no id {unknown}")
-        decoded = loaded.decode(ids, skip_special_tokens=not special_tokens)
-        if as_json:
-            print_json({"text": decoded})
-        elif sys.stdout.isatty():
-            print(escaped(decoded, keep="\n\t"))
-        else:
-            # Exactly the text, so that encode and decode in a pipe give a file back.
-            sys.stdout.buffer.write(decoded.encode())
+            documents = _read_documents(content, by_line=lines)
+            for token_id in chain.from_iterable(documents):
+                if loaded.id_to_token(token_id) is None:
+                    raise TokenizerError(f"the tokenizer has no id {token_id}")
+        for ids in documents:
+            decoded = loaded.decode(ids, skip_special_tokens=not special_tokens)
+            if as_json:
+                print_json({"text": decoded})
+            elif sys.stdout.isatty():
+                print(escaped(decoded, keep="\n\t"))
+            else:
+                # A lone text is written exactly, so that encode | decode gives a file back.
+                needs_end = (lines or len(documents) > 1) and not decoded.endswith("\n")
+                sys.stdout.buffer.write(decoded.encode() + b"\n" * needs_end)
 
 
-def _read_ids(content: str) -> Iterator[int]:
-    listed = " ".join(re.findall(r'"ids"\s*:\s*(\[[^]]*\])', content)) or content
+def _read_documents(content: str, *, by_line: bool) -> list[list[int]]:
+    """The ids of each JSON object, or else of each line or of the whole input."""
+    listed = re.findall(r'"ids"\s*:\s*(\[[^]]*\])', content)
+    return [
+        list(_read_ids(each)) for each in listed or (content.splitlines() if by_line else [content])
+    ]
+
+
+def _read_ids(listed: str) -> Iterator[int]:
     for word in re.findall(r"[^\s,;\[\]]+", listed):
         if not re.fullmatch(r"[0-9]{1,10}", word):
             raise TokenizerError(f"expected an id, got {word[:40]!r}")
