@@ -7,7 +7,7 @@ defmodule Pytok.ErrorsAcrossReleasesTest do
 
   alias Pytok.Call.{Client, Msgpack, Preloading, Result, WorkerError}
   alias Pytok.{Error, Request}
-  alias Pytok.Pool.{Directory, Peers}
+  alias Pytok.Pool.{Directory, Peers, ReleaseGroup}
 
   defp ask_as_earlier_release(pool, operation, arguments) do
     [router] = eventually(fn -> with [] <- Directory.routers(pool), do: nil end)
@@ -49,6 +49,13 @@ defmodule Pytok.ErrorsAcrossReleasesTest do
     loads = Pytok.Pool.Loads.new(1)
     Pytok.Pool.Loads.put_status(loads, 1, :ready)
     loads
+  end
+
+  # A pool that can serve every request, but is not known to be of this release.
+  defp pool_of_another_release do
+    pool = start_pool()
+    :ok = :pg.leave(Directory, ReleaseGroup.name(pool), ReleaseGroup.routers(pool))
+    pool
   end
 
   defp new_name, do: :"earlier#{System.unique_integer([:positive])}"
@@ -101,12 +108,37 @@ defmodule Pytok.ErrorsAcrossReleasesTest do
   end
 
   test "a node that lacks an operation is passed over" do
-    pool = start_pool()
+    pool = pool_of_another_release()
     for _ <- 1..8, do: earlier_node(pool, ["protocol", "unknown operation 'count'"])
     eventually(fn -> length(Directory.routers(pool)) == 9 end)
     tokenizer = Pytok.on_pool(letters(), {:cluster, pool})
     for _ <- 1..10, do: assert(Pytok.count(tokenizer, "a b") == {:ok, 2})
     assert_received :refused
+  end
+
+  test "a node that takes an option for a mistake is passed over" do
+    pool = pool_of_another_release()
+    for _ <- 1..8, do: earlier_node(pool, ["invalid", "unknown component"])
+    eventually(fn -> length(Directory.routers(pool)) == 9 end)
+    tokenizer = Pytok.on_pool(letters(), {:cluster, pool})
+    for _ <- 1..10, do: assert(Pytok.count(tokenizer, "a b") == {:ok, 2})
+    assert_received :refused
+  end
+
+  test "a call goes to a node of this release, whose error is final" do
+    pool = start_pool()
+    for _ <- 1..8, do: earlier_node(pool, ["invalid", "no"])
+    eventually(fn -> length(Directory.routers(pool)) == 9 end)
+    tokenizer = Pytok.on_pool(letters(), {:cluster, pool})
+
+    for _ <- 1..10 do
+      assert Pytok.truncate(tokenizer, "a b", max_tokens: 2) == {:ok, "a b"}
+
+      assert {:error, "text is not valid" <> _} =
+               Pytok.truncate(tokenizer, <<255>>, max_tokens: 2)
+    end
+
+    refute_received :refused
   end
 
   test "if all nodes refuse, one that has the operation gives the reason" do

@@ -5,11 +5,15 @@ defmodule Pytok.Call.Cluster do
   # It goes to the best node that `Pytok.Pool.Peers` knows of. If that one stalls, a copy goes to
   # another, and the first answer wins. If a node refuses it, the others are tried.
   #
+  # A node of another release may lack an operation, refuse an option as invalid, or ignore one, even
+  # in a tokenizer's definition. So it is asked only if no node of this release takes the request,
+  # and its error is not final. No list has to grow with a new operation or option.
+  #
   # Each copy is sent by a process of its own. A send on a full connection can block for a minute,
   # and the caller has a deadline to keep. Killing that process also withdraws the copy.
 
   alias Pytok.Call.{Exchange, Retry, WorkerError}
-  alias Pytok.Pool.{Directory, Peers}
+  alias Pytok.Pool.{Directory, Peers, ReleaseGroup}
   alias Pytok.Request
 
   @most_copies 3
@@ -34,16 +38,31 @@ defmodule Pytok.Call.Cluster do
   defp dispatch(call) do
     case {untried(call), call.refusals} do
       {[], []} -> await_pool(call)
-      {[], [{_router, refusal} | _]} -> {refusal, call}
+      {[], refusals} -> {refusals |> Enum.map(&elem(&1, 1)) |> Enum.min_by(&vagueness/1), call}
       {routers, _} -> call |> send_copy(Peers.best(routers)) |> await()
     end
   end
 
+  # If all nodes refuse, one that has understood the request gives the best reason.
+  defp vagueness({:refused, _reason}), do: 0
+
+  defp vagueness({:error, payload}) do
+    case WorkerError.cause(payload) do
+      "limit" -> 0
+      "protocol" -> 2
+      _maybe_an_unknown_option -> 1
+    end
+  end
+
   defp untried(call) do
-    for router <- Directory.routers(call.name),
-        not List.keymember?(call.refusals, router, 0),
-        not List.keymember?(call.copies, router, 1),
-        do: router
+    willing = Enum.reject(Directory.routers(call.name), &List.keymember?(call.refusals, &1, 0))
+    Enum.reject(preferred(call, willing), &List.keymember?(call.copies, &1, 1))
+  end
+
+  # Even a slow node of this release is waited for, as another's answer might lack an option.
+  defp preferred(call, routers) do
+    same_release = ReleaseGroup.routers(call.name)
+    with [] <- Enum.filter(routers, &(&1 in same_release)), do: routers
   end
 
   # A pool that was in use a moment ago may only be restarting, or the `:pg` scope may be.
@@ -113,13 +132,12 @@ defmodule Pytok.Call.Cluster do
   defp conclude(call, router, {:refused, _reason} = reply), do: refused(call, router, reply)
 
   # Nodes may have different limits and releases, and the result must not depend on which one came
-  # first. If all refuse, a node that has the operation gives the better reason, so it stays ahead.
+  # first.
   defp conclude(call, router, {:error, payload} = reply) do
-    case WorkerError.cause(payload) do
-      "limit" -> refused(call, router, reply)
-      "protocol" -> dispatch(%{call | refusals: call.refusals ++ [{router, reply}]})
-      _other -> {reply, call}
-    end
+    if WorkerError.cause(payload) in ~w(limit protocol) or
+         router not in ReleaseGroup.routers(call.name),
+       do: refused(call, router, reply),
+       else: {reply, call}
   end
 
   defp conclude(call, _router, unanswered) do

@@ -45,13 +45,14 @@ defmodule Pytok.Pool.Directory do
   end
 
   @doc "Lists the calling router for all nodes. Gives a monitor of the scope, which forgets it."
-  @spec join(atom()) :: {:ok, reference()} | :error
-  def join(name) do
+  @spec join(atom(), [term()]) :: {:ok, reference()} | :error
+  def join(name, more_groups \\ []) do
     monitor = Process.monitor(__MODULE__)
 
     try do
-      unless self() in :pg.get_local_members(__MODULE__, name),
-        do: :pg.join(__MODULE__, name, self())
+      for group <- more_groups ++ [name],
+          self() not in :pg.get_local_members(__MODULE__, group),
+          do: :pg.join(__MODULE__, group, self())
 
       {:ok, monitor}
     catch
@@ -104,7 +105,7 @@ defmodule Pytok.Pool.Directory do
   end
 
   @doc "The routers of the pools of this name on all connected nodes."
-  @spec routers(atom()) :: [pid()]
+  @spec routers(term()) :: [pid()]
   def routers(name), do: :pg.get_members(__MODULE__, name)
 
   defp now, do: :erlang.monotonic_time(:millisecond)

@@ -5,7 +5,7 @@ defmodule Pytok.Pool.Router do
 
   use GenServer
 
-  alias Pytok.Pool.{Directory, Loads, Peers, Preloads, Relay}
+  alias Pytok.Pool.{Directory, Loads, Peers, Preloads, Relay, ReleaseGroup}
 
   @join_again_after 20
 
@@ -50,7 +50,7 @@ defmodule Pytok.Pool.Router do
   def terminate(_reason, entry), do: Directory.mark_lost(entry)
 
   defp join(entry) do
-    with :error <- Directory.join(entry.config.name),
+    with :error <- Directory.join(entry.config.name, [ReleaseGroup.name(entry.config.name)]),
          do: Process.send_after(self(), :join, @join_again_after)
   end
 end
