@@ -172,6 +172,7 @@ def test_truncation_below_the_budget_warns_once(bert):
         ("```\n$$\n```\n# A\n<!--\n$$\n-->\n## B\n$$\nh\n$$\n", ["A", "B"]),
         ("$$ is its id.\n\n# A\nUse `$$`:\n$$\nh\n=\n$$\n", ["A"]),
         ("$$\n\n# A\n", ["A"]),
+        ("# Tides\n\n$$\nh\n=\n$$ where h is high.\n", ["Tides"]),
         ("# Ferry {#boats}\n", ["Ferry"]),
         ('# *A* ## {#a .b c="d e"}\nB {: .c}\n---\n### C{#c}\n#### D {-}\n', ["A", "B", "C", "D"]),
         (

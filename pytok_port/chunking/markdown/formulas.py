@@ -1,7 +1,7 @@
 """Hiding `$$` formulas from the parser, which would read their lines as Markdown.
 
 A formula that has its lines to itself becomes a rule of the same length, as a rule is one block in
-any list or quote. One that opens in the middle of a line becomes a word.
+any list or quote. One that shares a line with other text becomes a word.
 
     "$$\nh\n=\n$$"  ->  "_________"        "So $$\nh\n$$"  ->  "So xxxxxxx"
 """
@@ -65,12 +65,14 @@ def _formula_at(text: bytes, opening: re.Match[bytes]) -> tuple[int, int, bool] 
         start, closing = marks
     else:
         return None
-    rest = _REST_OF_LINE.match(text, closing + 2) if closing >= 0 else None
     is_block = start == line_start and bool(_IS_NESTING.fullmatch(opening["margin"]))
-    if rest is None or (closing < line_stop and not is_block):
+    rest = _REST_OF_LINE.match(text, closing + 2)
+    if closing < 0 or (closing < line_stop and not (is_block and rest)):
         return None
     # Dollars beside other text may be a price or a shell's variable, and a blank line ends a quote.
     is_bare = is_block and opening["line"].rstrip() == b"$$" and b">" not in opening["margin"]
-    if not is_bare and _BLANK_LINE.search(text, start, closing):
+    if not (is_bare and rest) and _BLANK_LINE.search(text, start, closing):
         return None
-    return start, rest.end(), is_block
+    if rest:
+        return start, rest.end(), is_block
+    return (start, closing + 2, False) if is_bare else None
