@@ -1,6 +1,7 @@
 """The patterns that are split by masks give what backtracking does."""
 
 import random
+from itertools import chain, pairwise
 
 import pytest
 
@@ -35,8 +36,22 @@ PUBLISHED = sorted(
     {encoding.pattern for encoding in ENCODINGS.values()}
     | {source for rules in gguf_pre_tokenizers.RULES.values() for source in rules.patterns}
 )
-# A pattern for words has this, which leaves a word the last of the blanks before it.
-OF_WORDS = [source for source in PUBLISHED if r"\s+(?!\S)" in source]
+# A pattern for words cuts this sample in one of these ways.
+SAMPLE = "a-b two        three.\n\n\n4"
+ENDS = [[".\n\n\n"], [".", "\n\n\n"], [".", "\n\n", "\n"]]
+SHAPES = [
+    ["a", *middle, " two", " " * 7, " three", *end, "4"]
+    for middle in (["-b"], "-b")
+    for end in ENDS
+]
+
+
+def pieces_of(source):
+    bounds = sorted({0, len(SAMPLE), *chain(*from_regex(source).spans(SAMPLE))})
+    return [SAMPLE[start:stop] for start, stop in pairwise(bounds)]
+
+
+OF_WORDS = [s for s in PUBLISHED if pieces_of(s) in SHAPES]
 
 
 def assert_splits_as_backtracking_does(source, texts, behavior="Isolated"):

@@ -107,8 +107,8 @@ _UNSURE_PAIRS = {
     *((symbol, Role.MARK) for symbol in _SYMBOLS),
     *((letter, Role.ENDING) for letter in _LETTERS),
 }
-# Masks are of no use unless these are sure. They get their roles first, as earlier classes win.
-_NEEDED = string.ascii_letters + " \n."
+# These characters must have their natural roles, which the roles of all the others then go by.
+_ANCHORS = {"a": Role.LETTER, " ": Role.SPACE, "\n": Role.NEWLINE, ".": Role.SYMBOL}
 _MOST_DIGITS = 8
 
 # Both automata's states, whether their last matches end at the same place, and the last role.
@@ -183,13 +183,11 @@ def _guessed_options(automaton: Automaton) -> Options:
 def derive(automaton: Automaton) -> Rules | None:
     """The rules with which the masks give this automaton's matches, if there are useful ones."""
     options = _guessed_options(automaton)
-    if (model := _model_automaton(options)) is None:
+    model = _model_automaton(options) if _match_length(automaton, "ab.") == 2 else None
+    if model is None:
         return None
-    proof, class_of, count = (
-        _Proof(automaton, model),
-        automaton.class_of,
-        len(automaton.moves[0]) - 1,
-    )
+    proof, class_of = _Proof(automaton, model), automaton.class_of
+    count = len(automaton.moves[0]) - 1
 
     def role_of(kind: int, *, is_wide: bool) -> Role:
         for role, stand_in in _STAND_INS[is_wide].items():
@@ -200,11 +198,14 @@ def derive(automaton: Automaton) -> Rules | None:
         return Role.UNSURE
 
     ascii_roles, wide_roles = [Role.UNSURE] * count, [Role.UNSURE] * count
-    needed = [class_of[ord(char)] for char in _NEEDED]
-    for kind in dict.fromkeys([*needed, *class_of[:0x80]]):
-        ascii_roles[kind] = role_of(kind, is_wide=False)
-        if ascii_roles[kind] == Role.UNSURE and kind in needed:
+    for char, role in _ANCHORS.items():
+        if not proof.admits(kind := class_of[ord(char)], _STAND_INS[False][role], role):
             return None
+        ascii_roles[kind] = role
+    # Of two classes that can't both have their roles, the first wins, so letters go first.
+    for kind in dict.fromkeys(class_of[c] for c in (*string.ascii_letters.encode(), *range(0x80))):
+        if ascii_roles[kind] == Role.UNSURE:
+            ascii_roles[kind] = role_of(kind, is_wide=False)
     for kind in range(count):
         if class_of.find(kind, 0x80) >= 0:
             wide_roles[kind] = role_of(kind, is_wide=True)
