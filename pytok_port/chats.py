@@ -11,7 +11,7 @@ from pytok_port.chat.history.slots import Edit
 from pytok_port.chat.request import ChatOptions, simpler
 from pytok_port.components.definition import refuse
 from pytok_port.encoding import Encoding, from_packed
-from pytok_port.engine.abridging import MARKER
+from pytok_port.engine.calls.abridging import MARKER
 from pytok_port.replies import Event, Piece, Reply, ReplyOptions, ReplyParser
 from pytok_port.tokenizer import Tokenizer
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from pytok_port._lazy import cached_property
 from pytok_port.components.truncation import check_stride, count_windows, windows
 from pytok_port.engine import footprint
 from pytok_port.engine.layout import Gap, PackedStretch
@@ -17,7 +18,6 @@ from pytok_port.engine.stretches import (
     cut_out,
 )
 from pytok_port.errors import TokenizerError
-from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 from pytok_port.text.packed_tokens import Run
 

@@ -13,14 +13,16 @@ from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, r
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import read_model
 from pytok_port.encoding import Encoding, from_packed, pad_all
-from pytok_port.engine import Engine, abridging, arrays, footprint, parallel, token_bytes
-from pytok_port.engine import words as split_text
+from pytok_port.engine import Engine, footprint
+from pytok_port.engine.calls import abridging, arrays, parallel, token_bytes
+from pytok_port.engine.calls import words as split_text
 from pytok_port.engine.config import Config, Side
 from pytok_port.engine.fields import COMPONENT_READERS, field_definition, read_component
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import loading, mistakes, model_files, saving, tiktoken, tokenizer_json
+from pytok_port.formats import loading, mistakes, model_files, tiktoken, tokenizer_json
+from pytok_port.formats.folder import saving
 from pytok_port.limits import DEFAULT_LIMITS, Limits
 from pytok_port.sources import hub
 from pytok_port.sources.file import PathLike, Source, write_atomically

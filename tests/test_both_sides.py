@@ -11,7 +11,7 @@ import pytest
 
 from pytok_port import LimitError, Limits, Tokenizer, TokenizerError
 from pytok_port.formats.loading import kind_of
-from pytok_port.formats.tiktoken_encodings import ENCODINGS, infer_encoding
+from pytok_port.formats.tiktoken.encodings import ENCODINGS, infer_encoding
 from pytok_port.sources import policy
 
 CASES = json.loads(Path(__file__).with_name("both_sides.json").read_text())

@@ -4,7 +4,7 @@ import pytest
 from chat_templates import call, say, tokenizer_with
 
 from pytok_port import Chat, TokenizerError
-from pytok_port.formats.tiktoken_encodings import ENCODINGS
+from pytok_port.formats.tiktoken.encodings import ENCODINGS
 
 SYSTEM, QUESTION = say("system", "Be brief."), say("user", "Hi")
 IMAGE = {"type": "image_url", "image_url": {"url": "data:" + "A" * 999}}

@@ -8,7 +8,7 @@ from gguf_files import BYTE, CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED, byt
 from pytok_port import LimitError, Limits, Tokenizer, TokenizerError, formats, kernels
 from pytok_port.engine.config import Config
 from pytok_port.errors import IncompleteError
-from pytok_port.formats.gguf_pre_tokenizers import RULES
+from pytok_port.formats.gguf.pre_tokenizers import RULES
 from pytok_port.formats.tiktoken import Options
 from pytok_port.limits import DEFAULT_LIMITS
 from pytok_port.sources.file import Source

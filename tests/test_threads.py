@@ -13,7 +13,7 @@ import pytest
 from test_random_pipelines import build
 
 from pytok_port import LimitError, Limits, Tokenizer, TokenizerError, kernels
-from pytok_port.engine import parallel
+from pytok_port.engine.calls import parallel
 from pytok_port.patterns.pattern import Pattern
 
 needs_kernels = pytest.mark.skipif(not kernels.ENABLED, reason="the kernels are not in use")

@@ -15,8 +15,8 @@ from test_formats import WAYS_TO_SAVE, write
 from tiktoken_ext import openai_public
 
 from pytok_port import Tokenizer, TokenizerError
-from pytok_port.formats.tiktoken_encodings import ENCODINGS, RankFile
-from pytok_port.formats.tiktoken_pattern import translate
+from pytok_port.formats.tiktoken.encodings import ENCODINGS, RankFile
+from pytok_port.formats.tiktoken.pattern import translate
 from pytok_port.patterns.pattern import from_regex
 from pytok_port.text.byte_alphabet import unspell
 

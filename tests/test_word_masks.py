@@ -6,8 +6,8 @@ from itertools import chain, pairwise
 import pytest
 
 from pytok_port import Tokenizer, kernels
-from pytok_port.formats import gguf_pre_tokenizers
-from pytok_port.formats.tiktoken_encodings import ENCODINGS
+from pytok_port.formats.gguf import pre_tokenizers as gguf_pre_tokenizers
+from pytok_port.formats.tiktoken.encodings import ENCODINGS
 from pytok_port.patterns.pattern import from_regex
 from pytok_port.patterns.word_rules import Role
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from pytok_port._lazy import cached_property
 from pytok_port.errors import TokenizerError
 from pytok_port.formats.model_files import read_vocab_json
-from pytok_port.lazy import cached_property
 from pytok_port.limits import DEFAULT_LIMITS, Limits
 from pytok_port.sources.file import PathLike, Source
 

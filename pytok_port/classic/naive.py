@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
+from pytok_port._lazy import cached_property
 from pytok_port.components.definition import Fields
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import tokenizer_json
-from pytok_port.lazy import cached_property
 from pytok_port.limits import DEFAULT_LIMITS, Limits
 from pytok_port.sources.file import PathLike, Source, write_atomically
 from pytok_port.text.utf8 import Text, pack_ids

@@ -6,8 +6,8 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from pytok_port._lazy import cached_property
 from pytok_port.cli.reading import BLOCK_BYTES
-from pytok_port.lazy import cached_property
 from pytok_port.streams import EncodeStream
 from pytok_port.tokenizer import Tokenizer
 

@@ -10,11 +10,11 @@ from types import NoneType
 from typing import Any, NamedTuple
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.definition import U32_MAX, Definition, Fields, checked, refuse
 from pytok_port.components.guard import Guard
 from pytok_port.components.models.vocabulary import END, Vocabulary
 from pytok_port.components.normalizers import Normalizer
-from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits, check_limit
 from pytok_port.text.aligned import Aligned
 from pytok_port.unicode import tables

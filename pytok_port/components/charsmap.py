@@ -10,8 +10,8 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from pytok_port._lazy import cached_property
 from pytok_port.errors import TokenizerError
-from pytok_port.lazy import cached_property
 from pytok_port.text.utf8 import char_start, char_width
 from pytok_port.unicode import graphemes
 from pytok_port.unicode.forms import Edit

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.definition import refuse
 from pytok_port.components.models.vocabulary import END
 from pytok_port.components.offset_trimming import trim
@@ -20,7 +21,6 @@ from pytok_port.engine.layout import Layouts, PackedStretch, Window
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.engine.plain_encoder import PlainEncoder
 from pytok_port.errors import SpecialTokenError, TokenizerError
-from pytok_port.lazy import cached_property
 from pytok_port.limits import DEFAULT_LIMITS, Limits, check_limit
 from pytok_port.text.packed_tokens import Run
 from pytok_port.text.utf8 import Text, to_utf8

@@ -7,10 +7,10 @@ from itertools import chain
 from typing import Any, Literal, TypeVar
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.guard import Guard
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import SpecialTokenError
-from pytok_port.lazy import cached_property
 from pytok_port.text.packed_tokens import Run
 
 T = TypeVar("T")

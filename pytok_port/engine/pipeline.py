@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.added_tokens import AddedToken, AddedTokens, Finder
 from pytok_port.components.decoders import Decoder
 from pytok_port.components.models.base import Model
@@ -13,12 +14,11 @@ from pytok_port.components.normalizers import Normalizer
 from pytok_port.components.piece_decoder import PieceDecoder
 from pytok_port.components.pre_tokenizer_steps import Spelling, Step
 from pytok_port.components.pre_tokenizers import PreTokenizer
-from pytok_port.engine.detokenizer import Detokenizer
-from pytok_port.engine.margins import margins_of
-from pytok_port.engine.piece_detokenizer import PieceDetokenizer
+from pytok_port.engine.decoding.detokenizer import Detokenizer
+from pytok_port.engine.decoding.margins import margins_of
+from pytok_port.engine.decoding.piece_detokenizer import PieceDetokenizer
 from pytok_port.engine.plain_encoder import PlainEncoder
 from pytok_port.engine.unmarking import KernelSteps, kernel_steps, steps_that_leave_spaces
-from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 
 T = TypeVar("T")

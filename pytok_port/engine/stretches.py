@@ -7,10 +7,10 @@ from itertools import accumulate
 from math import prod
 from typing import Any
 
+from pytok_port._lazy import cached_property
 from pytok_port.components.post_processors import Label
 from pytok_port.components.truncation import count_windows, windows
 from pytok_port.engine.layout import Window
-from pytok_port.lazy import cached_property
 from pytok_port.text.packed_tokens import NO_WORD, Run
 
 Span = tuple[int, int]

@@ -4,8 +4,9 @@ from pathlib import PurePath
 
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import gguf, sentencepiece, tekken, tiktoken, tokenizer_json
+from pytok_port.formats import gguf, sentencepiece, tiktoken, tokenizer_json
 from pytok_port.formats.detection import format_of
+from pytok_port.formats.tiktoken import tekken
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 

@@ -11,7 +11,7 @@ from pytok_port.engine.fields import read_component
 from pytok_port.errors import IncompleteError, NotFoundError, TokenizerError
 from pytok_port.formats import folder as folder_format
 from pytok_port.formats import tiktoken
-from pytok_port.formats.tiktoken_encodings import infer_encoding
+from pytok_port.formats.tiktoken.encodings import infer_encoding
 from pytok_port.limits import DEFAULT_LIMITS, Limits
 from pytok_port.sources import names
 from pytok_port.sources.disk import DiskFolder

@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.errors import TokenizerError
-from pytok_port.lazy import cached_property
 from pytok_port.patterns import word_rules
 from pytok_port.patterns.automaton import Automaton, build_automaton
 from pytok_port.patterns.syntax import parse

@@ -19,11 +19,11 @@ from pytok_port.components.definition import Definition
 from pytok_port.components.models import Model, read_model, write_model
 from pytok_port.components.models.unigram import Unigram
 from pytok_port.engine import Engine
+from pytok_port.engine.calls.rows import Rows
 from pytok_port.engine.config import Config
 from pytok_port.engine.fields import read_component
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.engine.layout import PackedStretch
-from pytok_port.engine.rows import Rows
 from pytok_port.errors import TokenizerError
 from pytok_port.port import memory
 from pytok_port.port.cache import Cache
@@ -36,9 +36,9 @@ if TYPE_CHECKING:
     from pytok_port.chat.replies.planning import Replies
     from pytok_port.chunking import Format, Span
     from pytok_port.classic.naive import NaiveTokenizer
+    from pytok_port.engine.calls.truncating import Keep
     from pytok_port.engine.streaming import Advance
-    from pytok_port.engine.truncating import Keep
-    from pytok_port.formats.saving import Plan
+    from pytok_port.formats.folder.saving import Plan
     from pytok_port.port.sent_folder import Files, Lists
     from pytok_port.sources.file import Source
 
@@ -123,7 +123,7 @@ class Operations:
         add_special: bool,
         special_tokens: SpecialTokens = "match",
     ) -> list[list[PackedStretch]]:
-        from pytok_port.engine import words
+        from pytok_port.engine.calls import words
 
         return words.encode_batch(self._engine(key).guarding(special_tokens), inputs, add_special)
 
@@ -137,7 +137,7 @@ class Operations:
         add_special: bool,
         special_tokens: SpecialTokens = "match",
     ) -> bytes | None:
-        from pytok_port.engine import truncating
+        from pytok_port.engine.calls import truncating
 
         return truncating.fit(
             self._engine(key), sample, left_out, max_tokens, keep, add_special, special_tokens
@@ -154,7 +154,7 @@ class Operations:
         add_special: bool,
         special_tokens: SpecialTokens = "match",
     ) -> bytes | None:
-        from pytok_port.engine import abridging
+        from pytok_port.engine.calls import abridging
 
         chosen = abridging.MARKER if marker is None else marker
         return abridging.fit(
@@ -162,7 +162,7 @@ class Operations:
         )
 
     def token_bytes(self, key: bytes, ids: bytes) -> list[bytes | None]:
-        from pytok_port.engine import token_bytes
+        from pytok_port.engine.calls import token_bytes
 
         return token_bytes.of_ids(self._engine(key), ids)
 
@@ -424,7 +424,7 @@ class Operations:
     def save_folder(
         self, key: bytes, config: Definition, generation_config: str | None = None
     ) -> Plan:
-        from pytok_port.formats import saving
+        from pytok_port.formats.folder import saving
 
         whole = Config(**config, generation_config=generation_config)
         return saving.plan(replace(self._engine(key), config=whole))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pytok_port.formats.tokenizer_config import GENERATION_CONFIG
+from pytok_port.formats.folder.tokenizer_config import GENERATION_CONFIG
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 from pytok_port.sources.folder import LazyFolder

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
 
-from pytok_port.lazy import cached_property
+from pytok_port._lazy import cached_property
 from pytok_port.unicode import tables
 from pytok_port.unicode.charset import CharSet, lookup_table
 

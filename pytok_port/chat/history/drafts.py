@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pytok_port.chat.history import shapes, slots, visible
 from pytok_port.chat.history.slots import Edit, Slot
 from pytok_port.chat.request import Message
-from pytok_port.engine import Engine, abridging
+from pytok_port.engine import Engine
+from pytok_port.engine.calls import abridging
 
 # About what a template writes around a message or a call.
 _OVERHEAD = 5

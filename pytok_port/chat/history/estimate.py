@@ -13,7 +13,7 @@ from pytok_port.chat.request import Message, Request
 from pytok_port.engine import Engine
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.errors import SpecialTokenError
-from pytok_port.formats.tiktoken_encodings import ENCODINGS
+from pytok_port.formats.tiktoken.encodings import ENCODINGS
 
 # A text to count, or a number of tokens.
 _Cost = str | int

@@ -16,7 +16,7 @@ from pytok_port.chat.history.drafts import Draft, Drafter
 from pytok_port.chat.history.shortening import Shortener
 from pytok_port.chat.loss import Loss
 from pytok_port.components.definition import checked, refuse
-from pytok_port.engine.abridging import MARKER
+from pytok_port.engine.calls.abridging import MARKER
 from pytok_port.errors import TemplateRefusedError, TooLongError
 
 # A template that refuses this many lengths in a row is taken to refuse all longer ones.

@@ -21,7 +21,7 @@ from pytok_port.chat.replies.reading.cursor import Cursor
 from pytok_port.chat.replies.reading.grammar import Grammar
 from pytok_port.chat.replies.reading.scanner import Place, Scanner
 from pytok_port.chat.replies.reading.symbols import SYMBOL
-from pytok_port.engine import token_bytes
+from pytok_port.engine.calls import token_bytes
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import TokenizerError
 

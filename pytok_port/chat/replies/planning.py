@@ -21,8 +21,8 @@ from pytok_port.components.definition import at_path, refuse
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config
 from pytok_port.errors import TemplateError
-from pytok_port.formats.config_file import ConfigFile
-from pytok_port.formats.tokenizer_config import GENERATION_CONFIG
+from pytok_port.formats.folder.config_file import ConfigFile
+from pytok_port.formats.folder.tokenizer_config import GENERATION_CONFIG
 from pytok_port.sources.file import Source
 from pytok_port.text.utf8 import checked_str
 

@@ -8,10 +8,10 @@ from functools import partial
 from typing import ClassVar, Self
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.definition import Component, Definition, Fields
 from pytok_port.components.models.vocabulary import Packed, Vocabulary
 from pytok_port.errors import TokenizerError
-from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 from pytok_port.unicode.charset import CharSet
 

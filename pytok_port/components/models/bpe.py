@@ -10,11 +10,11 @@ from itertools import accumulate, chain
 from typing import Any, Self, cast
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.definition import Definition, Fields, checked, refuse
 from pytok_port.components.models.base import MARKER, Model, Tally, Token
 from pytok_port.components.models.vocabulary import Packed, Vocabulary
 from pytok_port.errors import TokenizerError
-from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 from pytok_port.text.byte_alphabet import ALPHABET
 

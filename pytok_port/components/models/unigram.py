@@ -5,10 +5,10 @@ from array import array
 from itertools import accumulate
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.definition import Definition, Fields, checked, refuse
 from pytok_port.components.models.base import MARKER, Model, Tally, Token
 from pytok_port.components.models.vocabulary import Packed, Vocabulary
-from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits
 
 UNKNOWN_PENALTY = 10.0

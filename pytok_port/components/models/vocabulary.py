@@ -4,9 +4,9 @@ from array import array
 from collections.abc import Collection, Iterable
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.definition import checked
 from pytok_port.errors import TokenizerError
-from pytok_port.lazy import cached_property
 from pytok_port.limits import Limits, check_limit
 from pytok_port.table_cache import UNSHARED, Tables
 

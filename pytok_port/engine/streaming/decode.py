@@ -13,7 +13,7 @@ from array import array
 
 import msgpack
 
-from pytok_port.engine.detokenizer import Detokenizer
+from pytok_port.engine.decoding.detokenizer import Detokenizer
 from pytok_port.engine.streaming import HEADER_SIZE, Advance, back_off
 from pytok_port.engine.streaming.incremental import IncrementalDecoder
 

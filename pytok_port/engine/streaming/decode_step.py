@@ -6,7 +6,7 @@ tokenizers does, each step gives what its id adds to the text as it would be if 
 
 import msgpack
 
-from pytok_port.engine.detokenizer import Detokenizer
+from pytok_port.engine.decoding.detokenizer import Detokenizer
 from pytok_port.engine.streaming.incremental import IncrementalDecoder, shared_length
 
 

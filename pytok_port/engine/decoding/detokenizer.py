@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from itertools import takewhile
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components import decoders
 from pytok_port.components.added_tokens import AddedToken, AddedTokens
 from pytok_port.components.models.vocabulary import Vocabulary
-from pytok_port.lazy import cached_property
 from pytok_port.text.byte_alphabet import ALPHABET, spell, unspell
 
 Margins = Callable[[AddedToken], tuple[str, str]]

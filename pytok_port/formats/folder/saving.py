@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pytok_port.engine import Engine
 from pytok_port.formats import folder as folder_format
-from pytok_port.formats.tokenizer_config import TEMPLATE_FOLDER
+from pytok_port.formats.folder.tokenizer_config import TEMPLATE_FOLDER
 from pytok_port.sources.file import PathLike, replace_file
 
 

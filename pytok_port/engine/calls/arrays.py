@@ -10,8 +10,8 @@ from typing import Any, Literal
 from pytok_port.components.definition import refuse
 from pytok_port.components.truncation import Truncation
 from pytok_port.engine import Engine, footprint
+from pytok_port.engine.calls.rows import Row, Rows
 from pytok_port.engine.config import Side
-from pytok_port.engine.rows import Row, Rows
 from pytok_port.errors import TokenizerError, TooLongError
 from pytok_port.limits import check_limit
 from pytok_port.text.utf8 import Text, checked_str

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import tokenizer_json
-from pytok_port.formats.pieces import Kind, Options, Piece, document_of
+from pytok_port.formats.sentencepiece.pieces import Kind, Options, Piece, document_of
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 
@@ -17,7 +17,7 @@ _SPACE_OPTIONS = ("add_dummy_prefix", "remove_extra_whitespaces", "escape_whites
 
 def read(source: Source, limits: Limits) -> Engine:
     # protobuf takes longer to import than a worker does to start.
-    from pytok_port.formats.sentencepiece_proto import parse  # noqa: PLC0415
+    from pytok_port.formats.sentencepiece.proto import parse  # noqa: PLC0415
 
     source.refuse_impostors()
     proto = parse(source.data)

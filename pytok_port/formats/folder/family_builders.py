@@ -18,9 +18,9 @@ from pytok_port.engine.fields import read_component
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import floats, model_files, sentencepiece
-from pytok_port.formats.config_tokens import read_special_token
-from pytok_port.formats.families import family_of
-from pytok_port.formats.tokenizer_config import TokenizerConfig
+from pytok_port.formats.folder.config_tokens import read_special_token
+from pytok_port.formats.folder.families import family_of
+from pytok_port.formats.folder.tokenizer_config import TokenizerConfig
 from pytok_port.formats.tokenizer_json import build
 from pytok_port.limits import Limits, check_limit
 from pytok_port.sources.file import Source

@@ -8,9 +8,9 @@ from pytok_port.engine import Engine
 from pytok_port.engine.config import Config
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import tokenizer_json
-from pytok_port.formats.gguf_metadata import Metadata
-from pytok_port.formats.gguf_models import FAMILIES, Built, Family
-from pytok_port.formats.gguf_vocabulary import PREFIX, Tokens
+from pytok_port.formats.gguf.metadata import Metadata
+from pytok_port.formats.gguf.models import FAMILIES, Built, Family
+from pytok_port.formats.gguf.vocabulary import PREFIX, Tokens
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 

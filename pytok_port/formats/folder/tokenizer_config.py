@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pytok_port.components.definition import Definition, checked, refuse
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config, Side
-from pytok_port.formats import model_config
-from pytok_port.formats.config_file import ConfigFile
-from pytok_port.formats.config_tokens import ConfigTokens
-from pytok_port.formats.families import family_of
+from pytok_port.formats.folder import model_config
+from pytok_port.formats.folder.config_file import ConfigFile
+from pytok_port.formats.folder.config_tokens import ConfigTokens
+from pytok_port.formats.folder.families import family_of
 from pytok_port.formats.tokenizer_json import dumps
 from pytok_port.sources.file import Source
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from pytok_port.components.definition import Definition
 from pytok_port.components.models.base import MARKER
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import pieces
-from pytok_port.formats.gguf_metadata import Metadata
-from pytok_port.formats.gguf_pre_tokenizers import rules_of
-from pytok_port.formats.gguf_vocabulary import PREFIX, Tokens, per_token
-from pytok_port.formats.pieces import Kind
+from pytok_port.formats.gguf.metadata import Metadata
+from pytok_port.formats.gguf.pre_tokenizers import rules_of
+from pytok_port.formats.gguf.vocabulary import PREFIX, Tokens, per_token
+from pytok_port.formats.sentencepiece import pieces
+from pytok_port.formats.sentencepiece.pieces import Kind
 from pytok_port.text.byte_alphabet import spell
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}

@@ -8,8 +8,9 @@ from pytok_port.components.post_processors import framing_template
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import tiktoken_pattern, tokenizer_json
+from pytok_port.formats import tokenizer_json
 from pytok_port.formats.merges import merges_of
+from pytok_port.formats.tiktoken import pattern as tiktoken_pattern
 from pytok_port.limits import Limits, check_limit
 from pytok_port.sources.file import Source
 from pytok_port.text.byte_alphabet import ALPHABET, spell

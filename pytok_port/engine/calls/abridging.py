@@ -14,7 +14,8 @@ room shrinks by that much.
 from typing import AnyStr, Literal
 
 from pytok_port.components.definition import refuse
-from pytok_port.engine import Engine, truncating
+from pytok_port.engine import Engine
+from pytok_port.engine.calls import truncating
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.errors import TooLongError
 from pytok_port.text.utf8 import Text, to_utf8

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pytok_port.components.definition import Definition
 from pytok_port.engine import Engine
 from pytok_port.engine.fields import field_definition, read_component
-from pytok_port.formats.gguf_pre_tokenizers import TEKKEN_PATTERN
-from pytok_port.formats.tokenizer_config import TokenizerConfig
+from pytok_port.formats.folder.tokenizer_config import TokenizerConfig
+from pytok_port.formats.gguf.pre_tokenizers import TEKKEN_PATTERN
 
 _MODEL_TYPES = (None, "mistral", "mistral3", "ministral", "pixtral", "voxtral")
 # Mistral's SentencePiece vocabularies are smaller than this, and have no pattern.

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from pytok_port.components.definition import Definition
 from pytok_port.errors import TokenizerError
-from pytok_port.formats.gguf_metadata import TOKENS, Metadata
-from pytok_port.formats.pieces import Kind
+from pytok_port.formats.gguf.metadata import TOKENS, Metadata
+from pytok_port.formats.sentencepiece.pieces import Kind
 
 T = TypeVar("T")
 

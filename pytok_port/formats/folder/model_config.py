@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from pytok_port.components.definition import Definition
 from pytok_port.errors import TokenizerError
-from pytok_port.formats.config_file import ConfigFile
-from pytok_port.formats.families import family_of
+from pytok_port.formats.folder.config_file import ConfigFile
+from pytok_port.formats.folder.families import family_of
 from pytok_port.sources.file import Source
 
 # These models number their positions from the pad token's id plus one, so 514 of them hold 512

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from pytok_port.components.definition import at_path, checked
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import tiktoken_pattern, tokenizer_json
+from pytok_port.formats import tokenizer_json
 from pytok_port.formats.merges import merges_of
-from pytok_port.formats.tiktoken_encodings import ENCODINGS, NamedEncoding, RankFile, infer_encoding
+from pytok_port.formats.tiktoken import pattern as tiktoken_pattern
+from pytok_port.formats.tiktoken.encodings import ENCODINGS, NamedEncoding, RankFile, infer_encoding
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 from pytok_port.text.byte_alphabet import spell

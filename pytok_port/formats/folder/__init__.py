@@ -13,18 +13,13 @@ from pytok_port.components.models.base import MARKER
 from pytok_port.engine import Engine
 from pytok_port.engine.config import Config, Side
 from pytok_port.errors import NotFoundError, TokenizerError
-from pytok_port.formats import (
-    mistral_pattern,
-    model_config,
-    tiktoken,
-    tokenizer_config,
-    tokenizer_json,
-)
-from pytok_port.formats.config_tokens import read_special_token
+from pytok_port.formats import tiktoken, tokenizer_json
 from pytok_port.formats.detection import format_of
-from pytok_port.formats.families import family_of
-from pytok_port.formats.family_builders import BUILDERS, Materials
-from pytok_port.formats.tokenizer_config import TokenizerConfig
+from pytok_port.formats.folder import mistral_pattern, model_config, tokenizer_config
+from pytok_port.formats.folder.config_tokens import read_special_token
+from pytok_port.formats.folder.families import family_of
+from pytok_port.formats.folder.family_builders import BUILDERS, Materials
+from pytok_port.formats.folder.tokenizer_config import TokenizerConfig
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 from pytok_port.sources.folder import Folder

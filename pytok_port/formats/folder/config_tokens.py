@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pytok_port.components.added_tokens import AddedToken
 from pytok_port.components.definition import checked, refuse
 from pytok_port.engine.pipeline import Pipeline
-from pytok_port.formats.config_file import ConfigFile
+from pytok_port.formats.folder.config_file import ConfigFile
 from pytok_port.limits import Limits
 
 # Tokens that the vocabulary lacks get their ids in this order, and a model's own come after.

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from functools import partial
 
 from pytok_port import kernels
+from pytok_port._lazy import cached_property
 from pytok_port.components.added_tokens import AddedTokens
 from pytok_port.components.decoders import Rule
 from pytok_port.components.models.base import MARKER
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.components.piece_decoder import PieceDecoder, text_of
-from pytok_port.engine.detokenizer import Detokenizer, Margins
-from pytok_port.lazy import cached_property
+from pytok_port.engine.decoding.detokenizer import Detokenizer, Margins
 
 
 class PieceDetokenizer(Detokenizer):

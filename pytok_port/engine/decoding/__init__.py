@@ -1,0 +1,1 @@
+"""From ids to text, in one call. `engine.streaming` does it piece by piece."""
