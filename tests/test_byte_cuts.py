@@ -8,7 +8,7 @@ import tokenizers
 
 from pytok_port import Tokenizer, kernels
 from pytok_port.cli.parity import differences
-from pytok_port.text.byte_alphabet import ALPHABET, spell
+from pytok_port.text.byte_alphabet import ALPHABET, to_byte_chars
 
 pytestmark = pytest.mark.skipif(not kernels.ENABLED, reason="the kernels are not in use")
 
@@ -25,17 +25,17 @@ BYTE_LEVEL = {
 def random_model(rng):
     """Tokens start and end anywhere in a character, and no merges lead to some of them."""
     tokens, merges = dict.fromkeys(ALPHABET), []
-    sample = list(spell("".join(rng.choices(CHARS, k=60)).encode()))
+    sample = list(to_byte_chars("".join(rng.choices(CHARS, k=60)).encode()))
     for _ in range(rng.randrange(30)):
         at = rng.randrange(len(sample) - 1)
         merges.append(sample[at : at + 2])
         sample[at : at + 2] = ["".join(merges[-1])]
         tokens[sample[at]] = None
     for _ in range(rng.randrange(3)):
-        tokens[spell("".join(rng.choices(CHARS, k=rng.randint(1, 3))).encode())] = None
+        tokens[to_byte_chars("".join(rng.choices(CHARS, k=rng.randint(1, 3))).encode())] = None
     if rng.random() < 0.1:
-        tokens.pop(spell(b"\x80"))
-        merges = [pair for pair in merges if spell(b"\x80") not in pair]
+        tokens.pop(to_byte_chars(b"\x80"))
+        merges = [pair for pair in merges if to_byte_chars(b"\x80") not in pair]
     vocab = {token: number for number, token in enumerate(tokens)}
     return {"type": "BPE", "vocab": vocab, "merges": merges, "ignore_merges": rng.random() < 0.5}
 

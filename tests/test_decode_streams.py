@@ -8,7 +8,7 @@ import tokenizers
 
 from pytok_port import DecodeStream, Tokenizer
 from pytok_port.engine.streaming import decode_step
-from pytok_port.text.byte_alphabet import spell
+from pytok_port.text.byte_alphabet import to_byte_chars
 
 BAD = "\ufffd"
 UNKNOWN_ID = 99_999
@@ -18,7 +18,13 @@ MARKERS = {
     "BPEDecoder": ["</w>", "a</w>", "</w>a", "</w></w>", "</", "w>", "aaa"],
     "Metaspace": ["▁", "▁a", "▁▁", "a▁b"],
     "ByteFallback": [*(f"<0x{byte:02X}>" for byte in BYTES), "<0x", "61>", BAD],
-    "ByteLevel": [*spell(BYTES), spell(b"a\xe2"), spell(b"\x96\x81\xe2"), "▁", BAD],
+    "ByteLevel": [
+        *to_byte_chars(BYTES),
+        to_byte_chars(b"a\xe2"),
+        to_byte_chars(b"\x96\x81\xe2"),
+        "▁",
+        BAD,
+    ],
     "CTC": ["<pad>", "|", "a<pad>", "<pa", "d>", " ", "'", " n't", "."],
     "Replace": ["ab", "aa", "ba", " ", "  ", "\n", "▁"],
     "Strip": [" ", "  ", " a", "a ", "aa"],
@@ -146,7 +152,7 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 def well_formed_tokens(rng, steps):
     if BYTE_LEVEL in steps:
-        text = spell("".join(rng.choices(CHARS, k=20)).encode())
+        text = to_byte_chars("".join(rng.choices(CHARS, k=20)).encode())
         cuts = sorted(rng.sample(range(1, len(text)), len(text) // 2))
         return [text[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
     if FALLBACK in steps:
@@ -189,8 +195,8 @@ def test_steps_are_those_of_the_reference_for_well_formed_ids(steps):
         (MISTRAL, ["<0xFF>", "<0xE2>", "<0x96>", "<0x81>"], [BAD, "", "", "▁"]),
         (MISTRAL, ["<0xE2>", "<0x96>", "<0x61>"], ["", "", f"{BAD}{BAD}a"]),
         (MISTRAL, ["<0xED>", "<0xA0>", BAD], ["", BAD * 2, BAD]),
-        ([BYTE_LEVEL], list(spell(b"\xa0\xe2\xe2\x96\x81")), [BAD, "", BAD, "", "▁"]),
-        ([BYTE_LEVEL], list(spell(b"\xed\xa0\xef\xbf\xbd")), ["", BAD * 2, "", "", BAD]),
+        ([BYTE_LEVEL], list(to_byte_chars(b"\xa0\xe2\xe2\x96\x81")), [BAD, "", BAD, "", "▁"]),
+        ([BYTE_LEVEL], list(to_byte_chars(b"\xed\xa0\xef\xbf\xbd")), ["", BAD * 2, "", "", BAD]),
         ([FUSE, replace("X", String="ab")], ["a", "b", "b"], ["a", "X", "b"]),
         ([FUSE, WORD_PIECE], ["a", " n", "'", "t", "b"], ["a", " n", "'", "t", "b"]),
     ],
@@ -214,8 +220,8 @@ FLOWING = [
     (MISTRAL, [""]),
     (MISTRAL, [BAD]),
     (MISTRAL, ["<0xE2>"]),
-    ([BYTE_LEVEL], [spell(b"\xa0")]),
-    ([BYTE_LEVEL], [spell(b"\xe2")]),
+    ([BYTE_LEVEL], [to_byte_chars(b"\xa0")]),
+    ([BYTE_LEVEL], [to_byte_chars(b"\xe2")]),
     ([CTC], ["<pad>"]),
     ([CTC], ["a"]),
     ([WORD_PIECE], ["##"]),
@@ -268,7 +274,11 @@ def test_a_long_run_leaves_the_state_of_steps_small(steps, run):
 
 def test_tokens_that_each_end_inside_a_character_give_text():
     tokenizer = build([BYTE_LEVEL])
-    tokens = [spell(b"a\xe2"), *[spell(b"\x96\x81\xe2")] * 2000, *spell(b"\x96\x81")]
+    tokens = [
+        to_byte_chars(b"a\xe2"),
+        *[to_byte_chars(b"\x96\x81\xe2")] * 2000,
+        *to_byte_chars(b"\x96\x81"),
+    ]
     ids = ids_of(tokenizer, tokens)
     texts, largest = stepped(tokenizer, ids)
     assert largest < 1000

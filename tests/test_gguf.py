@@ -12,7 +12,7 @@ from pytok_port.formats.gguf.pre_tokenizers import RULES
 from pytok_port.formats.tiktoken import Options
 from pytok_port.limits import DEFAULT_LIMITS
 from pytok_port.sources.file import Source
-from pytok_port.text.byte_alphabet import spell
+from pytok_port.text.byte_alphabet import to_byte_chars
 
 BPE = byte_level()
 PIECES = {
@@ -181,7 +181,7 @@ def test_a_name_stands_for_its_way_to_split(name, words):
     found = {}
     for word_id, token in zip(encoding.word_ids, encoding.tokens, strict=True):
         found[word_id] = found.get(word_id, "") + token
-    assert "|".join(found.values()) == spell(words.encode())
+    assert "|".join(found.values()) == to_byte_chars(words.encode())
 
 
 @pytest.mark.skipif(not kernels.ENABLED, reason="needs the kernels")

@@ -18,7 +18,7 @@ from pytok_port import Tokenizer, TokenizerError
 from pytok_port.formats.tiktoken.encodings import ENCODINGS, RankFile
 from pytok_port.formats.tiktoken.pattern import translate
 from pytok_port.patterns.pattern import from_regex
-from pytok_port.text.byte_alphabet import unspell
+from pytok_port.text.byte_alphabet import from_byte_chars
 
 BYTES = {bytes([byte]): byte for byte in range(256)}
 ODD_TEXT = "  Héllo\t世界 ﬁne e\u0301 </s> 12345 🌿 \r\n\n  x's  "
@@ -32,7 +32,7 @@ def lines(ranks):
 def r50k(gpt2):
     """The ranks of OpenAI's r50k_base.tiktoken, which are GPT-2's vocabulary."""
     by_id = sorted(gpt2.get_vocab().items(), key=lambda entry: entry[1])
-    return {unspell(token): n for token, n in by_id[:50256]}
+    return {from_byte_chars(token): n for token, n in by_id[:50256]}
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from pytok_port.components.definition import Definition
 from pytok_port.components.post_processors import framing_template
-from pytok_port.components.pre_tokenizer_steps import Spelling
+from pytok_port.components.pre_tokenizer_steps import ToByteChars
 from pytok_port.components.pre_tokenizers import read_pre_tokenizer
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
@@ -102,8 +102,10 @@ def _with_special_tokens(vocab: dict[str, int], special: Mapping[str, int]) -> d
 
 def _pre_tokenizer(options: BpeOptions) -> Definition | None:
     given = options.pre_tokenizer
-    spells = given and any(isinstance(s, Spelling) for s in read_pre_tokenizer(given).steps)
-    if spells or not options.byte_level:
+    has_byte_level = given and any(
+        isinstance(s, ToByteChars) for s in read_pre_tokenizer(given).steps
+    )
+    if has_byte_level or not options.byte_level:
         return given
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": given is None}
     return {"type": "Sequence", "pretokenizers": [given, byte_level]} if given else byte_level

@@ -57,7 +57,7 @@ def print_fields(
     blocks = chain(start, blocks)
     truncation, model = engine.truncation, engine.pipeline.model
     # A model's tally and its random draws can't be carried from one `encode` to the next.
-    divisible = model.repeatable and not model.keeps_tally
+    divisible = model.repeatable and not model.keeps_running_score
     if len(start) < 2:
         text = b"".join(start)
     elif truncation and not truncation.from_left:

@@ -101,7 +101,7 @@ class IdPrinter:
     def print_line(self, pieces: Iterable[bytes]) -> None:
         separator = ""
         for packed in filter(None, pieces):
-            sys.stdout.write(separator + self._spelled(array("I", packed)))
+            sys.stdout.write(separator + self._as_text(array("I", packed)))
             separator = " "
         sys.stdout.write("\n")
 
@@ -111,7 +111,7 @@ class IdPrinter:
         vocab = {str(token_id): token_id for token_id in self._tokenizer.get_vocab().values()}
         return Tokenizer({"type": "WordLevel", "vocab": vocab})
 
-    def _spelled(self, ids: "array[int]") -> str:
+    def _as_text(self, ids: "array[int]") -> str:
         self._printed += len(ids)
         if self._printed > _IDS_WORTH_A_TABLE:
             text = self._numerals.decode(ids)

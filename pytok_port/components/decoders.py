@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pytok_port.components.definition import Component, Fields, read_children, read_pattern
 from pytok_port.components.pre_tokenizers import read_metaspace
-from pytok_port.text.byte_alphabet import unspell
+from pytok_port.text.byte_alphabet import from_byte_chars
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")
 _CLEANUPS = (
@@ -174,7 +174,7 @@ class ByteLevel(Decoder):
             fields.get(unused, bool, default=True)
 
     def apply(self, tokens: list[str]) -> list[str]:
-        return [b"".join(map(unspell, tokens)).decode(errors="replace")]
+        return [b"".join(map(from_byte_chars, tokens)).decode(errors="replace")]
 
 
 class ByteFallback(Decoder):

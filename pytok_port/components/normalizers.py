@@ -18,7 +18,7 @@ from pytok_port.components.definition import (
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.components.spacing import Spacing
 from pytok_port.text.aligned import Aligned
-from pytok_port.text.byte_alphabet import spell
+from pytok_port.text.byte_alphabet import to_byte_chars
 from pytok_port.unicode import forms, graphemes, tables
 
 # What is known of the text just left and just right of a place where a stream might be cut.
@@ -114,7 +114,7 @@ class Nmt(_PerCharacter):
 
 class ByteLevel(_PerCharacter):
     def image(self, char: str) -> str:
-        return spell(char.encode())
+        return to_byte_chars(char.encode())
 
 
 class UnicodeForm(Normalizer):

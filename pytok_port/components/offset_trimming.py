@@ -5,7 +5,7 @@ from functools import cache
 
 from pytok_port import kernels
 from pytok_port.components.post_processors import Trim
-from pytok_port.text.byte_alphabet import spell
+from pytok_port.text.byte_alphabet import to_byte_chars
 from pytok_port.text.packed_tokens import Run
 from pytok_port.text.utf8 import char_start, char_width
 from pytok_port.unicode import tables
@@ -23,7 +23,7 @@ def trim(run: bytes, text: bytes, trims: tuple[Trim, ...], leading: int) -> byte
 
 
 def _spaces() -> str:
-    return tables.whitespace() + spell(b" ")
+    return tables.whitespace() + to_byte_chars(b" ")
 
 
 @cache

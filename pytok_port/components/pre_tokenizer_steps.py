@@ -6,7 +6,7 @@ from pytok_port import kernels
 from pytok_port.components.split_behavior import Behavior
 from pytok_port.patterns.pattern import Pattern
 from pytok_port.text.aligned import Aligned
-from pytok_port.text.byte_alphabet import spell
+from pytok_port.text.byte_alphabet import to_byte_chars
 
 KEEP_MATCHES = Behavior("Removed", invert=True)
 ISOLATED = Behavior("Isolated")
@@ -91,14 +91,14 @@ class Marking(Step):
         return (self.splits and right == self.marker) or (left, right)
 
 
-class Spelling(Step):
+class ToByteChars(Step):
     """Writes each byte in GPT-2's alphabet."""
 
     def split(self, word: Aligned) -> list[Aligned]:
-        return [word.map(lambda char: spell(char.encode()))]
+        return [word.map(lambda char: to_byte_chars(char.encode()))]
 
     def kernel(self) -> "kernels.PreTokenizerStep":
-        return kernels.Spell()
+        return kernels.ToByteChars()
 
     def across(self, left: str, right: str) -> Verdict:
-        return spell(left.encode())[-1], spell(right.encode())[0]
+        return to_byte_chars(left.encode())[-1], to_byte_chars(right.encode())[0]

@@ -10,8 +10,8 @@ from pytok_port.components.pre_tokenizer_steps import (
     KEEP_MATCHES,
     ByPattern,
     Marking,
-    Spelling,
     Step,
+    ToByteChars,
 )
 from pytok_port.components.split_behavior import BEHAVIORS, Behavior
 from pytok_port.patterns.gpt2 import GPT2_PATTERN
@@ -58,7 +58,7 @@ class ByteLevel(PreTokenizer):
         fields.get("trim_offsets", bool, default=True)
         if fields.get("use_regex", bool, default=True):
             self.steps.append(ByPattern(from_regex(GPT2_PATTERN), ISOLATED))
-        self.steps.append(Spelling())
+        self.steps.append(ToByteChars())
 
 
 class Metaspace(PreTokenizer):

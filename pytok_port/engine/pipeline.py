@@ -12,7 +12,7 @@ from pytok_port.components.decoders import Decoder
 from pytok_port.components.models.base import Model
 from pytok_port.components.normalizers import Normalizer
 from pytok_port.components.piece_decoder import PieceDecoder
-from pytok_port.components.pre_tokenizer_steps import Spelling, Step
+from pytok_port.components.pre_tokenizer_steps import Step, ToByteChars
 from pytok_port.components.pre_tokenizers import PreTokenizer
 from pytok_port.engine.decoding.detokenizer import Detokenizer
 from pytok_port.engine.decoding.margins import margins_of
@@ -86,18 +86,20 @@ class Pipeline:
 
     def _kernel_encoder(self, model: Model, steps: KernelSteps) -> "kernels.Encoder":
         # Spelling out bytes as the last step is left to the model, for the words it must see.
-        ends_spelled = any(isinstance(step, Spelling) for step in self.pre_tokenizer_steps[-1:])
-        spelled = model.kernel_spells and ends_spelled
+        ends_with_byte_chars = any(
+            isinstance(step, ToByteChars) for step in self.pre_tokenizer_steps[-1:]
+        )
+        is_byte_level = model.kernel_reads_bytes and ends_with_byte_chars
         raw, normalized = (finder.kernel() for finder in self.finders)
         return kernels.Encoder(
             model.kernel,
-            seeds=model.kernel_seeds(spelled=spelled),
+            seeds=model.kernel_seeds(is_byte_level=is_byte_level),
             raw=raw,
             normalizer_steps=steps.normalizer,
             normalized=normalized,
             pre_tokenizer_steps=steps.pre_tokenizer,
-            is_spelled=spelled,
-            cut=model.kernel_byte_cut() if spelled else model.kernel_cut(),
+            is_byte_level=is_byte_level,
+            cut=model.kernel_byte_cut() if is_byte_level else model.kernel_cut(),
             verbatim_id=model.verbatim_id,
             calls_python=self.calls_python,
         )

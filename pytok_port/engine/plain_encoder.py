@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pytok_port.components.added_tokens import Finder
 from pytok_port.components.guard import Guard
-from pytok_port.components.models.base import MARKER, Model, Tally, Token
+from pytok_port.components.models.base import MARKER, Model, RunningScore, Token
 from pytok_port.components.normalizers import Normalizer
 from pytok_port.components.pre_tokenizers import PreTokenizer
 from pytok_port.text.aligned import Aligned
@@ -50,9 +50,9 @@ class PlainEncoder:
                 else:
                     yield piece, added_id
 
-    def _tokenize(self, word: str, tally: Tally) -> list[Token]:
+    def _tokenize(self, word: str, running_score: RunningScore) -> list[Token]:
         if (tokens := self._cache.get(word)) is None:
-            tokens = self._model.tokenize(word, tally)
+            tokens = self._model.tokenize(word, running_score)
             if self._model.repeatable and len(word) <= _CACHED_WORD_LENGTH:
                 if len(self._cache) >= _CACHED_WORDS:
                     self._cache.clear()
@@ -62,13 +62,15 @@ class PlainEncoder:
     def encode(self, text: bytes, guard: Guard | None = None) -> bytes:
         """The data of a `Run`."""
         ids, offsets, words, tokens = [], [], [], []
-        tally = Tally()
+        running_score = RunningScore()
         for index, (word, added_id) in enumerate(self._words(text, guard)):
             data = word.text.encode()
             pairs = zip(word.text, word.origins, strict=True)
             origins = [origin for char, origin in pairs for _ in char.encode()]
             found = (
-                self._tokenize(word.text, tally) if added_id is None else [(added_id, 0, len(data))]
+                self._tokenize(word.text, running_score)
+                if added_id is None
+                else [(added_id, 0, len(data))]
             )
             for token_id, start, stop in found:
                 # Byte fallback with a subword prefix gives more bytes than the word has.
@@ -97,14 +99,16 @@ class PlainEncoder:
     ) -> "tuple[array[int], float]":
         """The ids and the last tally, if the tally is `score` when `at_token` tokens are done."""
         ids = array("I")
-        tally = Tally()
+        running_score = RunningScore()
         for word, added_id in self._words(text, guard):
             for piece in self._pieces(word.text) if added_id is None else [word.text]:
                 if len(ids) == at_token:
-                    tally.score = score
-                tokens = self._tokenize(piece, tally) if added_id is None else [(added_id, 0, 0)]
+                    running_score.score = score
+                tokens = (
+                    self._tokenize(piece, running_score) if added_id is None else [(added_id, 0, 0)]
+                )
                 ids.extend([token_id for token_id, _, _ in tokens])
-        return ids, tally.score
+        return ids, running_score.score
 
     def _pieces(self, word: str) -> list[str]:
         """Cut a word where the model allows it, so that the cache and `resume` can work."""

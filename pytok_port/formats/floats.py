@@ -30,7 +30,7 @@ def parse(text: str) -> float:
     return -value if text.startswith("-") else value
 
 
-def spelling_of(value: float) -> float:
+def as_written(value: float) -> float:
     """A float whose shortest decimal form `parse` reads as `value`, or else `value` itself."""
     nearby = (value, math.nextafter(value, math.inf), math.nextafter(value, -math.inf))
     return next((near for near in nearby if parse(repr(near)) == value), value)

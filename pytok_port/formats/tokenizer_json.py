@@ -72,7 +72,7 @@ def dumps(value: object, *, pretty: bool) -> str:
 def portable_model(model: Model, warnings: set[str]) -> Definition:
     definition: Definition = _portable(model.definition, warnings) | model.write_tables()
     if definition["type"] == "Unigram":
-        definition["vocab"] = [[piece, floats.spelling_of(s)] for piece, s in definition["vocab"]]
+        definition["vocab"] = [[piece, floats.as_written(s)] for piece, s in definition["vocab"]]
     return definition
 
 

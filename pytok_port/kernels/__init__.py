@@ -56,7 +56,7 @@ if TYPE_CHECKING:
         Replace,
         Strip,
     )
-    from pytok_port.kernels.stages.pre_tokenizers import Mark, PreTokenizerStep, Spell, Split
+    from pytok_port.kernels.stages.pre_tokenizers import Mark, PreTokenizerStep, Split, ToByteChars
     from pytok_port.kernels.stages.spacing import WithSpacing
     from pytok_port.kernels.stages.word_masks import MaskedSplit
     from pytok_port.kernels.training.lattice import Lattice
@@ -107,9 +107,9 @@ __all__ = [
     "Route",
     "Scanner",
     "ScoredBPE",
-    "Spell",
     "Split",
     "Strip",
+    "ToByteChars",
     "Unigram",
     "Vocabulary",
     "WithSpacing",

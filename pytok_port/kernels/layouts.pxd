@@ -145,7 +145,7 @@ cdef enum:
     INLINE_TOKENS = 3
 
 # An answer is a word's tokens, or says where they are. word_cache.py draws its forms.
-cdef struct Answer:
+cdef struct CacheEntry:
     u32 ids[INLINE_TOKENS]
     u8 stops[INLINE_TOKENS]
     u8 count
@@ -156,7 +156,7 @@ cdef struct Key:
 
 cdef struct Slot:
     Key key
-    Answer answer
+    CacheEntry cached
 
 # The cache hands a word to the model, which puts `count` tokens at `first` in the workspace.
 cdef struct NewWord:
@@ -176,10 +176,10 @@ cdef struct NewWord:
 cdef struct Batch:
     Key keys[BATCH]
     Slot* homes[BATCH]
-    Answer answers[BATCH]
+    CacheEntry entries[BATCH]
     # These list words by their index: those that were not at home, and those still unanswered.
     u32 missed[BATCH]
-    u32 unanswered[BATCH]
+    u32 unresolved[BATCH]
     NewWord new_words[BATCH]
 
 # Models
@@ -302,7 +302,7 @@ cdef struct Reader:
     p_u8 end
 
 ctypedef AddedToken* p_AddedToken
-ctypedef Answer* p_Answer
+ctypedef CacheEntry* p_CacheEntry
 ctypedef Char* p_Char
 ctypedef EdgeStream* p_EdgeStream
 ctypedef Edit* p_Edit

@@ -190,9 +190,9 @@ cdef inline u64 heap_pop(p_u64 heap, isize size) noexcept nogil:
     return least
 
 
-# Writes a byte in GPT-2's alphabet, as `byte_alphabet.spell` does. It may touch two bytes.
+# Writes a byte in GPT-2's alphabet, as `byte_alphabet.to_byte_chars` does. It may touch two bytes.
 # The shifts are multiplied in, as a branch on each byte of a foreign script would mispredict.
-cdef inline isize spell_byte(p_u8 at, u8 byte) noexcept nogil:
+cdef inline isize put_byte_char(p_u8 at, u8 byte) noexcept nogil:
     cdef u32 code = byte + (byte <= 0x20) * 0x100 + (<u8>(byte - 0x7F) <= 0x21) * 0xA2
     code += (byte == 0xAD) * 0x96
     at[0] = code if code < 0x80 else 0xC0 | code >> 6
@@ -200,8 +200,8 @@ cdef inline isize spell_byte(p_u8 at, u8 byte) noexcept nogil:
     return 1 + (code >= 0x80)
 
 
-# Undoes `spell_byte` for a whole token, in place. Gives the new size, or -1 if it isn't spelled.
-cdef inline isize unspell(p_u8 data, isize size) noexcept nogil:
+# Undoes `put_byte_char` for a whole token, in place. Gives the new size, or -1 if it isn't spelled.
+cdef inline isize from_byte_chars(p_u8 data, isize size) noexcept nogil:
     cdef isize position = 0, count = 0
     cdef u32 code
     while position < size:

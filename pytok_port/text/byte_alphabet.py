@@ -9,16 +9,16 @@ ALPHABET = "".join(chr(byte if byte in _VISIBLE else next(_spare)) for byte in r
 _BYTE_OF = {char: byte for byte, char in enumerate(ALPHABET)}
 
 
-def spell(data: bytes) -> str:
+def to_byte_chars(data: bytes) -> str:
     """Write bytes in the alphabet.
 
-    >>> spell(b" hi\\n")
+    >>> to_byte_chars(b" hi\\n")
     'ĠhiĊ'
     """
     return data.decode("latin-1").translate(ALPHABET)
 
 
-def unspell(token: str) -> bytes:
+def from_byte_chars(token: str) -> bytes:
     """The bytes that a token spells, or its own UTF-8 if it strays outside the alphabet."""
     try:
         return bytes(map(_BYTE_OF.__getitem__, token))

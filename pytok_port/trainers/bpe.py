@@ -46,9 +46,11 @@ class BpeTrainer(Trainer):
         # Symbols with an affix are numbered as they come. Frequent words go first, so
         # that ties between pairs favour common symbols.
         ordered = sorted(words, key=words.__getitem__, reverse=True)
-        spelled = [array("I", map(vocab.__getitem__, self._symbols(w, alphabet))) for w in ordered]
+        as_symbols = [
+            array("I", map(vocab.__getitem__, self._symbols(w, alphabet))) for w in ordered
+        ]
         kind = kernels.Pairs if kernels.ENABLED else Pairs
-        pairs = kind([symbols.tobytes() for symbols in spelled], [words[w] for w in ordered])
+        pairs = kind([symbols.tobytes() for symbols in as_symbols], [words[w] for w in ordered])
         merges = list(self._merges(pairs, vocab, report))
         report("merge", len(vocab), len(vocab))
         return {

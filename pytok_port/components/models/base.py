@@ -22,7 +22,7 @@ MARKER = "\u2581"
 
 
 @dataclass
-class Tally:
+class RunningScore:
     """The score of a text so far. Only a SentencePiece Unigram's choices depend on it."""
 
     score: float = 0.0
@@ -32,11 +32,11 @@ class Model(Component, ABC):
     """`definition` holds the options alone. The large parts are `vocabulary` and `table`."""
 
     # Whether `tokenize` reads and updates its tally.
-    keeps_tally = False
+    keeps_running_score = False
     # The token whose text is whatever it covers, and not its vocabulary entry.
     verbatim_id: int | None = None
     # Whether the kernel can take words that are not yet written in GPT-2's alphabet.
-    kernel_spells = False
+    kernel_reads_bytes = False
     # Whether the kernel reads each space as a `MARKER`. The plain path never does.
     reads_spaces = False
     # The largest id that the kernel can hold.
@@ -70,7 +70,7 @@ class Model(Component, ABC):
         return reduced
 
     @abstractmethod
-    def tokenize(self, word: str, tally: Tally) -> list[Token]: ...
+    def tokenize(self, word: str, running_score: RunningScore) -> list[Token]: ...
 
     @abstractmethod
     def build_kernel(self) -> "kernels.Model": ...
@@ -100,7 +100,7 @@ class Model(Component, ABC):
     @property
     def repeatable(self) -> bool:
         """Whether a word always gives the same tokens, so that they can be cached."""
-        return not self.keeps_tally
+        return not self.keeps_running_score
 
     def find_joiners(self) -> set[str] | None:
         """The characters that may share a token with a `MARKER` after them.
@@ -121,12 +121,12 @@ class Model(Component, ABC):
         joiners = self.vocabulary.tables.fact("joiners", listed)
         return None if joiners is None else frozenset(joiners)
 
-    def kernel_seeds(self, *, spelled: bool) -> memoryview:
-        """The seeds of a word cache. If `spelled`, the model is to spell the words itself."""
-        if spelled not in self._seeds:
-            build = partial(kernels.build_seeds, self.kernel, spelled, self.reads_spaces)
-            self._seeds[spelled] = self.kernel_table(f"seeds {spelled}", build)
-        return self._seeds[spelled]
+    def kernel_seeds(self, *, is_byte_level: bool) -> memoryview:
+        """The seeds of a word cache. If `is_byte_level`, the model is to spell the words itself."""
+        if is_byte_level not in self._seeds:
+            build = partial(kernels.build_seeds, self.kernel, is_byte_level, self.reads_spaces)
+            self._seeds[is_byte_level] = self.kernel_table(f"seeds {is_byte_level}", build)
+        return self._seeds[is_byte_level]
 
     @cached_property
     def _seeds(self) -> dict[bool, memoryview]:

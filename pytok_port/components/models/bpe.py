@@ -12,7 +12,7 @@ from typing import Any, Self, cast
 from pytok_port import kernels
 from pytok_port._lazy import cached_property
 from pytok_port.components.definition import Definition, Fields, checked, refuse
-from pytok_port.components.models.base import MARKER, Model, Tally, Token
+from pytok_port.components.models.base import MARKER, Model, RunningScore, Token
 from pytok_port.components.models.vocabulary import Packed, Vocabulary
 from pytok_port.errors import TokenizerError
 from pytok_port.limits import Limits
@@ -28,7 +28,7 @@ _IN_UTF8 = ALPHABET[:0xC0] + ALPHABET[0xC2:0xF5]
 class BPE(Model):
     """`table` holds three ids for each merge, in order of rank: left, right and result."""
 
-    kernel_spells = True
+    kernel_reads_bytes = True
     kernel_id_limit = 2**21 - 2
 
     def __init__(self, fields: Fields, vocabulary: Vocabulary, table: Packed) -> None:
@@ -124,7 +124,7 @@ class BPE(Model):
         pairs = zip(rows[::3], rows[1::3], strict=True)
         return dict(zip(pairs, enumerate(rows[2::3]), strict=True))
 
-    def tokenize(self, word: str, tally: Tally) -> list[Token]:  # noqa: ARG002
+    def tokenize(self, word: str, running_score: RunningScore) -> list[Token]:  # noqa: ARG002
         if self.whole_words and word in self.vocabulary.id_by_token:
             return [(self.vocabulary.id_by_token[word], 0, len(word.encode()))]
         symbols = self._merged(self._symbols(word))

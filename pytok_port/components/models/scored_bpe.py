@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from pytok_port import kernels
 from pytok_port.components.definition import Fields, checked
-from pytok_port.components.models.base import MARKER, Tally, Token
+from pytok_port.components.models.base import MARKER, RunningScore, Token
 from pytok_port.components.models.bpe import BPE
 from pytok_port.components.models.vocabulary import Packed, Vocabulary
 
@@ -19,7 +19,7 @@ class ScoredBPE(BPE):
     fall apart again. The merges in `table` serve only to save a tokenizer.json.
     """
 
-    kernel_spells = False
+    kernel_reads_bytes = False
 
     def __init__(self, fields: Fields, vocabulary: Vocabulary, table: Packed) -> None:
         super().__init__(fields, vocabulary, table)
@@ -43,7 +43,7 @@ class ScoredBPE(BPE):
         token_id = self.vocabulary.id_of(text)
         return None if token_id is None or self.ranks[token_id] is None else token_id
 
-    def tokenize(self, word: str, tally: Tally) -> list[Token]:  # noqa: ARG002
+    def tokenize(self, word: str, running_score: RunningScore) -> list[Token]:  # noqa: ARG002
         position = list(accumulate((len(char.encode()) for char in word), initial=0))
         stops = self._longest_usable(word)
         tokens: list[Token] = []

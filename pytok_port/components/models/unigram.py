@@ -7,7 +7,7 @@ from itertools import accumulate
 from pytok_port import kernels
 from pytok_port._lazy import cached_property
 from pytok_port.components.definition import Definition, Fields, checked, refuse
-from pytok_port.components.models.base import MARKER, Model, Tally, Token
+from pytok_port.components.models.base import MARKER, Model, RunningScore, Token
 from pytok_port.components.models.vocabulary import Packed, Vocabulary
 from pytok_port.limits import Limits
 
@@ -40,12 +40,12 @@ class Unigram(Model):
             fields.refuse("unk_id", f"an id below the vocabulary's size, {len(vocabulary)}")
         fallback = fields.get("byte_fallback", bool, default=False)
         self.byte_ids: list[int | None] = vocabulary.byte_ids() if fallback else [None] * 256
-        self.keeps_tally = "sentencepiece" in fields.data
+        self.keeps_running_score = "sentencepiece" in fields.data
         self.hidden: set[int] = set()
-        if self.keeps_tally:
+        if self.keeps_running_score:
             self.hidden = set(fields.each("sentencepiece", lambda n, at: checked(n, int, at)))
         self.min_score: float = vocabulary.tables.fact("least score", self._least_score)
-        self._round = _float32 if self.keeps_tally else float
+        self._round = _float32 if self.keeps_running_score else float
         self.unknown_score = self._round(self.min_score - UNKNOWN_PENALTY)
 
     def _least_score(self) -> float:
@@ -81,7 +81,7 @@ class Unigram(Model):
 
     def find_joiners(self) -> set[str] | None:
         # The reference starts each word's sum at zero, so there a cut could change rounding.
-        if not self.keeps_tally or self.vocabulary.id_of(MARKER) in (None, *self.hidden):
+        if not self.keeps_running_score or self.vocabulary.id_of(MARKER) in (None, *self.hidden):
             return None
         return {text[-1] for text in self.vocabulary.texts_before(MARKER)}
 
@@ -90,11 +90,11 @@ class Unigram(Model):
         pieces = {p: n for p, n in self.vocabulary.entries() if n not in self.hidden}
         return pieces, max([1, *map(len, pieces)])
 
-    def tokenize(self, word: str, tally: Tally) -> list[Token]:
+    def tokenize(self, word: str, running_score: RunningScore) -> list[Token]:
         pieces, _ = self._pieces
         position = list(accumulate((len(char.encode()) for char in word), initial=0))
         tokens: list[Token] = []
-        for start, stop in self._best_spans(word, tally):
+        for start, stop in self._best_spans(word, running_score):
             piece = word[start:stop]
             ids = [pieces[piece]] if piece in pieces else self._fallback(piece)
             tokens += [(token_id, position[start], position[stop]) for token_id in ids]
@@ -104,10 +104,10 @@ class Unigram(Model):
         ids = [token_id for byte in piece.encode() if (token_id := self.byte_ids[byte]) is not None]
         return ids if len(ids) == len(piece.encode()) else [self.require_unknown()]
 
-    def _best_spans(self, word: str, tally: Tally) -> list[tuple[int, int]]:
+    def _best_spans(self, word: str, running_score: RunningScore) -> list[tuple[int, int]]:
         """The best segmentation, with neighbouring unknown characters as one span."""
-        best = self._search(word, tally.score if self.keeps_tally else 0.0)
-        tally.score = best[len(word)][0]
+        best = self._search(word, running_score.score if self.keeps_running_score else 0.0)
+        running_score.score = best[len(word)][0]
         spans: list[tuple[int, int]] = []
         stop, unknown_follows = len(word), False
         while stop:
@@ -123,7 +123,7 @@ class Unigram(Model):
         best: dict[int, _Path] = {0: (score, 0, 0)}
         for start in range(len(word)):
             stops = range(start + 1, min(start + longest, len(word)) + 1)
-            if self.keeps_tally and abs(offset := best[start][0]) > _RESET_BEYOND:
+            if self.keeps_running_score and abs(offset := best[start][0]) > _RESET_BEYOND:
                 for at in best.keys() & {start, *stops}:
                     best[at] = (_float32(best[at][0] - offset), *best[at][1:])
             for stop in stops:
@@ -153,5 +153,5 @@ class Unigram(Model):
             scores=memoryview(self.table),
             unknown_score=self.unknown_score,
             byte_ids=self.byte_ids,
-            reset_beyond=_RESET_BEYOND if self.keeps_tally else 0.0,
+            reset_beyond=_RESET_BEYOND if self.keeps_running_score else 0.0,
         )

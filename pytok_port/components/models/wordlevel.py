@@ -2,7 +2,7 @@
 
 from pytok_port import kernels
 from pytok_port.components.definition import Fields
-from pytok_port.components.models.base import Model, Tally, Token
+from pytok_port.components.models.base import Model, RunningScore, Token
 from pytok_port.components.models.vocabulary import Packed, Vocabulary
 
 
@@ -11,7 +11,7 @@ class WordLevel(Model):
         super().__init__(fields, vocabulary, table)
         fields.get("unk_token", str, "<unk>")
 
-    def tokenize(self, word: str, tally: Tally) -> list[Token]:  # noqa: ARG002
+    def tokenize(self, word: str, running_score: RunningScore) -> list[Token]:  # noqa: ARG002
         token_id = self.vocabulary.id_by_token.get(word)
         return [(self.require_unknown() if token_id is None else token_id, 0, len(word.encode()))]
 

@@ -2,7 +2,7 @@
 
 from pytok_port import kernels
 from pytok_port.components.definition import Fields
-from pytok_port.components.models.base import Model, Tally, Token
+from pytok_port.components.models.base import Model, RunningScore, Token
 from pytok_port.components.models.vocabulary import Packed, Vocabulary
 
 
@@ -13,7 +13,7 @@ class WordPiece(Model):
         self.prefix = fields.get("continuing_subword_prefix", str, "##")
         self.longest_word = fields.get("max_input_chars_per_word", int, 100)
 
-    def tokenize(self, word: str, tally: Tally) -> list[Token]:  # noqa: ARG002
+    def tokenize(self, word: str, running_score: RunningScore) -> list[Token]:  # noqa: ARG002
         """With "un" and "##do" known, "undo" is those two, and "undid" is one unknown token."""
         known = self.vocabulary.id_by_token
         tokens: list[Token] = []

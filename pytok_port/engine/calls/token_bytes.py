@@ -7,7 +7,7 @@ from pytok_port.components.models.base import MARKER
 from pytok_port.components.piece_decoder import PieceDecoder
 from pytok_port.engine import Engine, footprint
 from pytok_port.engine.pipeline import Pipeline
-from pytok_port.text.byte_alphabet import unspell
+from pytok_port.text.byte_alphabet import from_byte_chars
 
 
 def of_ids(engine: Engine, packed_ids: bytes) -> list[bytes | None]:
@@ -38,7 +38,7 @@ def _decoded(token: str, steps: list[decoders.Decoder]) -> bytes:
     fused = False
     for step in steps:
         if isinstance(step, decoders.ByteLevel):
-            return unspell(token)
+            return from_byte_chars(token)
         if isinstance(step, decoders.ByteFallback) and (byte := decoders.byte_of(token)):
             return byte
         fused = fused or isinstance(step, decoders.Fuse)

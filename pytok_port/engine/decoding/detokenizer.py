@@ -9,12 +9,12 @@ from pytok_port._lazy import cached_property
 from pytok_port.components import decoders
 from pytok_port.components.added_tokens import AddedToken, AddedTokens
 from pytok_port.components.models.vocabulary import Vocabulary
-from pytok_port.text.byte_alphabet import ALPHABET, spell, unspell
+from pytok_port.text.byte_alphabet import ALPHABET, from_byte_chars, to_byte_chars
 
 Margins = Callable[[AddedToken], tuple[str, str]]
 
 # An added token of these alone may be in GPT-2's alphabet on purpose, as "Ġword" is.
-_SPELLED_ON_PURPOSE = {*map(chr, range(0x80)), *spell(b" \n")}
+_BYTE_CHARS_ON_PURPOSE = {*map(chr, range(0x80)), *to_byte_chars(b" \n")}
 
 
 class Detokenizer:
@@ -43,8 +43,8 @@ class Detokenizer:
         self._fallback = bool(rest) and isinstance(rest[0], decoders.ByteFallback)
         rest = rest[self._fallback :]
         join, self._after_join = rest[0] if rest else None, rest[1:]
-        self._spelled = isinstance(join, decoders.ByteLevel) and not self._fallback
-        has_usual_shape = self._spelled or isinstance(join, decoders.Fuse | None)
+        self._is_byte_level = isinstance(join, decoders.ByteLevel) and not self._fallback
+        has_usual_shape = self._is_byte_level or isinstance(join, decoders.Fuse | None)
         self.compiled = kernels.ENABLED and has_usual_shape
         # Whether the text of each token but the first depends on that token alone.
         self.is_per_token = (
@@ -82,10 +82,12 @@ class Detokenizer:
         """The token that the decoder turns into an added token as it was written."""
         form = token.content
         # "Café" is all in GPT-2's alphabet, and ByteLevel would read its "é" as the byte 0xE9.
-        misread = set(form) <= set(ALPHABET) and not set(form) <= _SPELLED_ON_PURPOSE
-        unspells = any(isinstance(step, decoders.ByteLevel) for step in self.decoder.steps())
-        if misread and unspells and self._vocabulary.id_of(form) is None:
-            form = spell(form.encode())
+        misread = set(form) <= set(ALPHABET) and not set(form) <= _BYTE_CHARS_ON_PURPOSE
+        reads_byte_chars = any(
+            isinstance(step, decoders.ByteLevel) for step in self.decoder.steps()
+        )
+        if misread and reads_byte_chars and self._vocabulary.id_of(form) is None:
+            form = to_byte_chars(form.encode())
         before, after = self._margins_of(token)
         return before + form + after
 
@@ -122,7 +124,7 @@ class Detokenizer:
         if len(rules) < len(self._per_token):
             return kernels.Joiner(count, None, minds_first, minds_last)
         added = {*self._added.by_id, *map(self._vocabulary.id_of, self._added.by_content)}
-        images = kernels.Images(self._vocabulary.kernel, added, rules, self._spelled)
+        images = kernels.Images(self._vocabulary.kernel, added, rules, self._is_byte_level)
         return kernels.Joiner(count, images, minds_first, minds_last)
 
     def _image(self, token_id: int, first: bool, last: bool) -> tuple[bytes, bool, bool] | None:
@@ -134,4 +136,4 @@ class Detokenizer:
             token = step.image(token, first=first, last=last)
         if self._fallback and (byte := decoders.byte_of(token)):
             return byte, special, True
-        return unspell(token) if self._spelled else token.encode(), special, False
+        return from_byte_chars(token) if self._is_byte_level else token.encode(), special, False

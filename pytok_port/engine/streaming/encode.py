@@ -24,7 +24,7 @@ class _Header(NamedTuple):
     anchor_tokens: int
     emitted_tokens: int
     dropped_bytes: int
-    tally: float
+    running_score: float
 
 
 def advance(engine: Engine, state: bytes, add_special_tokens: bool, final: bool) -> Advance[bytes]:
@@ -65,24 +65,24 @@ def _advance(
         return Advance(b"", state, back_off(state))
     cut, anchor, anchor_tokens = found
     settled = text[:cut].encode()
-    ids, tally = _resume(engine, header, settled)
+    ids, running_score = _resume(engine, header, settled)
     output, dropped = opening + ids.tobytes(), len(settled) - len(anchor.encode())
     emitted = header.emitted_tokens + len(output) // 4
-    fields = len(anchor), anchor_tokens, emitted, header.dropped_bytes + dropped, tally
+    fields = len(anchor), anchor_tokens, emitted, header.dropped_bytes + dropped, running_score
     return Advance(output, _LAYOUT.pack(*fields) + pending[dropped:], 0)
 
 
 def _needs_whole_text(engine: Engine) -> bool:
     model = engine.pipeline.model
-    random = not (model.repeatable or model.keeps_tally)
+    random = not (model.repeatable or model.keeps_running_score)
     return (
         random or engine.truncation is not None or bool(engine.padding and engine.padding.on_left)
     )
 
 
 def _resume(engine: Engine, header: _Header, text: bytes) -> "tuple[array[int], float]":
-    ids, tally = engine.encoder.resume(text, header.anchor_tokens, header.tally)
-    return ids[header.anchor_tokens :], tally
+    ids, running_score = engine.encoder.resume(text, header.anchor_tokens, header.running_score)
+    return ids[header.anchor_tokens :], running_score
 
 
 def _filler(engine: Engine, length: int) -> bytes:

@@ -22,7 +22,7 @@ from pytok_port.components import decoders
 from pytok_port.components.piece_decoder import PieceDecoder, text_of
 from pytok_port.patterns.pattern import Pattern
 from pytok_port.patterns.reach import consumed_sets
-from pytok_port.text.byte_alphabet import unspell
+from pytok_port.text.byte_alphabet import from_byte_chars
 
 _REPLACEMENT = "\ufffd"
 # A lenient run forgets this many characters or tokens once it holds twice as many. The number has
@@ -196,7 +196,7 @@ def _read_utf8(data: bytes, errors: str) -> tuple[str, bytes]:
 
 def _byte_level(lenient: bool, memory: Memory, tokens: list[str], final: bool) -> list[str]:
     """`held` is the text that came with an unfinished character, and waits for it."""
-    data = memory.unfinished + b"".join(map(unspell, tokens))
+    data = memory.unfinished + b"".join(map(from_byte_chars, tokens))
     waiting = "".join(memory.held)
     if final and not lenient:
         return [waiting + data.decode(errors="replace")]

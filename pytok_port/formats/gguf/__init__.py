@@ -22,7 +22,7 @@ def read(source: Source, limits: Limits) -> Engine:
     source.refuse_impostors()
     metadata = Metadata(source, limits)
     family = _family(metadata)
-    tokens = Tokens(metadata, family.default_ids, family.respell)
+    tokens = Tokens(metadata, family.default_ids, family.rewrite)
     built = family.build(metadata, tokens)
     framing = {
         "added_tokens": tokens.added(metadata),

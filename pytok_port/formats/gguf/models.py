@@ -12,11 +12,11 @@ from pytok_port.formats.gguf.pre_tokenizers import rules_of
 from pytok_port.formats.gguf.vocabulary import PREFIX, Tokens, per_token
 from pytok_port.formats.sentencepiece import pieces
 from pytok_port.formats.sentencepiece.pieces import Kind
-from pytok_port.text.byte_alphabet import spell
+from pytok_port.text.byte_alphabet import to_byte_chars
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
 # In GPT-2's alphabet these letters stand for the bytes that UTF-8 never has.
-_SPARE_LETTERS = spell(bytes([0xC0, 0xC1, *range(0xF5, 0x100)]))
+_SPARE_LETTERS = to_byte_chars(bytes([0xC0, 0xC1, *range(0xF5, 0x100)]))
 _MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": MARKER}
 
 
@@ -53,7 +53,11 @@ def _byte_level_bpe(metadata: Metadata, tokens: Tokens) -> Built:
 def _byte_level_decoder(tokens: Tokens) -> Definition:
     """DeepSeek has "ü" and its kin as user-defined tokens. They decode as letters, not as bytes."""
     steps = [
-        {"type": "Replace", "pattern": {"String": letter}, "content": spell(letter.encode())}
+        {
+            "type": "Replace",
+            "pattern": {"String": letter},
+            "content": to_byte_chars(letter.encode()),
+        }
         for letter in _SPARE_LETTERS
         if letter in tokens.ids and tokens.kinds[tokens.ids[letter]] == Kind.USER_DEFINED
     ]
@@ -164,7 +168,7 @@ class Family(NamedTuple):
     build: Callable[[Metadata, Tokens], Built]
     # The ids of the roles that the file leaves out.
     default_ids: Mapping[str, int]
-    respell: Callable[[str, int], str] | None = None
+    rewrite: Callable[[str, int], str] | None = None
 
 
 FAMILIES = {

@@ -50,7 +50,7 @@ class Tokens:
         self,
         metadata: Metadata,
         default_ids: Mapping[str, int],
-        respell: Callable[[str, int], str] | None,
+        rewrite: Callable[[str, int], str] | None,
     ) -> None:
         stored = metadata.array(TOKENS, str)
         if not stored:
@@ -58,8 +58,8 @@ class Tokens:
         self.kinds = per_token(metadata, "token_type", int, len(stored), default=int(Kind.NORMAL))
         # An empty token only holds its id. It gets the name that llama.cpp gives it.
         self.texts = [text or f"[EMPTY_{token_id}]" for token_id, text in enumerate(stored)]
-        if respell:
-            self.texts = list(map(respell, self.texts, self.kinds))
+        if rewrite:
+            self.texts = list(map(rewrite, self.texts, self.kinds))
         self.ids = {text: token_id for token_id, text in enumerate(self.texts)}
         if len(self.ids) < len(self.texts):
             first, text = next(e for e in enumerate(self.texts) if self.ids[e[1]] != e[0])

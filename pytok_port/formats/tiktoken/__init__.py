@@ -17,13 +17,13 @@ from pytok_port.formats.tiktoken import pattern as tiktoken_pattern
 from pytok_port.formats.tiktoken.encodings import ENCODINGS, NamedEncoding, RankFile, infer_encoding
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
-from pytok_port.text.byte_alphabet import spell
+from pytok_port.text.byte_alphabet import to_byte_chars
 
 Ranks = dict[bytes, int]
 
 # Published files rank the bytes that UTF-8 has by their letters in GPT-2's alphabet, from "!".
 _PUBLISHED_BYTE_ORDER = sorted(
-    (bytes([byte]) for byte in range(0xF5) if byte not in (0xC0, 0xC1)), key=spell
+    (bytes([byte]) for byte in range(0xF5) if byte not in (0xC0, 0xC1)), key=to_byte_chars
 )
 _OWN_RULES = "set tiktoken_pattern and tiktoken_special_tokens"
 
@@ -176,7 +176,7 @@ def _vocab(ranks: Ranks, special: dict[str, int]) -> dict[str, int]:
     vocab = {}
     for token, rank in ranks.items():
         if rank not in special_by_id:
-            vocab[spell(token)] = rank
+            vocab[to_byte_chars(token)] = rank
         # An empty token only holds a place, which a special token may take.
         elif token:
             raise TokenizerError(

@@ -13,7 +13,7 @@ from pytok_port.formats.merges import merges_of
 from pytok_port.formats.tiktoken import pattern as tiktoken_pattern
 from pytok_port.limits import Limits, check_limit
 from pytok_port.sources.file import Source
-from pytok_port.text.byte_alphabet import ALPHABET, spell
+from pytok_port.text.byte_alphabet import ALPHABET, to_byte_chars
 
 _ROLES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
 # Files of these versions may list no special tokens. They then have the ones below, from id 0.
@@ -78,7 +78,7 @@ def _ordinary_tokens(file: Fields, count: int) -> list[str]:
         entry = _entry(item, rank, "vocab")
         written = entry.get("token_bytes", str)
         try:
-            tokens.append(spell(base64.b64decode(written, validate=True)))
+            tokens.append(to_byte_chars(base64.b64decode(written, validate=True)))
         except ValueError:
             entry.refuse("token_bytes", "base64")
     if tokens[:256] != list(ALPHABET):

@@ -46,13 +46,13 @@ class Workspace:
     tokens: Tokens
     # Any function may use `scratch` until it returns, if it calls no other that does.
     scratch: Buffer
-    spelled: Buffer
+    byte_chars: Buffer
     affixed: Buffer
     windows: Buffer
     # This tells whether no added token follows the words in hand.
     is_last_part: cython.bint
     # This is the score of the text so far, for a model that keeps one.
-    tally: f64
+    running_score: f64
     random_state: u64
     # This is set if the workspace is not to be used again.
     is_spent: cython.bint
@@ -65,12 +65,12 @@ class Workspace:
         self.words, self.pieces, self.matches = Spans(), Spans(), Spans()
         self.raw_segments, self.normalized_segments = Tokens(), Tokens()
         self.found, self.tokens = Tokens(), Tokens()
-        self.scratch, self.spelled = Buffer(), Buffer()
+        self.scratch, self.byte_chars = Buffer(), Buffer()
         self.affixed, self.windows = Buffer(), Buffer()
         self.random_state = int.from_bytes(os.urandom(8))
         self._buffers = [self.words, self.pieces, self.matches, self.found, self.tokens]
         self._buffers += [self.raw_segments, self.normalized_segments]
-        self._buffers += [self.scratch, self.spelled, self.affixed, self.windows]
+        self._buffers += [self.scratch, self.byte_chars, self.affixed, self.windows]
         text: Aligned
         for text in (self.result, self.normalized, self.rewritten):
             self._buffers += [text.data_memory, text.origins_memory]

@@ -16,13 +16,13 @@ from cython.cimports.pytok_port.kernels.native import (
     address_of,
     char_before,
     code_at,
+    from_byte_chars,
     is_ascii8,
     is_utf8,
     isize,
     load16,
     p_u8,
     u32,
-    unspell,
     width_of,
 )
 from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set, find_in_set
@@ -49,7 +49,7 @@ def build_ties(model: BPE) -> memoryview:
     for entry in range(vocabulary.count):
         size = vocabulary.size_of(entry)
         token = cython.cast(p_u8, memcpy(text.end(size), vocabulary.text_of(entry), size))
-        size = unspell(token, size)
+        size = from_byte_chars(token, size)
         for position in range(1, size):
             if token[position - 1] >= 0x80 and token[position] >= 0xC0:
                 _tie(ties, token, position, size)

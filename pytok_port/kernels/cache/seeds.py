@@ -12,12 +12,12 @@ from cython.cimports.pytok_port.kernels.layouts import (
 )
 from cython.cimports.pytok_port.kernels.native import (
     blocks_in,
+    from_byte_chars,
     is_utf8,
     isize,
     p_u8,
     prefetch,
     unmark,
-    unspell,
 )
 
 from pytok_port.errors import TokenizerError
@@ -38,7 +38,7 @@ from pytok_port.kernels.models.model import Model
 _MOST_SEEDS = cython.declare(cython.const[isize], 120_000)
 
 
-def build_seeds(model: Model, spelled: bool, reads_spaces: bool) -> memoryview:
+def build_seeds(model: Model, is_byte_level: bool, reads_spaces: bool) -> memoryview:
     """A table of `word_slots` with the inline answers for the vocabulary's first short tokens."""
     vocabulary = model.vocabulary
     count = min(vocabulary.count, _MOST_SEEDS) if model.is_repeatable else 0
@@ -49,9 +49,9 @@ def build_seeds(model: Model, spelled: bool, reads_spaces: bool) -> memoryview:
     for entry in range(count):
         size = vocabulary.size_of(entry)
         word = cython.cast(p_u8, memcpy(texts.end(size), vocabulary.text_of(entry), size))
-        size = unspell(word, size) if spelled else size
+        size = from_byte_chars(word, size) if is_byte_level else size
         size = unmark(word, size) if reads_spaces else size
-        if 0 < size <= LONGEST_SHORT_WORD and (spelled or is_utf8(word, size)):
+        if 0 < size <= LONGEST_SHORT_WORD and (is_byte_level or is_utf8(word, size)):
             words.add(texts.size, texts.size + size)
             texts.size += size
     work: Workspace = Workspace()
@@ -65,9 +65,9 @@ def build_seeds(model: Model, spelled: bool, reads_spaces: bool) -> memoryview:
             batch[index].text, batch[index].size = texts.data + span.start, span.stop - span.start
             key = key_of(batch[index].text, batch[index].size)
             prefetch(home_of(cython.cast(p_Slot, table.data), bits, cython.address(key)))
-        work.tokens.size, work.tally = 0, 0.0
+        work.tokens.size, work.running_score = 0, 0.0
         try:
-            model.tokenize_all(batch, count, spelled, work)
+            model.tokenize_all(batch, count, is_byte_level, work)
         except TokenizerError:
             # Some token can't be a word. Seeds only save time, so its whole batch can go.
             continue
@@ -85,7 +85,7 @@ def _add_seed(slots: p_Slot, bits: cython.int, word: p_NewWord, all_tokens: p_To
     slot = find_short(home_of(slots, bits, cython.address(key)), cython.address(key))
     is_inline: cython.bint = word[0].count <= INLINE_TOKENS and has_plain_spans(word, tokens)
     if slot and is_inline and word[0].is_repeatable:
-        slot[0].key, slot[0].answer.count = key, word[0].count
+        slot[0].key, slot[0].cached.count = key, word[0].count
         for index in range(word[0].count):
-            slot[0].answer.ids[index] = tokens[index].id
-            slot[0].answer.stops[index] = tokens[index].stop
+            slot[0].cached.ids[index] = tokens[index].id
+            slot[0].cached.stops[index] = tokens[index].stop

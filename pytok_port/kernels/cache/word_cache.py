@@ -15,7 +15,7 @@ from cython.cimports.pytok_port.kernels.layouts import (
     Batch,
     NewWord,
     Slot,
-    p_Answer,
+    p_CacheEntry,
     p_Key,
     p_NewWord,
     p_Slot,
@@ -39,13 +39,13 @@ from cython.cimports.pytok_port.kernels.native import (
 from pytok_port.kernels.base.buffers import Buffer, Numbers
 from pytok_port.kernels.base.workspace import Workspace
 from pytok_port.kernels.cache.word_slots import (
-    ASK,
     LONGEST_SHORT_WORD,
     LONGEST_WORD,
     MOST_PROBES,
     SPILLED,
     TOKENS_COUNT,
     TOKENS_PLACE,
+    UNCACHED,
     WORD_PLACE,
     count_of,
     find_short,
@@ -59,7 +59,7 @@ from pytok_port.kernels.cache.word_slots import (
 from pytok_port.kernels.models.model import Model
 
 # In a batch this count means that the model was asked, and that the tokens are in the workspace.
-ASKED = cython.declare(cython.const[u8], 6)
+FROM_MODEL = cython.declare(cython.const[u8], 6)
 # The first table holds a whole batch at half its load.
 _FIRST_BITS = cython.declare(cython.const[cython.int], 11)
 # More slots than this would leave the nearest cache again before they are read.
@@ -72,12 +72,12 @@ _MOST_SPILLS = cython.declare(cython.const[isize], 4 * 1024 * 1024)
 @cython.final
 @cython.cclass
 class WordCache:
-    """One thread's cache. If `spelled`, words are still to be written in GPT-2's alphabet."""
+    """One thread's cache. If `is_byte_level`, words are still to be written in GPT-2's alphabet."""
 
     model: Model
     batch: Batch
     spills: Numbers
-    _spelled: cython.bint
+    _is_byte_level: cython.bint
     _memory: Buffer
     _larger: Buffer
     _slots: p_Slot
@@ -87,8 +87,8 @@ class WordCache:
     _seeds: p_Slot
     _seed_bits: cython.int
 
-    def __init__(self, model: Model, spelled: cython.bint, seeds: memoryview) -> None:
-        self.model, self._spelled = model, spelled
+    def __init__(self, model: Model, is_byte_level: cython.bint, seeds: memoryview) -> None:
+        self.model, self._is_byte_level = model, is_byte_level
         self._seed_table, self._seeds = seeds, cython.cast(p_Slot, address_of(seeds))
         seed_slots = (len(seeds) - PADDING) // cython.sizeof(Slot) - MOST_PROBES
         self._seed_bits = lowest_bit(seed_slots)
@@ -105,26 +105,26 @@ class WordCache:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def ids_of(self, answer: p_Answer) -> p_u32:
+    def ids_of(self, cached: p_CacheEntry) -> p_u32:
         """The ids of an answer that is inline or spilled. Its stops are at `stops_of`."""
-        if answer[0].count == SPILLED:
-            return self.spills.items() + answer[0].ids[TOKENS_PLACE]
-        return answer[0].ids
+        if cached[0].count == SPILLED:
+            return self.spills.items() + cached[0].ids[TOKENS_PLACE]
+        return cached[0].ids
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def stops_of(self, answer: p_Answer) -> p_u8:
-        if answer[0].count == SPILLED:
-            return cython.cast(p_u8, self.ids_of(answer) + answer[0].ids[TOKENS_COUNT])
-        return answer[0].stops
+    def stops_of(self, cached: p_CacheEntry) -> p_u8:
+        if cached[0].count == SPILLED:
+            return cython.cast(p_u8, self.ids_of(cached) + cached[0].ids[TOKENS_COUNT])
+        return cached[0].stops
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(NULL)
-    def answer(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> p_Answer:
-        """An answer for each of up to `BATCH` words, valid until the next call. None is `ASK`."""
+    def look_up(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> p_CacheEntry:
+        """An answer for each of up to `BATCH` words, valid until the next call. None is `UNCACHED`."""
         while 2 * (self._count + count) > 1 << self._bits or self.spills.size > _MOST_SPILLS:
             self._make_room()
         work.spend(words[count - 1].stop - words[0].start)
@@ -135,10 +135,12 @@ class WordCache:
                 data, words, first, min(first + _FETCHED_AT_ONCE, count), misses
             )
         work.tokens.size = 0
-        has_asks: cython.bint = self._find_missed(data, words, misses, work) if misses else False
-        if has_asks or self.model.keeps_tally:
-            self._ask_in_order(data, words, count, work)
-        return self.batch.answers
+        has_uncached: cython.bint = (
+            self._find_missed(data, words, misses, work) if misses else False
+        )
+        if has_uncached or self.model.keeps_running_score:
+            self._tokenize_in_order(data, words, count, work)
+        return self.batch.entries
 
     @cython.cfunc
     @cython.inline
@@ -150,7 +152,7 @@ class WordCache:
         """Answer the words that are inline at their homes. List the others, and count those."""
         keys: p_Key = self.batch.keys
         homes: pp_Slot = self.batch.homes
-        answers: p_Answer = self.batch.answers
+        entries: p_CacheEntry = self.batch.entries
         missed: p_u32 = self.batch.missed
         slots, bits = self._slots, self._bits
         for index in range(first, stop):
@@ -160,9 +162,9 @@ class WordCache:
             prefetch_far(home)
         for index in range(first, stop):
             home = homes[index]
-            is_inline: cython.bint = home[0].answer.count <= INLINE_TOKENS
+            is_inline: cython.bint = home[0].cached.count <= INLINE_TOKENS
             is_hit: cython.bint = same_key(cython.address(home[0].key), keys + index) & is_inline
-            answers[index], missed[misses] = home[0].answer, index
+            entries[index], missed[misses] = home[0].cached, index
             misses += not is_hit
         return misses
 
@@ -172,23 +174,23 @@ class WordCache:
     def _find_missed(
         self, data: p_u8, words: p_Span, misses: isize, work: Workspace
     ) -> cython.bint:
-        """Answer the words that were not at home. Returns whether any answer is `ASK`.
+        """Answer the words that were not at home. Returns whether any answer is `UNCACHED`.
 
-        A new word's slot says `ASK` until it is learned. That is never wrong, so an error can't
+        A new word's slot says `UNCACHED` until it is learned. That is never wrong, so an error can't
         spoil the cache, and a word that comes twice in the batch is learned once.
         """
         batch = cython.address(self.batch)
         new_words: p_NewWord = batch[0].new_words
         new_count: isize = 0
-        unanswered: isize = 0
+        unresolved: isize = 0
         for miss in range(misses):
             index = batch[0].missed[miss]
             word, size = data + words[index].start, words[index].stop - words[index].start
             slot = self._probe(word, size, index)
-            if slot != NULL and slot[0].key.high != 0 and slot[0].answer.count != ASK:
-                batch[0].answers[index] = slot[0].answer
-                if slot[0].answer.count == SPILLED:
-                    prefetch(self.ids_of(cython.address(slot[0].answer)))
+            if slot != NULL and slot[0].key.high != 0 and slot[0].cached.count != UNCACHED:
+                batch[0].entries[index] = slot[0].cached
+                if slot[0].cached.count == SPILLED:
+                    prefetch(self.ids_of(cython.address(slot[0].cached)))
             elif slot and not slot[0].key.high:
                 self._claim(slot, word, size, index)
                 if size <= LONGEST_SHORT_WORD:
@@ -197,18 +199,18 @@ class WordCache:
                 new_words[new_count].index = index
                 new_count += 1
             else:
-                batch[0].unanswered[unanswered] = index
-                unanswered += 1
-        has_asks: cython.bint = self._learn(new_words, new_count, work) if new_count else False
-        for place in range(unanswered):
-            index = batch[0].unanswered[place]
+                batch[0].unresolved[unresolved] = index
+                unresolved += 1
+        has_uncached: cython.bint = self._learn(new_words, new_count, work) if new_count else False
+        for place in range(unresolved):
+            index = batch[0].unresolved[place]
             size = words[index].stop - words[index].start
             slot = self._probe(data + words[index].start, size, index)
-            batch[0].answers[index].count = ASK
+            batch[0].entries[index].count = UNCACHED
             if slot and slot[0].key.high:
-                batch[0].answers[index] = slot[0].answer
-            has_asks |= batch[0].answers[index].count == ASK
-        return has_asks
+                batch[0].entries[index] = slot[0].cached
+            has_uncached |= batch[0].entries[index].count == UNCACHED
+        return has_uncached
 
     @cython.cfunc
     @cython.inline
@@ -226,7 +228,7 @@ class WordCache:
             if not same_key(cython.address(slot[0].key), key):
                 continue
             if size > LONGEST_SHORT_WORD:
-                if memcmp(self.spills.items() + slot[0].answer.ids[WORD_PLACE], word, size):
+                if memcmp(self.spills.items() + slot[0].cached.ids[WORD_PLACE], word, size):
                     continue
             elif slot - home_of(self._slots, self._bits, cython.address(home[0].key)) < MOST_PROBES:
                 # Frequent words so end up at home, where the first pass looks. The word that gives
@@ -244,9 +246,9 @@ class WordCache:
         if size > LONGEST_SHORT_WORD:
             numbers = (size + 3) // 4
             memcpy(self.spills.end(numbers), word, size)
-            slot[0].answer.ids[WORD_PLACE] = self.spills.size
+            slot[0].cached.ids[WORD_PLACE] = self.spills.size
             self.spills.size += numbers
-        slot[0].key, slot[0].answer.count = self.batch.keys[index], ASK
+        slot[0].key, slot[0].cached.count = self.batch.keys[index], UNCACHED
         self._count += 1
         return 0
 
@@ -254,7 +256,7 @@ class WordCache:
     @cython.nogil
     @cython.exceptval(-1)
     def _learn(self, words: p_NewWord, count: isize, work: Workspace) -> cython.bint:
-        """Answer new words from the seeds or the model. Returns whether any stays `ASK`."""
+        """Answer new words from the seeds or the model. Returns whether any stays `UNCACHED`."""
         unseeded: isize = 0
         for place in range(count):
             word = words + place
@@ -263,42 +265,42 @@ class WordCache:
             if word[0].size <= LONGEST_SHORT_WORD:
                 seed = find_short(home_of(self._seeds, self._seed_bits, key), key)
             if seed and seed[0].key.high:
-                self.batch.answers[word[0].index] = seed[0].answer
-                self._probe(word[0].text, word[0].size, word[0].index)[0].answer = seed[0].answer
+                self.batch.entries[word[0].index] = seed[0].cached
+                self._probe(word[0].text, word[0].size, word[0].index)[0].cached = seed[0].cached
             else:
                 words[unseeded] = word[0]
                 unseeded += 1
         # These words are out of their order, so they must not touch the text's tally.
-        tally, work.tally = work.tally, 0.0
-        self.model.tokenize_all(words, unseeded, self._spelled, work)
-        work.tally = tally
-        has_asks: cython.bint = False
+        running_score, work.running_score = work.running_score, 0.0
+        self.model.tokenize_all(words, unseeded, self._is_byte_level, work)
+        work.running_score = running_score
+        has_uncached: cython.bint = False
         for place in range(unseeded):
             word = words + place
             slot = self._probe(word[0].text, word[0].size, word[0].index)
             tokens = work.tokens.items() + word[0].first
             if word[0].is_repeatable and has_plain_spans(word, tokens):
-                self._store(cython.address(slot[0].answer), word, tokens)
+                self._store(cython.address(slot[0].cached), word, tokens)
             else:
-                has_asks = True
-            self.batch.answers[word[0].index] = slot[0].answer
-        return has_asks
+                has_uncached = True
+            self.batch.entries[word[0].index] = slot[0].cached
+        return has_uncached
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1)
-    def _store(self, answer: p_Answer, word: p_NewWord, tokens: p_Token) -> cython.int:
+    def _store(self, cached: p_CacheEntry, word: p_NewWord, tokens: p_Token) -> cython.int:
         count = word[0].count
         if count <= INLINE_TOKENS and word[0].size <= LONGEST_SHORT_WORD:
-            answer[0].count = count
+            cached[0].count = count
         else:
             numbers = count + (count + 3) // 4
             self.spills.end(numbers)
-            answer[0].ids[TOKENS_PLACE], answer[0].ids[TOKENS_COUNT] = self.spills.size, count
-            answer[0].count = SPILLED
+            cached[0].ids[TOKENS_PLACE], cached[0].ids[TOKENS_COUNT] = self.spills.size, count
+            cached[0].count = SPILLED
             self.spills.size += numbers
-        ids, stops = self.ids_of(answer), self.stops_of(answer)
+        ids, stops = self.ids_of(cached), self.stops_of(cached)
         for index in range(count):
             ids[index], stops[index] = tokens[index].id, tokens[index].stop
         return 0
@@ -306,23 +308,27 @@ class WordCache:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def _ask_in_order(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> cython.int:
-        """Ask the model about each `ASK`, and add the tokens of the other words to the tally."""
+    def _tokenize_in_order(
+        self, data: p_u8, words: p_Span, count: isize, work: Workspace
+    ) -> cython.int:
+        """Ask the model about each `UNCACHED`, and add the tokens of the other words to the tally."""
         word = cython.declare(NewWord)
-        keeps_tally, scores = self.model.keeps_tally, self.model.scores
+        keeps_running_score, scores = self.model.keeps_running_score, self.model.scores
         for index in range(count):
-            answer = self.batch.answers + index
+            cached = self.batch.entries + index
             word.text, word.size = data + words[index].start, words[index].stop - words[index].start
-            may_reset: cython.bint = keeps_tally and self.model.may_reset(work.tally, word.size)
-            if answer[0].count == ASK or may_reset:
-                self.model.tokenize_all(cython.address(word), 1, self._spelled, work)
-                answer[0].ids[TOKENS_PLACE], answer[0].ids[TOKENS_COUNT] = word.first, word.count
-                answer[0].count = ASKED
-            elif keeps_tally:
-                ids, tally = self.ids_of(answer), work.tally
-                for position in range(count_of(answer)):
-                    tally = cython.cast(cython.float, tally + scores[ids[position]])
-                work.tally = tally
+            may_reset: cython.bint = keeps_running_score and self.model.may_reset(
+                work.running_score, word.size
+            )
+            if cached[0].count == UNCACHED or may_reset:
+                self.model.tokenize_all(cython.address(word), 1, self._is_byte_level, work)
+                cached[0].ids[TOKENS_PLACE], cached[0].ids[TOKENS_COUNT] = word.first, word.count
+                cached[0].count = FROM_MODEL
+            elif keeps_running_score:
+                ids, running_score = self.ids_of(cached), work.running_score
+                for position in range(count_of(cached)):
+                    running_score = cython.cast(cython.float, running_score + scores[ids[position]])
+                work.running_score = running_score
         return 0
 
     @cython.cfunc

@@ -18,7 +18,7 @@ from cython.cimports.pytok_port.kernels.layouts import (
     INLINE_TOKENS,
     Key,
     Slot,
-    p_Answer,
+    p_CacheEntry,
     p_Key,
     p_NewWord,
     p_Slot,
@@ -36,9 +36,9 @@ from cython.cimports.pytok_port.kernels.native import (
     u64x64,
 )
 
-# These counts stand for other forms of answer. The model has to be asked about an `ASK` each time.
+# These counts stand for other forms of answer. The model has to be asked about an `UNCACHED` each time.
 SPILLED = cython.declare(cython.const[u8], 4)
-ASK = cython.declare(cython.const[u8], 5)
+UNCACHED = cython.declare(cython.const[u8], 5)
 # In those forms, an answer's ids have these meanings.
 TOKENS_PLACE = cython.declare(cython.const[isize], 0)
 TOKENS_COUNT = cython.declare(cython.const[isize], 1)
@@ -142,9 +142,9 @@ def move_slots(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def count_of(answer: p_Answer) -> isize:
+def count_of(cached: p_CacheEntry) -> isize:
     """The number of an answer's tokens."""
-    return answer[0].count if answer[0].count <= INLINE_TOKENS else answer[0].ids[TOKENS_COUNT]
+    return cached[0].count if cached[0].count <= INLINE_TOKENS else cached[0].ids[TOKENS_COUNT]
 
 
 @cython.cfunc

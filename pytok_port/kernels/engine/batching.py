@@ -5,7 +5,7 @@ with many words at once, so short parts wait in a backlog, with the tokens betwe
 """
 
 import cython
-from cython.cimports.pytok_port.kernels.layouts import BATCH, Row, p_Answer, p_Row, p_Span
+from cython.cimports.pytok_port.kernels.layouts import BATCH, Row, p_CacheEntry, p_Row, p_Span
 from cython.cimports.pytok_port.kernels.native import isize, p_u8, u32
 
 from pytok_port.kernels.base.aligned import Aligned
@@ -51,8 +51,8 @@ class BatchingCollector(Collector):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def take_answers(
-        self, text: Aligned, pieces: p_Span, answers: p_Answer, count: isize, work: Workspace
+    def take_entries(
+        self, text: Aligned, pieces: p_Span, entries: p_CacheEntry, count: isize, work: Workspace
     ) -> cython.int:
         return 0
 
@@ -93,7 +93,7 @@ class BatchingCollector(Collector):
             self.finish(work)
         if is_long or (work.is_last_part and not self.pieces.size):
             self.take_words(words.items())
-            return self.answer_all(text, pieces.items(), pieces.size, work)
+            return self.look_up_all(text, pieces.items(), pieces.size, work)
         if not self.pieces.size:
             self.text.clear(self.needs_origins, 0)
         _add_moved(self.words, words, self.text.size - start)
@@ -105,7 +105,7 @@ class BatchingCollector(Collector):
     @cython.exceptval(-1)
     def finish(self, work: Workspace) -> cython.int:
         self.take_words(self.words.items())
-        self.answer_all(self.text, self.pieces.items(), self.pieces.size, work)
+        self.look_up_all(self.text, self.pieces.items(), self.pieces.size, work)
         self.words.size = self.pieces.size = self.tokens.size = 0
         return 0
 
@@ -113,7 +113,7 @@ class BatchingCollector(Collector):
     @cython.final
     @cython.nogil
     @cython.exceptval(-1)
-    def answer_all(
+    def look_up_all(
         self, text: Aligned, pieces: p_Span, count: isize, work: Workspace
     ) -> cython.int:
         """Take the answers for these pieces, and the backlog's tokens in their places."""
@@ -123,12 +123,12 @@ class BatchingCollector(Collector):
         while done < count:
             first = done
             batch_stop: isize = min(done + BATCH, count)
-            answers = self.cache.answer(text.data, pieces + first, batch_stop - first, work)
+            entries = self.cache.look_up(text.data, pieces + first, batch_stop - first, work)
             while done < batch_stop:
                 stop: isize = min(done + TAKEN_AT_ONCE, batch_stop)
                 if next_token < self.tokens.size:
                     stop = min(stop, cython.cast(isize, tokens[next_token].word))
-                self.take_answers(text, pieces + done, answers + done - first, stop - done, work)
+                self.take_entries(text, pieces + done, entries + done - first, stop - done, work)
                 done = stop
                 while next_token < self.tokens.size and tokens[next_token].word == done:
                     token = tokens[next_token]

@@ -16,7 +16,7 @@ class Collector:
     reads_tokens: cython.bint
     needs_origins: cython.bint
     # This tells whether `add_words` wants the words as the model sees them.
-    needs_spelling: cython.bint
+    needs_byte_chars: cython.bint
 
     @cython.cfunc
     @cython.nogil
@@ -55,7 +55,7 @@ class Words(Collector):
     ends: Numbers
 
     def __init__(self) -> None:
-        self.reads_tokens = self.needs_spelling = True
+        self.reads_tokens = self.needs_byte_chars = True
         self.texts, self.ends = Bytes(), Numbers()
         self.buffers = [self.texts, self.ends]
 

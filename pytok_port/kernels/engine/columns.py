@@ -10,7 +10,7 @@ from cython.cimports.pytok_port.kernels.layouts import (
     Row,
     RunView,
     Span,
-    p_Answer,
+    p_CacheEntry,
     p_Row,
     p_Span,
 )
@@ -147,24 +147,24 @@ class Columns(BatchingCollector):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def take_answers(
-        self, text: Aligned, pieces: p_Span, answers: p_Answer, count: isize, work: Workspace
+    def take_entries(
+        self, text: Aligned, pieces: p_Span, entries: p_CacheEntry, count: isize, work: Workspace
     ) -> cython.int:
         row = cython.cast(p_Row, self.rows.reserve(INLINE_TOKENS * count * cython.sizeof(Row)))
         word, next_id = self._word, self._word_id
         for index in range(count):
-            answer, start, word_id = answers + index, pieces[index].start, next_id
+            cached, start, word_id = entries + index, pieces[index].start, next_id
             ends_word: cython.bint = pieces[index].stop == word[0].stop
             word, next_id = word + ends_word, next_id + ends_word
-            size = answer[0].count
+            size = cached[0].count
             if size > INLINE_TOKENS:
-                row = self._put_many(row, answer, pieces[index], word_id, work)
+                row = self._put_many(row, cached, pieces[index], word_id, work)
                 continue
             # All three are written, as a loop over the real ones would mispredict its end.
-            ids: p_u32 = answer[0].ids
-            first: u32 = start + answer[0].stops[0]
-            second: u32 = start + answer[0].stops[1]
-            third: u32 = start + answer[0].stops[2]
+            ids: p_u32 = cached[0].ids
+            first: u32 = start + cached[0].stops[0]
+            second: u32 = start + cached[0].stops[1]
+            third: u32 = start + cached[0].stops[2]
             second_start = start if second == first else first
             _put_row(row, ids[0], start, first, word_id)
             _put_row(row + 1, ids[1], second_start, second, word_id)
@@ -177,22 +177,22 @@ class Columns(BatchingCollector):
     @cython.nogil
     @cython.exceptval(NULL)
     def _put_many(
-        self, row: p_Row, answer: p_Answer, piece: Span, word: u32, work: Workspace
+        self, row: p_Row, cached: p_CacheEntry, piece: Span, word: u32, work: Workspace
     ) -> p_Row:
         """Write the rows of an answer that is not inline. Leave room for the other answers."""
-        count, done = count_of(answer), row - cython.cast(p_Row, self.rows.data)
+        count, done = count_of(cached), row - cython.cast(p_Row, self.rows.data)
         room = done + count + INLINE_TOKENS * TAKEN_AT_ONCE
         row = cython.cast(p_Row, self.rows.reserve(room * cython.sizeof(Row))) + done
         start: u32 = 0
         stop: u32 = 0
-        if answer[0].count == SPILLED:
-            ids, stops = self.cache.ids_of(answer), self.cache.stops_of(answer)
+        if cached[0].count == SPILLED:
+            ids, stops = self.cache.ids_of(cached), self.cache.stops_of(cached)
             for index in range(count):
                 start = start if stops[index] == stop else stop
                 stop = stops[index]
                 _put_row(row + index, ids[index], piece.start + start, piece.start + stop, word)
             return row + count
-        tokens = work.tokens.items() + answer[0].ids[TOKENS_PLACE]
+        tokens = work.tokens.items() + cached[0].ids[TOKENS_PLACE]
         for index in range(count):
             # Byte fallback with a subword prefix gives more bytes than the word has.
             start = min(piece.start + tokens[index].start, piece.stop - 1)

@@ -19,6 +19,7 @@ from cython.cimports.pytok_port.kernels.layouts import BATCH, LONGEST_IMAGE, Ima
 from cython.cimports.pytok_port.kernels.native import (
     EMPTY_SPAN,
     bytes_of,
+    from_byte_chars,
     is_utf8,
     isize,
     new_bytes,
@@ -26,7 +27,6 @@ from cython.cimports.pytok_port.kernels.native import (
     to_bytes,
     u8,
     u32,
-    unspell,
 )
 
 from pytok_port.kernels.base.aligned import refuse_size
@@ -55,12 +55,21 @@ class Images:
     _vocabulary: Vocabulary
     _added: set[int | None]
     _rules: list[tuple[bool, bytes | None, list[tuple[bytes, bytes]]]]
-    _spelled: cython.bint
+    _is_byte_level: cython.bint
 
     def __init__(
-        self, vocabulary: Vocabulary, added: set[int | None], rules: Sequence[Rule], spelled: bool
+        self,
+        vocabulary: Vocabulary,
+        added: set[int | None],
+        rules: Sequence[Rule],
+        is_byte_level: bool,
     ) -> None:
-        self._vocabulary, self._added, self._spelled, self._rules = vocabulary, added, spelled, []
+        self._vocabulary, self._added, self._is_byte_level, self._rules = (
+            vocabulary,
+            added,
+            is_byte_level,
+            [],
+        )
         for replacements, spaced, prefix in rules:
             pairs = [(old.encode(), new.encode()) for old, new in replacements]
             self._rules.append((spaced, None if prefix is None else prefix.encode(), pairs))
@@ -80,11 +89,11 @@ class Images:
             for old, new in replacements:
                 if memchr(bytes_of(text), bytes_of(old)[len(old) - 1], len(text)):
                     text = text.replace(old, new)
-        if not self._spelled:
+        if not self._is_byte_level:
             return None if text.startswith(b"<0x") else text
         copy = new_bytes(len(text) + 2)
         memcpy(bytes_of(copy), bytes_of(text), len(text))
-        size = unspell(bytes_of(copy), len(text))
+        size = from_byte_chars(bytes_of(copy), len(text))
         return text if size < 0 else copy[:size]
 
 

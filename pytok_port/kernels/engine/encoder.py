@@ -71,7 +71,7 @@ class Lane(Workspace):
 class Encoder:
     """Any number of threads can share an encoder, as each call takes a lane of its own.
 
-    If `is_spelled`, the last step only spells, and the model stands in for it. An encoder that
+    If `is_byte_level`, the last step only spells, and the model stands in for it. An encoder that
     `calls_python` for each word keeps the GIL, as it would else wait for it each time. Any other
     takes it only for a character that is new to a `CharMap`, or text that a `Form` has to change.
     """
@@ -86,7 +86,7 @@ class Encoder:
     _normalized: Finder
     _pre_tokenizer_steps: tuple[PreTokenizerStep, ...]
     _pre_tokenizer_count: isize
-    _is_spelled: cython.bint
+    _is_byte_level: cython.bint
     _cut: PreTokenizerStep | None
     _needs_origins: cython.bint
     # Taking from a list and adding to it can't be interrupted, so the lanes need no lock.
@@ -101,7 +101,7 @@ class Encoder:
         normalizer_steps: list[NormalizerStep],
         normalized: Finder,
         pre_tokenizer_steps: list[PreTokenizerStep],
-        is_spelled: bool,
+        is_byte_level: bool,
         cut: PreTokenizerStep | None,
         verbatim_id: int | None,
         calls_python: bool,
@@ -112,7 +112,7 @@ class Encoder:
         self._normalizer_count = len(normalizer_steps)
         self._pre_tokenizer_steps = tuple(pre_tokenizer_steps)
         self._pre_tokenizer_count = len(pre_tokenizer_steps)
-        self._is_spelled, self._cut, self._calls_python = is_spelled, cut, calls_python
+        self._is_byte_level, self._cut, self._calls_python = is_byte_level, cut, calls_python
         step: PreTokenizerStep
         for step in pre_tokenizer_steps:
             self._needs_origins |= step.needs_origins
@@ -198,7 +198,7 @@ class Encoder:
             lane.resumed.ids.size = 0
             lane.resumed.at_token, lane.resumed.score = at_token, score
             self.collect(bytes_of(text), len(text), lane.resumed, guard, lane)
-            return _to_array(lane.resumed.ids), lane.tally
+            return _to_array(lane.resumed.ids), lane.running_score
         finally:
             self.return_lane(lane)
 
@@ -215,7 +215,7 @@ class Encoder:
         """The lane that was used last, as its cache is the warmest."""
         if self._idle_lanes:
             return self._idle_lanes.pop()
-        return Lane(WordCache(self._model, self._is_spelled, self._seeds), self._verbatim_id)
+        return Lane(WordCache(self._model, self._is_byte_level, self._seeds), self._verbatim_id)
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -256,7 +256,7 @@ class Encoder:
         tracked: cython.bint = self._needs_origins or collector.needs_origins
         if guard is not None and guard.looks_inside:
             tracked = True
-        work.tally = 0.0
+        work.running_score = 0.0
         collector.start(text)
         self._raw.split(text, size, guard, NULL, work.raw_segments, work)
         for index in range(work.raw_segments.size):
@@ -284,7 +284,7 @@ class Encoder:
         origins: p_u32 = work.normalized.origins if work.normalized.tracked else NULL
         self._normalized.split(data, size, guard, origins, work.normalized_segments, work)
         step_count = self._pre_tokenizer_count
-        if self._is_spelled and not collector.needs_spelling:
+        if self._is_byte_level and not collector.needs_byte_chars:
             step_count -= 1
         for index in range(work.normalized_segments.size):
             segment = work.normalized_segments.items()[index]
@@ -328,7 +328,7 @@ class Encoder:
     @cython.exceptval(-1)
     def _hand_over(self, text: Aligned, collector: Collector, work: Workspace) -> cython.int:
         work.pieces.size = 0
-        if self._cut is not None and not collector.needs_spelling:
+        if self._cut is not None and not collector.needs_byte_chars:
             self._cut.apply(text, work.words, work.pieces, work)
         if not work.pieces.size:
             return collector.add_words(text, work.words, work.words, work)

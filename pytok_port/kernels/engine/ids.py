@@ -3,7 +3,12 @@
 import cython
 from cython import NULL
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pytok_port.kernels.layouts import INLINE_TOKENS, Answer, p_Answer, p_Span
+from cython.cimports.pytok_port.kernels.layouts import (
+    INLINE_TOKENS,
+    CacheEntry,
+    p_CacheEntry,
+    p_Span,
+)
 from cython.cimports.pytok_port.kernels.native import f64, isize, p_u32, u32
 
 from pytok_port.kernels.base.aligned import Aligned
@@ -32,20 +37,20 @@ class Ids(BatchingCollector):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def take_answers(
-        self, text: Aligned, pieces: p_Span, answers: p_Answer, count: isize, work: Workspace
+    def take_entries(
+        self, text: Aligned, pieces: p_Span, entries: p_CacheEntry, count: isize, work: Workspace
     ) -> cython.int:
         out = self.ids.end(INLINE_TOKENS * count)
         for index in range(count):
-            answer = answers + index
-            size = answer[0].count
+            cached = entries + index
+            size = cached[0].count
             # The whole answer is copied, as a loop over its ids would mispredict its end.
-            memcpy(out, answer, cython.sizeof(Answer))
+            memcpy(out, cached, cython.sizeof(CacheEntry))
             if size <= INLINE_TOKENS:
                 out += size
             else:
                 self.ids.size = out - self.ids.items()
-                out = self._add_many(answer, INLINE_TOKENS * count, work)
+                out = self._add_many(cached, INLINE_TOKENS * count, work)
         self.ids.size = out - self.ids.items()
         return 0
 
@@ -54,16 +59,16 @@ class Ids(BatchingCollector):
     @cython.inline
     @cython.nogil
     @cython.exceptval(NULL)
-    def _add_many(self, answer: p_Answer, room: isize, work: Workspace) -> p_u32:
+    def _add_many(self, cached: p_CacheEntry, room: isize, work: Workspace) -> p_u32:
         """Add an answer that is not inline, and give the end, with `room` behind it."""
-        count = count_of(answer)
+        count = count_of(cached)
         out = self.ids.end(count + room)
-        if answer[0].count == SPILLED:
-            ids = self.cache.ids_of(answer)
+        if cached[0].count == SPILLED:
+            ids = self.cache.ids_of(cached)
             for block in range(0, count, 16):
                 memcpy(out + block, ids + block, 16 * cython.sizeof(u32))
         else:
-            tokens = work.tokens.items() + answer[0].ids[TOKENS_PLACE]
+            tokens = work.tokens.items() + cached[0].ids[TOKENS_PLACE]
             for index in range(count):
                 out[index] = tokens[index].id
         return out + count
@@ -84,7 +89,7 @@ class ResumedIds(Ids):
         self, text: Aligned, start: isize, stop: isize, token_id: u32, work: Workspace
     ) -> cython.int:
         if self.ids.size == self.at_token:
-            work.tally = self.score
+            work.running_score = self.score
         return self.ids.add(token_id)
 
     @cython.cfunc
@@ -94,7 +99,7 @@ class ResumedIds(Ids):
         done: isize = 0
         while done < pieces.size and self.ids.size <= self.at_token:
             if self.ids.size == self.at_token:
-                work.tally = self.score
-            self.answer_all(text, pieces.items() + done, 1, work)
+                work.running_score = self.score
+            self.look_up_all(text, pieces.items() + done, 1, work)
             done += 1
-        return self.answer_all(text, pieces.items() + done, pieces.size - done, work)
+        return self.look_up_all(text, pieces.items() + done, pieces.size - done, work)

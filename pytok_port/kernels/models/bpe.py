@@ -13,7 +13,7 @@ from cython.cimports.pytok_port.kernels.native import (
     p_i32,
     p_u8,
     p_u32,
-    spell_byte,
+    put_byte_char,
     u32,
     width_of,
 )
@@ -54,12 +54,12 @@ def _add_symbol(word: p_NewWord, token_id: u32, size: isize, tokens: Tokens) -> 
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1)
-def _spell_word(word: p_NewWord, work: Workspace) -> isize:
-    """Write the word in GPT-2's alphabet to `work.spelled`, and give its size there."""
-    spelled = work.spelled.reserve(2 * cython.cast(isize, word[0].size))
+def _write_byte_chars(word: p_NewWord, work: Workspace) -> isize:
+    """Write the word in GPT-2's alphabet to `work.byte_chars`, and give its size there."""
+    chars = work.byte_chars.reserve(2 * cython.cast(isize, word[0].size))
     size: isize = 0
     for index in range(word[0].size):
-        size += spell_byte(spelled + size, word[0].text[index])
+        size += put_byte_char(chars + size, word[0].text[index])
     return size
 
 
@@ -109,16 +109,16 @@ class BPE(Model):
     @cython.nogil
     @cython.exceptval(-1)
     def tokenize_all(
-        self, words: p_NewWord, count: isize, spelled: cython.bint, work: Workspace
+        self, words: p_NewWord, count: isize, is_byte_level: cython.bint, work: Workspace
     ) -> cython.int:
         for index in range(count):
             word = words + index
             word[0].first, word[0].is_repeatable = work.tokens.size, self.is_repeatable
             word[0].is_bytes = word[0].may_be_whole = False
-            if not spelled:
+            if not is_byte_level:
                 self._add_symbols(word, word[0].text, word[0].size, work)
             elif self._is_affixed or not self._add_alphabet_symbols(word, work):
-                self._add_spelled_symbols(word, work)
+                self._add_byte_char_symbols(word, work)
             word[0].count = work.tokens.size - word[0].first
         self._merger.merge_all(words, count, work)
         for index in range(count if self._whole_words else 0):
@@ -157,8 +157,8 @@ class BPE(Model):
         word[0].is_bytes = True
         if self._whole_words and size <= self.vocabulary.longest:
             # Few new words are tokens, so they are merged while the look-up waits for memory.
-            spelled_size = _spell_word(word, work)
-            word[0].hashed = self.vocabulary.fetch(work.spelled.data, spelled_size)
+            chars_size = _write_byte_chars(word, work)
+            word[0].hashed = self.vocabulary.fetch(work.byte_chars.data, chars_size)
             word[0].may_be_whole = True
         return True
 
@@ -166,8 +166,8 @@ class BPE(Model):
     @cython.nogil
     @cython.exceptval(-1)
     def _prefer_whole(self, word: p_NewWord, work: Workspace) -> cython.int:
-        spelled_size = _spell_word(word, work)
-        token_id = self.vocabulary.find(work.spelled.data, spelled_size)
+        chars_size = _write_byte_chars(word, work)
+        token_id = self.vocabulary.find(work.byte_chars.data, chars_size)
         if token_id >= 0:
             token = work.tokens.items() + word[0].first
             token[0].id, token[0].start, token[0].stop = token_id, 0, word[0].size
@@ -177,14 +177,14 @@ class BPE(Model):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def _add_spelled_symbols(self, word: p_NewWord, work: Workspace) -> cython.int:
+    def _add_byte_char_symbols(self, word: p_NewWord, work: Workspace) -> cython.int:
         """Spell the word, and give its symbols the spans that they have in the word as it came."""
-        size = _spell_word(word, work)
-        self._add_symbols(word, work.spelled.data, size, work)
+        size = _write_byte_chars(word, work)
+        self._add_symbols(word, work.byte_chars.data, size, work)
         sources = cython.cast(p_u32, work.scratch.reserve(size * cython.sizeof(u32)))
         source: isize = -1
         for position in range(size):
-            source += work.spelled.data[position] & 0xC0 != 0x80
+            source += work.byte_chars.data[position] & 0xC0 != 0x80
             sources[position] = source
         for index in range(word[0].first, work.tokens.size):
             token = work.tokens.items() + index

@@ -19,7 +19,7 @@ class Model:
     # This is false if no word's tokens may be cached.
     is_repeatable: cython.bint
     # A model that keeps a tally adds each token's score to it, as `unigram.Unigram` describes.
-    keeps_tally: cython.bint
+    keeps_running_score: cython.bint
     scores: p_f64
     largest_gain: f64
     reset_beyond: f64
@@ -52,19 +52,19 @@ class Model:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def may_reset(self, tally: f64, size: isize) -> cython.bint:
+    def may_reset(self, running_score: f64, size: isize) -> cython.bint:
         """Whether the tally could be set back within a word of this size."""
-        return fabs(tally) + size * self.largest_gain > self.reset_beyond
+        return fabs(running_score) + size * self.largest_gain > self.reset_beyond
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def tokenize_all(
-        self, words: p_NewWord, count: isize, spelled: cython.bint, work: Workspace
+        self, words: p_NewWord, count: isize, is_byte_level: cython.bint, work: Workspace
     ) -> cython.int:
         """Add each word's tokens to `work.tokens`, and note in the word where they are.
 
-        If `spelled`, the words are still to be written in GPT-2's alphabet, which only BPE can do.
+        If `is_byte_level`, the words are raw bytes, which only BPE can take.
         """
         for index in range(count):
             word = words + index

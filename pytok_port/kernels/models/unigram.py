@@ -84,16 +84,16 @@ class Unigram(Model):
         self._edges = EdgeFinder(self._trie)
         self._score_table, self.scores = scores, cython.cast(p_f64, address_of(scores))
         read_byte_ids(self._byte_ids, byte_ids)
-        self.reset_beyond, self.keeps_tally = reset_beyond, reset_beyond > 0
+        self.reset_beyond, self.keeps_running_score = reset_beyond, reset_beyond > 0
         self.largest_gain = fabs(unknown_score)
-        for index in range(len(scores) // cython.sizeof(f64) if self.keeps_tally else 0):
+        for index in range(len(scores) // cython.sizeof(f64) if self.keeps_running_score else 0):
             self.largest_gain = max(self.largest_gain, fabs(self.scores[index]))
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def tokenize_all(
-        self, words: p_NewWord, count: isize, spelled: cython.bint, work: Workspace
+        self, words: p_NewWord, count: isize, is_byte_level: cython.bint, work: Workspace
     ) -> cython.int:
         stream = cython.declare(EdgeStream)
         stream.word, stream.last_word, stream.position = words, words + count, 0
@@ -109,10 +109,12 @@ class Unigram(Model):
     def _add_best(self, word: p_NewWord, stream: p_EdgeStream, work: Workspace) -> cython.int:
         text, size = word[0].text, cython.cast(isize, word[0].size)
         best = cython.cast(p_Path, work.scratch.reserve((size + 1) * cython.sizeof(Path)))
-        may_reset: cython.bint = self.keeps_tally and self.may_reset(work.tally, size)
+        may_reset: cython.bint = self.keeps_running_score and self.may_reset(
+            work.running_score, size
+        )
         is_repeatable: cython.bint = not may_reset
         margin = 2 * _COARSEST_STEP * self._search(size, best, stream, may_reset, work)
-        work.tally = best[size].score
+        work.running_score = best[size].score
 
         # Tokens come out last first, so they fill the room from its end.
         room = work.tokens.end(size)
@@ -120,13 +122,13 @@ class Unigram(Model):
         while stop:
             start: isize = best[stop].start
             token_id = best[stop].id
-            if self.keeps_tally:
+            if self.keeps_running_score:
                 is_clear: cython.bint = best[stop].score - best[stop].rival > margin
                 is_repeatable &= is_clear and token_id != self.unknown
             if token_id == self.unknown:
                 while start and best[start].id == self.unknown:
                     start = best[start].start
-                first = self._spell_out(text, start, stop, first, work.found.items())
+                first = self._put_fallback_bytes(text, start, stop, first, work.found.items())
             else:
                 first -= 1
                 first[0].id, first[0].start, first[0].stop = token_id, start, stop
@@ -149,11 +151,11 @@ class Unigram(Model):
         work: Workspace,
     ) -> isize:
         """Viterbi, on the stream's next word. Returns the number of characters."""
-        scores, rounds, unknown = self.scores, self.keeps_tally, self.unknown
+        scores, rounds, unknown = self.scores, self.keeps_running_score, self.unknown
         for position in range(size + 1):
             best[position].score = best[position].rival = -INFINITY
             best[position].start, best[position].id = 0, unknown
-        best[0].score = work.tally if rounds else 0.0
+        best[0].score = work.running_score if rounds else 0.0
         edge, last_edge = stream[0].edge, stream[0].last_edge
         # This is where the character of the last edge ends.
         following: isize = 0
@@ -193,7 +195,7 @@ class Unigram(Model):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def _spell_out(
+    def _put_fallback_bytes(
         self, word: p_u8, start: isize, stop: isize, first: p_Token, found: p_Token
     ) -> p_Token:
         """Put the tokens of unknown text before `first`: a piece, its bytes, or unknown."""

@@ -8,7 +8,7 @@ from cython.cimports.pytok_port.kernels.native import (
     bytes_of,
     isize,
     p_u8,
-    spell_byte,
+    put_byte_char,
     u32,
     u64,
 )
@@ -198,7 +198,7 @@ class Mark(PreTokenizerStep):
 
 @cython.final
 @cython.cclass
-class Spell(PreTokenizerStep):
+class ToByteChars(PreTokenizerStep):
     """Writes each byte in GPT-2's alphabet."""
 
     @cython.cfunc
@@ -206,14 +206,14 @@ class Spell(PreTokenizerStep):
     @cython.exceptval(-1)
     def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
         work.result.clear(source.tracked, source.start)
-        spelled: u64 = 0
+        byte_chars: u64 = 0
         for index in range(words.size):
             word, start = words.items()[index], work.result.size
             work.result.room(2 * cython.cast(isize, word.stop - word.start))
             for position in range(word.start, word.stop):
-                width = spell_byte(
-                    cython.cast(p_u8, cython.address(spelled)), source.data[position]
+                width = put_byte_char(
+                    cython.cast(p_u8, cython.address(byte_chars)), source.data[position]
                 )
-                work.result.put_short(spelled, width, source.origin(position))
+                work.result.put_short(byte_chars, width, source.origin(position))
             pieces.add(start, work.result.size)
         return True

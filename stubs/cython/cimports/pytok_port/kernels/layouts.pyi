@@ -111,7 +111,7 @@ class Ties:
 BATCH: int
 INLINE_TOKENS: int
 
-class Answer:
+class CacheEntry:
     ids: pointer[int]
     stops: pointer[int]
     count: int
@@ -122,7 +122,7 @@ class Key:
 
 class Slot:
     key: Key
-    answer: Answer
+    cached: CacheEntry
 
 class NewWord:
     text: p_u8
@@ -138,9 +138,9 @@ class NewWord:
 class Batch:
     keys: pointer[Key]
     homes: pointer[pointer[Slot]]
-    answers: pointer[Answer]
+    entries: pointer[CacheEntry]
     missed: pointer[int]
-    unanswered: pointer[int]
+    unresolved: pointer[int]
     new_words: pointer[NewWord]
 
 KEYS_PER_SCAN: int
@@ -237,7 +237,7 @@ class Reader:
     end: p_u8
 
 p_AddedToken: TypeAlias = pointer[AddedToken]
-p_Answer: TypeAlias = pointer[Answer]
+p_CacheEntry: TypeAlias = pointer[CacheEntry]
 p_Char: TypeAlias = pointer[Char]
 p_EdgeStream: TypeAlias = pointer[EdgeStream]
 p_Edit: TypeAlias = pointer[Edit]
