@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from pytok_port.kernels.models.model import Model
     from pytok_port.kernels.models.ranks import build_ranks
     from pytok_port.kernels.models.scored_bpe import ScoredBPE
-    from pytok_port.kernels.models.unigram import Unigram
+    from pytok_port.kernels.models.unigram import Unigram, build_first_chars
     from pytok_port.kernels.models.wordpiece import WordPiece
     from pytok_port.kernels.serving.pipe import Pipe, exit_on_hangup
     from pytok_port.kernels.serving.responder import Responder
@@ -116,6 +116,7 @@ __all__ = [
     "WordPiece",
     "build_byte_pairs",
     "build_char_ids",
+    "build_first_chars",
     "build_neighbours",
     "build_ranks",
     "build_seeds",

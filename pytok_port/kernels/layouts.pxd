@@ -169,6 +169,8 @@ cdef struct NewWord:
     u32 index
     # BPE sets this if the symbols are the bytes of the text, whose pairs have a table.
     bint is_bytes
+    # Unigram sets this if no token starts at any of the word's characters.
+    bint is_unknown
     # BPE sets these if it has yet to see whether the whole word is a token.
     bint may_be_whole
     u64 hashed

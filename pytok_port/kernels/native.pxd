@@ -101,6 +101,14 @@ cdef inline u8 last_byte_of(u64 number) noexcept nogil:
     return (<p_u8>&number)[7]
 
 
+cdef inline bint has_bit(p_u8 bits, u64 index) noexcept nogil:
+    return bits[index >> 3] >> (index & 7) & 1
+
+
+cdef inline void set_bit(p_u8 bits, u64 index) noexcept nogil:
+    bits[index >> 3] |= 1 << (index & 7)
+
+
 # Whether the eight bytes at `at` are all ASCII.
 cdef inline bint is_ascii8(p_u8 at) noexcept nogil:
     return not load64(at) & 0x8080808080808080ULL

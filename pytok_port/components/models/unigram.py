@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from functools import partial
 from itertools import accumulate
 
 from pytok_port import kernels
@@ -147,9 +148,11 @@ class Unigram(Model):
         return super().kernel_cut()
 
     def build_kernel(self) -> "kernels.Model":
+        build_first_chars = partial(kernels.build_first_chars, self.vocabulary.kernel)
         return kernels.Unigram(
             *self.kernel_arguments(),
             trie=self.kernel_trie(self.hidden, None),
+            first_chars=self.vocabulary.tables.get("first chars", build_first_chars),
             scores=memoryview(self.table),
             unknown_score=self.unknown_score,
             byte_ids=self.byte_ids,

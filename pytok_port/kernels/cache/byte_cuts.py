@@ -17,11 +17,13 @@ from cython.cimports.pytok_port.kernels.native import (
     char_before,
     code_at,
     from_byte_chars,
+    has_bit,
     is_ascii8,
     is_utf8,
     isize,
     load16,
     p_u8,
+    set_bit,
     u32,
     width_of,
 )
@@ -31,7 +33,7 @@ from pytok_port.kernels.base.aligned import Aligned
 from pytok_port.kernels.base.buffers import Bytes, Spans
 from pytok_port.kernels.base.tables import Table
 from pytok_port.kernels.base.workspace import Workspace
-from pytok_port.kernels.cache.word_cuts import has_bit, pair_bit, set_bit
+from pytok_port.kernels.cache.word_cuts import pair_bit
 from pytok_port.kernels.models.bpe import BPE
 from pytok_port.kernels.stages.pre_tokenizers import PreTokenizerStep
 

@@ -26,13 +26,11 @@ from cython.cimports.pytok_port.kernels.layouts import (
 from cython.cimports.pytok_port.kernels.native import (
     PADDING,
     address_of,
-    blocks_in,
     isize,
     lowest_bit,
     p_u8,
     p_u32,
     prefetch,
-    prefetch_far,
     u8,
 )
 
@@ -63,7 +61,7 @@ FROM_MODEL = cython.declare(cython.const[u8], 6)
 # The first table holds a whole batch at half its load.
 _FIRST_BITS = cython.declare(cython.const[cython.int], 11)
 # More slots than this would leave the nearest cache again before they are read.
-_FETCHED_AT_ONCE = cython.declare(cython.const[isize], 128)
+_FETCHED_AHEAD = cython.declare(cython.const[isize], 32)
 # A larger table saves few misses, and filling its new memory stalls one call for tens of ms.
 _MOST_BITS = cython.declare(cython.const[cython.int], 19)
 _MOST_SPILLS = cython.declare(cython.const[isize], 4 * 1024 * 1024)
@@ -128,12 +126,7 @@ class WordCache:
         while 2 * (self._count + count) > 1 << self._bits or self.spills.size > _MOST_SPILLS:
             self._make_room()
         work.spend(words[count - 1].stop - words[0].start)
-        misses: isize = 0
-        for block in range(blocks_in(count, _FETCHED_AT_ONCE)):
-            first = block * _FETCHED_AT_ONCE
-            misses = self._look_at_homes(
-                data, words, first, min(first + _FETCHED_AT_ONCE, count), misses
-            )
+        misses = self._look_at_homes(data, words, count)
         work.tokens.size = 0
         has_uncached: cython.bint = (
             self._find_missed(data, words, misses, work) if misses else False
@@ -146,26 +139,26 @@ class WordCache:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _look_at_homes(
-        self, data: p_u8, words: p_Span, first: isize, stop: isize, misses: isize
-    ) -> isize:
-        """Answer the words that are inline at their homes. List the others, and count those."""
+    def _look_at_homes(self, data: p_u8, words: p_Span, count: isize) -> isize:
+        """Copy each word's home slot. List the words that it is not right for, and count those."""
         keys: p_Key = self.batch.keys
         homes: pp_Slot = self.batch.homes
         entries: p_CacheEntry = self.batch.entries
         missed: p_u32 = self.batch.missed
         slots, bits = self._slots, self._bits
-        for index in range(first, stop):
-            key = key_of(data + words[index].start, words[index].stop - words[index].start)
-            home = home_of(slots, bits, cython.address(key))
-            keys[index], homes[index] = key, home
-            prefetch_far(home)
-        for index in range(first, stop):
-            home = homes[index]
-            is_inline: cython.bint = home[0].cached.count <= INLINE_TOKENS
-            is_hit: cython.bint = same_key(cython.address(home[0].key), keys + index) & is_inline
-            entries[index], missed[misses] = home[0].cached, index
-            misses += not is_hit
+        misses: isize = 0
+        for ahead in range(count + _FETCHED_AHEAD):
+            if ahead < count:
+                key = key_of(data + words[ahead].start, words[ahead].stop - words[ahead].start)
+                keys[ahead], homes[ahead] = key, home_of(slots, bits, cython.address(key))
+                prefetch(homes[ahead])
+            index = ahead - _FETCHED_AHEAD
+            if index >= 0:
+                home = homes[index]
+                is_inline: cython.bint = home[0].cached.count <= INLINE_TOKENS
+                is_hit: cython.bint = same_key(cython.address(home[0].key), keys + index)
+                entries[index], missed[misses] = home[0].cached, index
+                misses += not (is_hit & is_inline)
         return misses
 
     @cython.cfunc

@@ -17,12 +17,14 @@ from cython.cimports.pytok_port.kernels.native import (
     address_of,
     char_before,
     code_at,
+    has_bit,
     is_utf8,
     isize,
     load16,
     p_u8,
     p_u32,
     put_code,
+    set_bit,
     u8,
     u16,
     u32,
@@ -52,22 +54,6 @@ _CUT_BLOCK = cython.declare(cython.const[isize], 4096)
 @cython.exceptval(check=False)
 def pair_bit(left: u64, right: u64) -> u64:
     return (left << 21 | right) * GOLDEN >> (64 - PAIR_BITS)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def has_bit(bits: p_u8, index: u64) -> cython.bint:
-    return bits[index >> 3] >> (index & 7) & 1
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def set_bit(bits: p_u8, index: u64) -> cython.void:
-    bits[index >> 3] |= 1 << (index & 7)
 
 
 @cython.cfunc

@@ -99,6 +99,9 @@ class EdgeFinder:
         position: isize = stream[0].position
         count: isize = 0
         while count < self._walks and word != stream[0].last_word:
+            if word[0].is_unknown:
+                word += 1
+                continue
             text, size = word[0].text, cython.cast(isize, word[0].size)
             while count < self._walks and position < size:
                 chars[count].code, chars[count].position = code_at(text + position), position

@@ -15,14 +15,19 @@ from cython.cimports.pytok_port.kernels.layouts import (
 )
 from cython.cimports.pytok_port.kernels.native import (
     address_of,
+    code_at,
     f64,
+    has_bit,
     i32,
     i32x256,
     isize,
     p_f64,
     p_u8,
+    set_bit,
+    width_of,
 )
 
+from pytok_port.kernels.base.tables import Table
 from pytok_port.kernels.base.trie import WHOLE_TOKENS, Trie
 from pytok_port.kernels.base.vocabulary import Vocabulary
 from pytok_port.kernels.base.workspace import Workspace
@@ -51,6 +56,27 @@ def _relax(
     return better
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _keep_tokens(word: p_NewWord, first: p_Token, work: Workspace) -> cython.void:
+    """Move a word's tokens from the end of their room, which has a place for each of its bytes."""
+    room = work.tokens.items() + work.tokens.size
+    count = room + word[0].size - first
+    memmove(room, first, count * cython.sizeof(Token))
+    word[0].first, word[0].count = work.tokens.size, count
+    work.tokens.size += count
+
+
+def build_first_chars(vocabulary: Vocabulary) -> memoryview:
+    """A bit for each code point that some token starts with."""
+    table: Table = Table(0x200000 // 8)
+    for entry in range(vocabulary.count):
+        set_bit(table.data, code_at(vocabulary.text_of(entry)))
+    return table.view()
+
+
 @cython.final
 @cython.cclass
 class Unigram(Model):
@@ -63,7 +89,8 @@ class Unigram(Model):
 
     _trie: Trie
     _edges: EdgeFinder
-    _score_table: object
+    _tables: object
+    _first_chars: p_u8
     _unknown_score: f64
     _byte_ids: i32x256
 
@@ -74,6 +101,7 @@ class Unigram(Model):
         missing_unknown: str,
         *,
         trie: memoryview,
+        first_chars: memoryview,
         scores: memoryview,
         unknown_score: f64,
         byte_ids: list[int | None],
@@ -82,7 +110,8 @@ class Unigram(Model):
         super().__init__(vocabulary, unknown, missing_unknown)
         self._trie, self._unknown_score = Trie(trie, vocabulary), unknown_score
         self._edges = EdgeFinder(self._trie)
-        self._score_table, self.scores = scores, cython.cast(p_f64, address_of(scores))
+        self._tables, self._first_chars = (scores, first_chars), address_of(first_chars)
+        self.scores = cython.cast(p_f64, address_of(scores))
         read_byte_ids(self._byte_ids, byte_ids)
         self.reset_beyond, self.keeps_running_score = reset_beyond, reset_beyond > 0
         self.largest_gain = fabs(unknown_score)
@@ -100,7 +129,44 @@ class Unigram(Model):
         stream.edge, stream.last_edge = NULL, NULL
         work.found.end(self._trie.longest)
         for index in range(count):
-            self._add_best(words + index, cython.address(stream), work)
+            words[index].is_unknown = self._is_all_unknown(words[index].text, words[index].size)
+        for index in range(count):
+            if words[index].is_unknown:
+                self._add_unknown(words + index, work)
+            else:
+                self._add_best(words + index, cython.address(stream), work)
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _is_all_unknown(self, text: p_u8, size: isize) -> cython.bint:
+        """Whether no token starts at any character, as in a script that the vocabulary lacks."""
+        position: isize = 0
+        while position < size and not has_bit(self._first_chars, code_at(text + position)):
+            position += width_of(text[position])
+        return position == size
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def _add_unknown(self, word: p_NewWord, work: Workspace) -> cython.int:
+        """Such a word has only one path, so it needs no trie and no search."""
+        text, size = word[0].text, cython.cast(isize, word[0].size)
+        self.require_unknown()
+        work.spend(size)
+        score = work.running_score
+        position: isize = 0
+        while self.keeps_running_score and position < size:
+            score = 0.0 if fabs(score) > self.reset_beyond else score
+            score = cython.cast(cython.float, score + self._unknown_score)
+            position += width_of(text[position])
+        work.running_score = score
+        room = work.tokens.end(size)
+        first = self._put_fallback_bytes(text, 0, size, room + size, work.found.items())
+        word[0].is_repeatable = not self.keeps_running_score
+        _keep_tokens(word, first, work)
         return 0
 
     @cython.cfunc
@@ -133,10 +199,8 @@ class Unigram(Model):
                 first -= 1
                 first[0].id, first[0].start, first[0].stop = token_id, start, stop
             stop = start
-        count = room + size - first
-        memmove(room, first, count * cython.sizeof(Token))
-        word[0].first, word[0].count, word[0].is_repeatable = work.tokens.size, count, is_repeatable
-        work.tokens.size += count
+        word[0].is_repeatable = is_repeatable
+        _keep_tokens(word, first, work)
         return 0
 
     @cython.cfunc

@@ -132,6 +132,7 @@ class NewWord:
     is_repeatable: int
     index: int
     is_bytes: int
+    is_unknown: int
     may_be_whole: int
     hashed: int
 
