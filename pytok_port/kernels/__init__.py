@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from pytok_port.kernels.engine.detokenizer import Images, Joiner
     from pytok_port.kernels.engine.encoder import Encoder
     from pytok_port.kernels.engine.offset_trimming import trim
-    from pytok_port.kernels.models.bpe import BPE, build_char_ids
+    from pytok_port.kernels.models.bpe import BPE, build_char_ids, build_token_filter
     from pytok_port.kernels.models.merging import Merger, build_byte_pairs
     from pytok_port.kernels.models.model import Model
     from pytok_port.kernels.models.ranks import build_ranks
@@ -121,6 +121,7 @@ __all__ = [
     "build_ranks",
     "build_seeds",
     "build_ties",
+    "build_token_filter",
     "build_trie",
     "build_vocabulary",
     "checksum",

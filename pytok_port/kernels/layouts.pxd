@@ -84,7 +84,7 @@ cdef struct Move:
     u8 bounds
     u8 later_bounds
 
-# These are the roles of characters, as `patterns.word_rules.Role` numbers them.
+# These are the character roles, as `patterns.word_rules.Role` numbers them.
 cdef enum:
     LETTER = 0
     DIGIT = 1
@@ -126,13 +126,13 @@ cdef struct SpaceState:
     bint drops_spaces
     bint is_blank
 
-# Cuts
+# Splitting words for the cache
 
 cdef enum:
     # The hash of two characters has this many bits.
     PAIR_BITS = 21
 
-# These are sets of bits, which byte_cuts.py describes.
+# These are sets of bits, which cache/byte_cuts.py describes.
 cdef struct Ties:
     u8 byte_pairs[0x10000 >> 3]
     u8 char_pairs[1 << (PAIR_BITS - 3)]
@@ -144,7 +144,7 @@ cdef enum:
     BATCH = 1024
     INLINE_TOKENS = 3
 
-# An answer is a word's tokens, or says where they are. word_cache.py draws its forms.
+# A cache entry is a word's tokens, or says where they are. cache/word_slots.py draws its forms.
 cdef struct CacheEntry:
     u32 ids[INLINE_TOKENS]
     u8 stops[INLINE_TOKENS]
@@ -179,7 +179,7 @@ cdef struct Batch:
     Key keys[BATCH]
     Slot* homes[BATCH]
     CacheEntry entries[BATCH]
-    # These list words by their index: those that were not at home, and those still unanswered.
+    # These list words by their index: those not in their home slots, and those still unresolved.
     u32 missed[BATCH]
     u32 unresolved[BATCH]
     NewWord new_words[BATCH]
@@ -235,7 +235,7 @@ cdef struct Path:
     u32 start
     i32 id
 
-# A character of a window has its place in its word, and the number of the edges that start at it.
+# A character of a trie window has its place in its word, and the count of the edges from it.
 cdef struct Char:
     u32 code
     u32 position
@@ -254,7 +254,7 @@ cdef struct Reached:
     u32 stop
     u32 order
 
-# The edges up to `last_edge` are ready, and the next window starts at `position` in `word`.
+# The edges up to `last_edge` are ready, and the next trie window starts at `position` in `word`.
 cdef struct EdgeStream:
     Token* edge
     Token* last_edge

@@ -31,7 +31,6 @@ cdef extern from *:
     #define pytok_address_of(view) ((uint8_t *)PyMemoryView_GET_BUFFER(view)->buf)
     #define pytok_load_shared(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
     #define pytok_store_shared(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
-    #define pytok_prefetch_far(address) __builtin_prefetch(address, 0, 2)
     #define pytok_highest_bit(bits) (63 - __builtin_clzll(bits))
     static inline void *pytok_opaque(void *address) {
         __asm__("" : "+r"(address));
@@ -53,8 +52,6 @@ cdef extern from *:
     # Keeps the compiler from moving the sums that made an address after a later index.
     void* opaque "pytok_opaque"(void* address) noexcept nogil
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
-    # Loads only as far as the second cache, which can wait for more lines at once than the first.
-    void prefetch_far "pytok_prefetch_far"(const void* address) noexcept nogil
     # These give the place of a bit in a number that is not 0.
     int lowest_bit "__builtin_ctzll"(u64 bits) noexcept nogil
     int highest_bit "pytok_highest_bit"(u64 bits) noexcept nogil
@@ -198,7 +195,7 @@ cdef inline u64 heap_pop(p_u64 heap, isize size) noexcept nogil:
     return least
 
 
-# Writes a byte in GPT-2's alphabet, as `byte_alphabet.to_byte_chars` does. It may touch two bytes.
+# Writes a byte as its byte character, as `byte_alphabet.to_byte_chars` does. It may touch two bytes.
 # The shifts are multiplied in, as a branch on each byte of a foreign script would mispredict.
 cdef inline isize put_byte_char(p_u8 at, u8 byte) noexcept nogil:
     cdef u32 code = byte + (byte <= 0x20) * 0x100 + (<u8>(byte - 0x7F) <= 0x21) * 0xA2
@@ -208,7 +205,7 @@ cdef inline isize put_byte_char(p_u8 at, u8 byte) noexcept nogil:
     return 1 + (code >= 0x80)
 
 
-# Undoes `put_byte_char` for a whole token, in place. Gives the new size, or -1 if it isn't spelled.
+# Undoes `put_byte_char` for a whole token, in place. Gives the new size, or -1 for other text.
 cdef inline isize from_byte_chars(p_u8 data, isize size) noexcept nogil:
     cdef isize position = 0, count = 0
     cdef u32 code

@@ -1,9 +1,9 @@
 """Finding out whether `kernels.stages.word_masks` can split by a pattern, and with which rules.
 
 The masks compute one *model pattern*, which has a few options and knows characters only by their
-*role*. How a real pattern is spelled doesn't matter: its automaton is asked for the options, and
-each of its classes of characters gets the first role with which both patterns provably give the
-same matches. For o200k's pattern:
+*character role*. How a real pattern is written doesn't matter: its automaton is asked for the
+options, and each of its classes of characters gets the first role with which both patterns provably
+give the same matches. For o200k's pattern:
 
     a-z       LETTER
     A-Z       CAPITAL   as LETTER, "aB" would be one match

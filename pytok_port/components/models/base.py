@@ -29,13 +29,13 @@ class RunningScore:
 
 
 class Model(Component, ABC):
-    """`definition` holds the options alone. The large parts are `vocabulary` and `table`."""
+    """`definition` holds the options alone. The large fields are `vocabulary` and `table`."""
 
-    # Whether `tokenize` reads and updates its tally.
+    # Whether `tokenize` reads and updates the running score.
     keeps_running_score = False
     # The token whose text is whatever it covers, and not its vocabulary entry.
     verbatim_id: int | None = None
-    # Whether the kernel can take words that are not yet written in GPT-2's alphabet.
+    # Whether the kernel can take words as raw bytes, in place of byte characters.
     kernel_reads_bytes = False
     # Whether the kernel reads each space as a `MARKER`. The plain path never does.
     reads_spaces = False
@@ -105,8 +105,8 @@ class Model(Component, ABC):
     def find_joiners(self) -> set[str] | None:
         """The characters that may share a token with a `MARKER` after them.
 
-        After any other character, a word can be cut before a marker with no change to its
-        tokens. None if no cut is known to be safe.
+        After any other character, a word can be split before a marker with no change to its
+        tokens. None if no split point is known to be safe.
         """
         return None
 
@@ -122,7 +122,7 @@ class Model(Component, ABC):
         return None if joiners is None else frozenset(joiners)
 
     def kernel_seeds(self, *, is_byte_level: bool) -> memoryview:
-        """The seeds of a word cache. If `is_byte_level`, the model is to spell the words itself."""
+        """The seeds of a word cache. If `is_byte_level`, their words are raw bytes."""
         if is_byte_level not in self._seeds:
             build = partial(kernels.build_seeds, self.kernel, is_byte_level, self.reads_spaces)
             self._seeds[is_byte_level] = self.kernel_table(f"seeds {is_byte_level}", build)
@@ -142,7 +142,7 @@ class Model(Component, ABC):
         return kernels.CutAtMarkers(self._kernel_joiners())
 
     def kernel_byte_cut(self) -> "kernels.PreTokenizerStep | None":
-        """As `kernel_cut`, for words that the model is yet to spell."""
+        """As `kernel_cut`, for words of raw bytes."""
         return None
 
     def kernel_cut_anywhere(self, hidden: set[int] | None) -> "kernels.PreTokenizerStep":

@@ -21,7 +21,7 @@ from pytok_port.text.byte_alphabet import ALPHABET
 # An id, and how many bytes of the word it stands for.
 _Symbol = tuple[int, int]
 _KERNEL_MERGE_LIMIT = 2**22 - 1
-# These spell the bytes that UTF-8 can have. Some vocabularies lack the others.
+# These are the byte characters that UTF-8 can need. Some vocabularies lack the others.
 _IN_UTF8 = ALPHABET[:0xC0] + ALPHABET[0xC2:0xF5]
 
 
@@ -141,7 +141,7 @@ class BPE(Model):
                 symbols += (*unknown, (self.vocabulary.id_by_token[name], size))
                 unknown = []
             elif None not in (fallback := [self.byte_ids[byte] for byte in name.encode()]):
-                # As in the reference, these overtake an unknown token that is still open.
+                # As in the reference, fallback bytes go before the unknown token of earlier text.
                 symbols += [(token_id, 1) for token_id in fallback if token_id is not None]
             elif unknown and self.fuse_unk:
                 unknown = [(unknown[0][0], unknown[0][1] + size)]
@@ -192,10 +192,12 @@ class BPE(Model):
             "byte pairs", partial(kernels.build_byte_pairs, ranks, alphabet_ids)
         )
         build_char_ids = partial(kernels.build_char_ids, self.vocabulary.kernel, self.reads_spaces)
+        build_filter = partial(kernels.build_token_filter, self.vocabulary.kernel, self.whole_words)
         return kernels.BPE(
             *self.kernel_arguments(),
-            merger=kernels.Merger(ranks, byte_pairs, self.dropout),
+            merger=kernels.Merger(ranks, byte_pairs, alphabet_ids, self.dropout),
             char_ids=self.kernel_table("chars", build_char_ids),
+            token_filter=tables.get("token filter", build_filter),
             prefix=self.prefix.encode(),
             suffix=self.suffix.encode(),
             byte_ids=self.byte_ids,

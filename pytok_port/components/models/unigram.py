@@ -81,7 +81,7 @@ class Unigram(Model):
         return "the text has an unknown character, and the model has no unk_id"
 
     def find_joiners(self) -> set[str] | None:
-        # The reference starts each word's sum at zero, so there a cut could change rounding.
+        # The reference starts each word's sum at zero, so there a split could change rounding.
         if not self.keeps_running_score or self.vocabulary.id_of(MARKER) in (None, *self.hidden):
             return None
         return {text[-1] for text in self.vocabulary.texts_before(MARKER)}

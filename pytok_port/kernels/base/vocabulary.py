@@ -29,7 +29,6 @@ from cython.cimports.pytok_port.kernels.native import (
     new_bytes,
     p_u8,
     p_u32,
-    prefetch,
     to_bytes,
     u8,
     u32,
@@ -116,26 +115,6 @@ class Vocabulary:
         """A token's id, or -1."""
         number = self._slot(data, size, hash_of(data, size))[0].number
         return cython.cast(i32, self.ids[number - 1]) if number else -1
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def fetch(self, data: p_u8, size: isize) -> u64:
-        """Start loading a token's slot, and give the hash that `may_have` takes."""
-        hashed = hash_of(data, size)
-        prefetch(self._slots + (hashed & self._mask))
-        return hashed
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def may_have(self, hashed: u64) -> cython.bint:
-        index = hashed & self._mask
-        while self._slots[index].number and self._slots[index].tag != hashed >> 32:
-            index = (index + 1) & self._mask
-        return self._slots[index].number != 0
 
     @cython.cfunc
     @cython.nogil

@@ -1,12 +1,14 @@
-"""Cutting a byte-level word between two characters beyond ASCII, if no token spans that place.
+"""Splitting a byte-level word between two characters beyond ASCII, if no token spans that place.
 
-Scripts without spaces have long words that seldom come twice. Their pieces do, so the word cache
-can answer them. The table has a bit for each thing that forbids a cut:
+Scripts without spaces have long words that seldom come twice. Their pieces do come again, so the
+word cache has them. Invariant: the pieces give the same tokens as the whole word. The table has a
+bit for each *tie*, which is a thing that forbids a split:
 
-    byte_pairs: a token has them, │ char_pairs: a token has them │ chars: one is at an end of a
-    in a part of a character      │ side by side; by their hash  │ token that merges don't make
+    byte_pairs                    │ char_pairs                   │ chars
+    a token has these two bytes,  │ a token has these two        │ a token that no merge makes
+    but not both their characters │ characters; by their hash    │ starts or ends with this one
 
-The last are for `ignore_merges`, which would take such a piece for a whole word.
+The last is for `ignore_merges`, which would take such a piece for a whole word, and so that token.
 """
 
 import cython
@@ -42,7 +44,7 @@ _LONGEST_UNCUT = cython.declare(cython.const[isize], 8)
 
 
 def build_ties(model: BPE) -> memoryview:
-    """Each byte of UTF-8 must be a token of the model, and every token the text of its parts."""
+    """Each byte of UTF-8 must be a token of the model, and each merge's text its two halves'."""
     table: Table = Table(cython.sizeof(Ties))
     ties = cython.cast(p_Ties, table.data)
     vocabulary = model.vocabulary
@@ -97,7 +99,7 @@ class CutBeyondAscii(PreTokenizerStep):
         stop: isize = spans[words.size - 1].stop
         if find_in_set(cython.address(self._wide), data, start, stop) == stop:
             return False
-        # Each cut follows a character of two bytes or more.
+        # Each split point follows a character of two bytes or more.
         out = pieces.end(words.size + (stop - start) // 2)
         for index in range(words.size):
             start, stop = spans[index].start, spans[index].stop

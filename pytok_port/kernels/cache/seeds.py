@@ -1,4 +1,9 @@
-"""The seeds of the word cache: answers for the words that are tokens, which all caches share."""
+"""The *seeds*: cache entries for the words that are tokens, in a table that all word caches share.
+
+Many new words are whole tokens, and a seed spares them the model. The table has the layout of
+`word_slots.py`. Invariant: a seed is what the model gives for its word, even if that is several
+tokens.
+"""
 
 import cython
 from cython.cimports.libc.string import memcpy
@@ -39,7 +44,7 @@ _MOST_SEEDS = cython.declare(cython.const[isize], 120_000)
 
 
 def build_seeds(model: Model, is_byte_level: bool, reads_spaces: bool) -> memoryview:
-    """A table of `word_slots` with the inline answers for the vocabulary's first short tokens."""
+    """A table of `word_slots` with the inline entries of the vocabulary's first short tokens."""
     vocabulary = model.vocabulary
     count = min(vocabulary.count, _MOST_SEEDS) if model.is_repeatable else 0
     bits: cython.int = int(2 * count + 1).bit_length()
@@ -69,7 +74,7 @@ def build_seeds(model: Model, is_byte_level: bool, reads_spaces: bool) -> memory
         try:
             model.tokenize_all(batch, count, is_byte_level, work)
         except TokenizerError:
-            # Some token can't be a word. Seeds only save time, so its whole batch can go.
+            # The model refuses some token's text. Seeds only save time, so the batch is skipped.
             continue
         for index in range(count):
             _add_seed(cython.cast(p_Slot, table.data), bits, batch + index, work.tokens.items())

@@ -1,10 +1,22 @@
-"""From words to tokens, asking the model only about new words.
+"""From words to tokens, so that the model tokenizes only the words that are new.
 
-Words come in batches, and each pass does one thing to all of them, so that their waits for memory
-overlap. A word is looked for at its home slot, then beside it, then among the seeds, and last the
-model gets it. The seeds are a shared table of the words that are tokens, as many new ones are.
+One word's way, by the method that takes each step:
 
-When the slots or the spills reach their bound, or memory runs out, the cache starts again.
+    " tides" -> key, hash -> home slot has the key, and up to 3 tokens? --yes--> its entry
+    `_look_at_homes`              | no
+    `_find_missed`           one of the next 16 slots has it? ---------yes--> its entry, moved home
+                                  | no: it claims an empty slot
+    `_learn`                 the seeds have it? -----------------------yes--> stored in the slot
+                                  | no
+                             the model tokenizes it: can that be reused? -yes-> stored in the slot
+                                  | no: the slot stays `UNCACHED`
+    `_tokenize_in_order`     the model tokenizes it each time, in the text's order
+
+Words come in batches, and each step is taken for all of them, so that their waits for memory
+overlap. `word_slots.py` draws a slot. The seeds are a shared table of the words that are tokens.
+
+Invariant: a slot has a word's true tokens or says `UNCACHED`, also after an error. When the slots
+or the spills reach their bound, or memory runs out, the cache is emptied.
 """
 
 import cython
@@ -36,6 +48,7 @@ from cython.cimports.pytok_port.kernels.native import (
 
 from pytok_port.kernels.base.buffers import Buffer, Numbers
 from pytok_port.kernels.base.workspace import Workspace
+from pytok_port.kernels.cache.running_score import add_scores
 from pytok_port.kernels.cache.word_slots import (
     LONGEST_SHORT_WORD,
     LONGEST_WORD,
@@ -56,11 +69,11 @@ from pytok_port.kernels.cache.word_slots import (
 )
 from pytok_port.kernels.models.model import Model
 
-# In a batch this count means that the model was asked, and that the tokens are in the workspace.
+# In a batch's entry, this count means that the model has just put the tokens in the workspace.
 FROM_MODEL = cython.declare(cython.const[u8], 6)
 # The first table holds a whole batch at half its load.
 _FIRST_BITS = cython.declare(cython.const[cython.int], 11)
-# More slots than this would leave the nearest cache again before they are read.
+# A home slot is prefetched this many words before it is read, which covers the wait for memory.
 _FETCHED_AHEAD = cython.declare(cython.const[isize], 32)
 # A larger table saves few misses, and filling its new memory stalls one call for tens of ms.
 _MOST_BITS = cython.declare(cython.const[cython.int], 19)
@@ -70,7 +83,7 @@ _MOST_SPILLS = cython.declare(cython.const[isize], 4 * 1024 * 1024)
 @cython.final
 @cython.cclass
 class WordCache:
-    """One thread's cache. If `is_byte_level`, words are still to be written in GPT-2's alphabet."""
+    """One thread's cache. If `is_byte_level`, words are raw bytes, and not byte characters."""
 
     model: Model
     batch: Batch
@@ -104,7 +117,7 @@ class WordCache:
     @cython.nogil
     @cython.exceptval(check=False)
     def ids_of(self, cached: p_CacheEntry) -> p_u32:
-        """The ids of an answer that is inline or spilled. Its stops are at `stops_of`."""
+        """The ids of an entry that is inline or spilled. `stops_of` has where each token ends."""
         if cached[0].count == SPILLED:
             return self.spills.items() + cached[0].ids[TOKENS_PLACE]
         return cached[0].ids
@@ -122,7 +135,7 @@ class WordCache:
     @cython.nogil
     @cython.exceptval(NULL)
     def look_up(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> p_CacheEntry:
-        """An answer for each of up to `BATCH` words, valid until the next call. None is `UNCACHED`."""
+        """The entries of up to `BATCH` words, valid until the next call. None is `UNCACHED`."""
         while 2 * (self._count + count) > 1 << self._bits or self.spills.size > _MOST_SPILLS:
             self._make_room()
         work.spend(words[count - 1].stop - words[0].start)
@@ -140,7 +153,7 @@ class WordCache:
     @cython.nogil
     @cython.exceptval(check=False)
     def _look_at_homes(self, data: p_u8, words: p_Span, count: isize) -> isize:
-        """Copy each word's home slot. List the words that it is not right for, and count those."""
+        """Copy the entry in each word's home slot. List and count the words that it is not for."""
         keys: p_Key = self.batch.keys
         homes: pp_Slot = self.batch.homes
         entries: p_CacheEntry = self.batch.entries
@@ -167,10 +180,10 @@ class WordCache:
     def _find_missed(
         self, data: p_u8, words: p_Span, misses: isize, work: Workspace
     ) -> cython.bint:
-        """Answer the words that were not at home. Returns whether any answer is `UNCACHED`.
+        """Find the entries of the missed words. Returns whether any is `UNCACHED`.
 
-        A new word's slot says `UNCACHED` until it is learned. That is never wrong, so an error can't
-        spoil the cache, and a word that comes twice in the batch is learned once.
+        A new word's slot says `UNCACHED` until it is learned. A second occurrence in the batch
+        finds that slot, waits as `unresolved`, and reads it again after the learning.
         """
         batch = cython.address(self.batch)
         new_words: p_NewWord = batch[0].new_words
@@ -224,8 +237,8 @@ class WordCache:
                 if memcmp(self.spills.items() + slot[0].cached.ids[WORD_PLACE], word, size):
                     continue
             elif slot - home_of(self._slots, self._bits, cython.address(home[0].key)) < MOST_PROBES:
-                # Frequent words so end up at home, where the first pass looks. The word that gives
-                # way has to stay within the reach of its own search.
+                # The swap brings frequent words to their home slots. The word that it moves must
+                # stay within `MOST_PROBES` of its own home slot, or it could not be found.
                 home[0], slot[0] = slot[0], home[0]
                 return home
             return slot
@@ -249,7 +262,7 @@ class WordCache:
     @cython.nogil
     @cython.exceptval(-1)
     def _learn(self, words: p_NewWord, count: isize, work: Workspace) -> cython.bint:
-        """Answer new words from the seeds or the model. Returns whether any stays `UNCACHED`."""
+        """Store new words' tokens from the seeds or the model. Returns whether any can't be."""
         unseeded: isize = 0
         for place in range(count):
             word = words + place
@@ -263,7 +276,7 @@ class WordCache:
             else:
                 words[unseeded] = word[0]
                 unseeded += 1
-        # These words are out of their order, so they must not touch the text's tally.
+        # These words are out of their order, so they must not change the running score.
         running_score, work.running_score = work.running_score, 0.0
         self.model.tokenize_all(words, unseeded, self._is_byte_level, work)
         work.running_score = running_score
@@ -304,7 +317,7 @@ class WordCache:
     def _tokenize_in_order(
         self, data: p_u8, words: p_Span, count: isize, work: Workspace
     ) -> cython.int:
-        """Ask the model about each `UNCACHED`, and add the tokens of the other words to the tally."""
+        """Have the model tokenize each `UNCACHED` word, and keep the running score up to date."""
         word = cython.declare(NewWord)
         keeps_running_score, scores = self.model.keeps_running_score, self.model.scores
         for index in range(count):
@@ -318,10 +331,8 @@ class WordCache:
                 cached[0].ids[TOKENS_PLACE], cached[0].ids[TOKENS_COUNT] = word.first, word.count
                 cached[0].count = FROM_MODEL
             elif keeps_running_score:
-                ids, running_score = self.ids_of(cached), work.running_score
-                for position in range(count_of(cached)):
-                    running_score = cython.cast(cython.float, running_score + scores[ids[position]])
-                work.running_score = running_score
+                ids, size = self.ids_of(cached), count_of(cached)
+                work.running_score = add_scores(work.running_score, scores, ids, size)
         return 0
 
     @cython.cfunc

@@ -1,11 +1,13 @@
-"""Cutting long words where that can't change their tokens, so that the word cache can work.
+"""Splitting long words where that can't change their tokens, so that the word cache has the pieces.
 
-No token spans two characters that no token has side by side. The table of neighbours is:
+Invariant: no token spans two characters that no token has side by side, so a word may be split
+between them. The table of neighbours is:
 
-    verdicts: a byte for each two bytes │ a bit for each known code │ a bit for each pair's hash
+    verdicts: a byte for each two bytes │ a bit for each known code point │ a bit for each pair
 
-Two bytes settle most places, and only a `_LOOK` needs the characters. Unknown characters may fuse,
-so one of the two has to be known. A collision of hashes only loses a cut.
+The two bytes at a place settle most places, and only the verdict `_LOOK` needs the two characters.
+Unknown characters may fuse into one token, so one of the two must be known. A collision of hashes
+only loses a split point.
 """
 
 import cython
@@ -110,7 +112,7 @@ def build_neighbours(
 @cython.final
 @cython.cclass
 class CutAnywhere(PreTokenizerStep):
-    """Makes all the cuts of `CutAtMarkers`, on which a stream's tally relies, and many more."""
+    """Splits wherever `CutAtMarkers` does, which a stream's running score needs, and further."""
 
     _table: object
     _verdicts: p_u8
@@ -137,7 +139,7 @@ class CutAnywhere(PreTokenizerStep):
                 out = pieces.end(count)
                 for candidate in range(count):
                     at: isize = candidates[candidate]
-                    cuts: cython.bint = verdicts[load16(data + at - 1)] == _CUT or self._parts(
+                    cuts: cython.bint = verdicts[load16(data + at - 1)] == _CUT or self._may_split(
                         data, at
                     )
                     out[0].start, out[0].stop = start, at
@@ -152,7 +154,7 @@ class CutAnywhere(PreTokenizerStep):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _parts(self, data: p_u8, position: isize) -> cython.bint:
+    def _may_split(self, data: p_u8, position: isize) -> cython.bint:
         """Whether the characters on the two sides of a position can't share a token."""
         left, right = code_at(data + char_before(data, position)), code_at(data + position)
         if right == MARKER_CODE:
@@ -165,7 +167,7 @@ class CutAnywhere(PreTokenizerStep):
 @cython.final
 @cython.cclass
 class CutAtMarkers(PreTokenizerStep):
-    """Cuts before each U+2581 that doesn't follow one of the model's `joiners`."""
+    """Splits before each U+2581 that doesn't follow one of the model's `joiners`."""
 
     _joiners: CharSet
 

@@ -1,12 +1,15 @@
-"""A hash table from words to answers, for the word cache. A slot is half a cache line:
+"""The word cache's hash table, from a word to its *entry*. A slot is half a cache line:
 
-    key, 16 bytes                        │ answer, 16 bytes
+    key, 16 bytes                        │ entry, 16 bytes
     a short word │ zeros │ its size      │ id │ id │ id │ stop stop stop │ count, up to 3
-    a long word's hash │ not its size    │ place │ count │ the word's place │ … │ SPILLED
-                                         │ …             │ the word's place │ … │ ASK
+    a long word's hash │ ~its size       │ place │ count │ the word's place │ … │ SPILLED
+                                         │ …             │ the word's place │ … │ UNCACHED
 
-A key's second half is never 0, which marks an empty slot. What doesn't fit in a slot spills into a
-list of numbers: a long word's text, and the ids and then the stops of many tokens.
+A *stop* is where a token ends in its word. What doesn't fit in a slot goes to the *spills*, a list
+of numbers that a *place* points into: a long word's text, and the ids and stops of many tokens.
+
+Invariant: a key's second half is never 0, which marks an empty slot, and a word is within
+`MOST_PROBES` slots of its *home slot*, the one that its hash names.
 
 The idea of slots that hold both the word and its tokens comes from gigatoken.
 """
@@ -36,10 +39,10 @@ from cython.cimports.pytok_port.kernels.native import (
     u64x64,
 )
 
-# These counts stand for other forms of answer. The model has to be asked about an `UNCACHED` each time.
+# These counts mark the other forms of entry. The model tokenizes an `UNCACHED` word each time.
 SPILLED = cython.declare(cython.const[u8], 4)
 UNCACHED = cython.declare(cython.const[u8], 5)
-# In those forms, an answer's ids have these meanings.
+# In those forms, the entry's three `ids` have these meanings.
 TOKENS_PLACE = cython.declare(cython.const[isize], 0)
 TOKENS_COUNT = cython.declare(cython.const[isize], 1)
 WORD_PLACE = cython.declare(cython.const[isize], 2)
@@ -47,7 +50,7 @@ WORD_PLACE = cython.declare(cython.const[isize], 2)
 LONGEST_SHORT_WORD = cython.declare(cython.const[isize], 15)
 # A stop has eight bits, so a longer word is never cached.
 LONGEST_WORD = cython.declare(cython.const[isize], 255)
-# Words that are made to collide then cost a miss each, and no more.
+# A search gives up after this many slots, so words that are made to collide cost only a miss each.
 MOST_PROBES = cython.declare(cython.const[isize], 16)
 _SPREAD = cython.declare(cython.const[u64], 0x56E8FEB86659FD93)
 
@@ -70,7 +73,7 @@ _fill_key_masks()
 @cython.nogil
 @cython.exceptval(check=False)
 def key_of(word: p_u8, size: isize) -> Key:
-    """This reads 16 bytes, however short the word is."""
+    """A word's key. This reads 16 bytes, however short the word is."""
     key = cython.declare(Key)
     if size > LONGEST_SHORT_WORD:
         key.low, key.high = hash_of(word, size), ~cython.cast(u64, size << 16)
@@ -143,7 +146,7 @@ def move_slots(
 @cython.nogil
 @cython.exceptval(check=False)
 def count_of(cached: p_CacheEntry) -> isize:
-    """The number of an answer's tokens."""
+    """The number of an entry's tokens."""
     return cached[0].count if cached[0].count <= INLINE_TOKENS else cached[0].ids[TOKENS_COUNT]
 
 

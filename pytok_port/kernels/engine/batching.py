@@ -1,7 +1,8 @@
 """Handing a text's words to the word cache in full batches.
 
-Added tokens can cut a text into many short parts, as Gemma's line breaks do. The cache is quickest
-with many words at once, so short parts wait in a backlog, with the tokens between them.
+Added tokens can split a text into many short segments, as Gemma's line breaks do. The cache is
+quickest with many words at once, so short segments wait in a backlog, with the tokens between them.
+Invariant: a subclass gets cache entries and added tokens in the text's order all the same.
 """
 
 import cython
@@ -14,15 +15,15 @@ from pytok_port.kernels.base.workspace import Workspace
 from pytok_port.kernels.cache.word_cache import WordCache
 from pytok_port.kernels.engine.collectors import Collector
 
-# Answers are taken this many at a time, so that what is made of them stays in the nearest cache.
+# Entries are taken this many at a time, so that what is made of them stays in the L1 cache.
 TAKEN_AT_ONCE = cython.declare(cython.const[isize], 128)
-# A part of more bytes than this is not worth copying.
+# A segment of more bytes than this is not worth copying.
 _LONGEST_WAITING = cython.declare(cython.const[isize], 2048)
 
 
 @cython.cclass
 class BatchingCollector(Collector):
-    """A subclass takes tokens and answers in the order of the text."""
+    """A subclass takes added tokens and cache entries in the order of the text."""
 
     cache: WordCache
     text: Aligned
@@ -46,7 +47,7 @@ class BatchingCollector(Collector):
     @cython.nogil
     @cython.exceptval(check=False)
     def take_words(self, words: p_Span) -> cython.void:
-        """Note the words that the next pieces are cut from."""
+        """Note the words that the next pieces are split from."""
 
     @cython.cfunc
     @cython.nogil
@@ -116,7 +117,7 @@ class BatchingCollector(Collector):
     def look_up_all(
         self, text: Aligned, pieces: p_Span, count: isize, work: Workspace
     ) -> cython.int:
-        """Take the answers for these pieces, and the backlog's tokens in their places."""
+        """Take the cache entries of these pieces, and the backlog's tokens in their places."""
         tokens = cython.cast(p_Row, self.tokens.data)
         next_token: isize = 0
         done: isize = 0

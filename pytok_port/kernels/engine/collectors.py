@@ -1,4 +1,7 @@
-"""What the encoder does with the words and added tokens that it finds. Each serves one thread."""
+"""What the encoder does with the words and added tokens that it finds.
+
+Invariant: a collector serves one thread, and is given a text's words and tokens in their order.
+"""
 
 import cython
 from cython.cimports.pytok_port.kernels.native import EMPTY_SPAN, isize, p_u8, to_bytes, u32
@@ -30,7 +33,7 @@ class Collector:
     @cython.nogil
     @cython.exceptval(-1)
     def add_words(self, text: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.int:
-        """`pieces` are the words, cut so that they give the same tokens and come more often."""
+        """`pieces` are the words, split so that they give the same tokens and repeat more often."""
         return 0
 
     @cython.cfunc

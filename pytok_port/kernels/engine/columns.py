@@ -1,4 +1,9 @@
-"""Collecting all that an encoding tells of each token: id, offsets, word and text."""
+"""Collecting all that an encoding tells of each token: id, offsets, word and text.
+
+Cache entries first become `Row`s, whose spans are in the normalized text. Each row then goes into
+the columns of a run, with its span taken through the origins to the caller's text. Invariant: the
+columns have the same length, and `ends` has where each token's text ends in `texts`.
+"""
 
 import cython
 from cython import NULL
@@ -64,7 +69,7 @@ class Columns(BatchingCollector):
     word_ids: Numbers
     ends: Numbers
     texts: Bytes
-    # These are the tokens of some answers, with their places in the normalized text.
+    # These are the tokens of some cache entries, with their places in the normalized text.
     rows: Buffer
     _vocabulary: Vocabulary
     _verbatim_id: u32
@@ -179,7 +184,7 @@ class Columns(BatchingCollector):
     def _put_many(
         self, row: p_Row, cached: p_CacheEntry, piece: Span, word: u32, work: Workspace
     ) -> p_Row:
-        """Write the rows of an answer that is not inline. Leave room for the other answers."""
+        """Write the rows of an entry that is not inline. Leave room for the other entries."""
         count, done = count_of(cached), row - cython.cast(p_Row, self.rows.data)
         room = done + count + INLINE_TOKENS * TAKEN_AT_ONCE
         row = cython.cast(p_Row, self.rows.reserve(room * cython.sizeof(Row))) + done

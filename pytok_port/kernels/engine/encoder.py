@@ -1,4 +1,9 @@
-"""Text to tokens through the kernels, as `engine.plain_encoder.PlainEncoder` defines it."""
+"""Text to tokens through the kernels, as `engine.plain_encoder.PlainEncoder` defines it.
+
+    text -> raw added tokens -> normalizer -> normalized added tokens -> pre-tokenizer -> collector
+
+Invariant: an `Encoder` only reads its own fields during a call. All that changes is in a `Lane`.
+"""
 
 import os
 from array import array
@@ -71,9 +76,10 @@ class Lane(Workspace):
 class Encoder:
     """Any number of threads can share an encoder, as each call takes a lane of its own.
 
-    If `is_byte_level`, the last step only spells, and the model stands in for it. An encoder that
-    `calls_python` for each word keeps the GIL, as it would else wait for it each time. Any other
-    takes it only for a character that is new to a `CharMap`, or text that a `Form` has to change.
+    If `is_byte_level`, the last step, which writes byte characters, is skipped, as the model takes
+    raw bytes. An encoder that `calls_python` for each word keeps the GIL, or it would wait for it
+    each time. Any other takes the GIL only for a character that is new to a `CharMap`, or text that
+    a `Form` has to change.
     """
 
     _calls_python: cython.bint

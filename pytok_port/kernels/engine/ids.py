@@ -1,4 +1,7 @@
-"""Collecting ids alone."""
+"""Collecting ids alone, which needs no origins.
+
+Invariant: `ids` has room behind its end for the three ids that each inline cache entry may write.
+"""
 
 import cython
 from cython import NULL
@@ -44,7 +47,7 @@ class Ids(BatchingCollector):
         for index in range(count):
             cached = entries + index
             size = cached[0].count
-            # The whole answer is copied, as a loop over its ids would mispredict its end.
+            # The whole entry is copied, as a loop over its ids would mispredict its end.
             memcpy(out, cached, cython.sizeof(CacheEntry))
             if size <= INLINE_TOKENS:
                 out += size
@@ -60,7 +63,7 @@ class Ids(BatchingCollector):
     @cython.nogil
     @cython.exceptval(NULL)
     def _add_many(self, cached: p_CacheEntry, room: isize, work: Workspace) -> p_u32:
-        """Add an answer that is not inline, and give the end, with `room` behind it."""
+        """Add an entry that is not inline, and give the end, with `room` behind it."""
         count = count_of(cached)
         out = self.ids.end(count + room)
         if cached[0].count == SPILLED:
@@ -77,7 +80,7 @@ class Ids(BatchingCollector):
 @cython.final
 @cython.cclass
 class ResumedIds(Ids):
-    """Sets the tally to `score` when `at_token` tokens are done. So it can't keep a backlog."""
+    """For a stream: sets the running score to `score` after `at_token` tokens, with no backlog."""
 
     at_token: isize
     score: f64

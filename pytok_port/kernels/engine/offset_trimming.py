@@ -1,4 +1,8 @@
-"""Taking spaces out of offsets, as `components.offset_trimming.plain_trim` defines it."""
+"""Taking spaces out of offsets, as `components.offset_trimming.plain_trim` defines it.
+
+Each token's span loses one character of the text for each space at that end of the token's own
+text. Invariant: a span's start never passes its stop.
+"""
 
 import cython
 from cython.cimports.pytok_port.kernels.layouts import p_RunView

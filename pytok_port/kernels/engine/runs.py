@@ -2,6 +2,8 @@
 
 wide:    n        │ n ids │ 2n offsets │ n word ids │ n ends of texts │ texts
 narrow:  n + 2**31 │ n ids │ the same three columns, in 16 bits       │ texts
+
+Invariant: a run is narrow only if every number in those three columns is below 0xFFFF.
 """
 
 import cython

@@ -1,4 +1,9 @@
-"""BPE's first symbols for a word, as `components.models.bpe` defines them."""
+"""BPE's first symbols for a word, as `components.models.bpe` defines them, for `merging.py`.
+
+A symbol is a character's token, its fallback bytes, or the unknown token. For a byte-level word it
+is a byte's token, which the merger looks up itself. Invariant: a word's symbols are in its order,
+and each has the bytes of the word that it covers.
+"""
 
 import cython
 from cython.cimports.libc.string import memcpy, memset
@@ -7,14 +12,20 @@ from cython.cimports.pytok_port.kernels.native import (
     MARKER_CODE,
     address_of,
     code_at,
+    from_byte_chars,
+    has_bit,
+    hash_of,
     i32,
     i32x256,
     isize,
     p_i32,
     p_u8,
     p_u32,
+    prefetch,
     put_byte_char,
+    set_bit,
     u32,
+    u64,
     width_of,
 )
 
@@ -27,6 +38,26 @@ from pytok_port.kernels.models.model import Model, has_all_bytes, read_byte_ids
 
 # The table of characters has an id or -1 for each code below this.
 _CHARS_WITH_IDS = cython.declare(cython.const[u32], 0x10000)
+_FILTER_BITS = cython.declare(cython.const[cython.int], 21)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _filter_bit(text: p_u8, size: isize) -> u64:
+    return hash_of(text, size) >> (64 - _FILTER_BITS)
+
+
+def build_token_filter(vocabulary: Vocabulary, is_wanted: bool) -> memoryview:
+    """A bit for the hash of each byte-level token's raw bytes. A word without one is no token."""
+    table: Table = Table((1 << (_FILTER_BITS - 3)) * is_wanted)
+    text: Bytes = Bytes()
+    for entry in range(vocabulary.count if is_wanted else 0):
+        size = vocabulary.size_of(entry)
+        token = cython.cast(p_u8, memcpy(text.end(size), vocabulary.text_of(entry), size))
+        set_bit(table.data, _filter_bit(token, max(from_byte_chars(token, size), 0)))
+    return table.view()
 
 
 def build_char_ids(vocabulary: Vocabulary, reads_spaces: bool) -> memoryview:
@@ -55,7 +86,7 @@ def _add_symbol(word: p_NewWord, token_id: u32, size: isize, tokens: Tokens) -> 
 @cython.nogil
 @cython.exceptval(-1)
 def _write_byte_chars(word: p_NewWord, work: Workspace) -> isize:
-    """Write the word in GPT-2's alphabet to `work.byte_chars`, and give its size there."""
+    """Write the word as byte characters to `work.byte_chars`, and give their size."""
     chars = work.byte_chars.reserve(2 * cython.cast(isize, word[0].size))
     size: isize = 0
     for index in range(word[0].size):
@@ -70,13 +101,15 @@ class BPE(Model):
     _prefix: Bytes
     _suffix: Bytes
     _is_affixed: cython.bint
-    # These have each byte's fallback token, and its token in GPT-2's alphabet.
+    # These have each byte's fallback token, and the token of its byte character.
     _byte_ids: i32x256
     _alphabet_ids: i32x256
     _drops_unknown: cython.bint
     _fuse_unk: cython.bint
     _whole_words: cython.bint
-    _char_table: object
+    _has_whole_alphabet: cython.bint
+    _tables: object
+    _token_filter: p_u8
     _char_ids: p_i32
 
     def __init__(
@@ -87,6 +120,7 @@ class BPE(Model):
         *,
         merger: Merger,
         char_ids: memoryview,
+        token_filter: memoryview,
         prefix: bytes,
         suffix: bytes,
         byte_ids: list[int | None],
@@ -97,7 +131,9 @@ class BPE(Model):
     ) -> None:
         super().__init__(vocabulary, unknown, missing_unknown)
         self._merger, self.is_repeatable = merger, not merger.dropout
-        self._char_table, self._char_ids = char_ids, cython.cast(p_i32, address_of(char_ids))
+        self._tables, self._token_filter = (char_ids, token_filter), address_of(token_filter)
+        self._char_ids = cython.cast(p_i32, address_of(char_ids))
+        self._has_whole_alphabet = None not in alphabet_ids
         self._prefix, self._suffix = Bytes(prefix), Bytes(suffix)
         self._is_affixed = bool(prefix or suffix)
         read_byte_ids(self._byte_ids, byte_ids)
@@ -122,14 +158,14 @@ class BPE(Model):
             word[0].count = work.tokens.size - word[0].first
         self._merger.merge_all(words, count, work)
         for index in range(count if self._whole_words else 0):
-            if words[index].may_be_whole and self.vocabulary.may_have(words[index].hashed):
+            if words[index].may_be_whole and has_bit(self._token_filter, words[index].hashed):
                 self._prefer_whole(words + index, work)
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1)
     def is_only_whole(self, text: p_u8, size: isize, work: Workspace) -> cython.bint:
-        """Whether a token's bytes give it only because they are a whole word."""
+        """Whether a token's bytes give that token only through `ignore_merges`, not by merging."""
         if not self._whole_words:
             return False
         word = cython.declare(NewWord)
@@ -144,22 +180,17 @@ class BPE(Model):
     @cython.nogil
     @cython.exceptval(-1)
     def _add_alphabet_symbols(self, word: p_NewWord, work: Workspace) -> cython.bint:
-        """The quick way for a word to be spelled. False if a byte has no token."""
-        text, size, tokens = word[0].text, word[0].size, work.tokens.end(word[0].size)
-        signs: i32 = 0
-        for index in range(size):
-            token_id = self._alphabet_ids[text[index]]
-            signs |= token_id
-            tokens[index].id, tokens[index].start, tokens[index].stop = token_id, index, index + 1
-        if signs < 0:
+        """Reserve a symbol for each raw byte, for the merger to fill. False if one has no token."""
+        text, size = word[0].text, word[0].size
+        if not (self._has_whole_alphabet or has_all_bytes(self._alphabet_ids, text, size)):
             return False
+        work.tokens.end(size)
         work.tokens.size += size
         word[0].is_bytes = True
         if self._whole_words and size <= self.vocabulary.longest:
             # Few new words are tokens, so they are merged while the look-up waits for memory.
-            chars_size = _write_byte_chars(word, work)
-            word[0].hashed = self.vocabulary.fetch(work.byte_chars.data, chars_size)
-            word[0].may_be_whole = True
+            word[0].may_be_whole, word[0].hashed = True, _filter_bit(text, size)
+            prefetch(self._token_filter + (word[0].hashed >> 3))
         return True
 
     @cython.cfunc
@@ -178,7 +209,7 @@ class BPE(Model):
     @cython.nogil
     @cython.exceptval(-1)
     def _add_byte_char_symbols(self, word: p_NewWord, work: Workspace) -> cython.int:
-        """Spell the word, and give its symbols the spans that they have in the word as it came."""
+        """Add the symbols of the word's byte characters, with their spans in its raw bytes."""
         size = _write_byte_chars(word, work)
         self._add_symbols(word, work.byte_chars.data, size, work)
         sources = cython.cast(p_u32, work.scratch.reserve(size * cython.sizeof(u32)))
@@ -200,7 +231,7 @@ class BPE(Model):
         if token_id >= 0:
             return work.tokens.add(token_id, 0, size)
         position = 0 if self._is_affixed else self._add_known_chars(text, size, work.tokens)
-        # These are the bytes of the unknown token that is still open.
+        # This counts the bytes of unknown text that have no token yet, as more may fuse with them.
         unknown: isize = 0
         while position < size:
             name = text + position

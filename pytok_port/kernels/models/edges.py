@@ -1,8 +1,14 @@
-"""Finding every token at every position of some words, for Unigram's search.
+"""Finding every token at every position of some words. These are the *edges* of Unigram's search.
 
 To walk the trie from one position after another mispredicts each walk's end, and waits for each
-node. Here the walks of a whole window of characters take each step together, with no branch on
-which of them go on. Their matches are then put in the order of their starts.
+node. Here the walks from a *trie window* of up to 128 characters take each step together, with no
+branch on which of them go on. `work.windows` is cut into four arrays for that:
+
+    walks       │ chars                    │ found             │ edges
+    still going │ the window's, and those  │ tokens, as walks  │ the same, in the
+                │ that its walks can reach │ reach them        │ order of their starts
+
+Invariant: each character's first edge is that of the character alone, so no position lacks one.
 """
 
 import cython

@@ -8,7 +8,8 @@ A short word has a key for each position, from 1 on, and the least key is its ne
 
     key: 0 │ the rank of the symbol here with the next one, 22 bits │ the position, 8 bits
 
-Scanning all keys is quadratic, but it doesn't branch, as a heap does.
+Invariant: each key is that of its symbol's present pair, or at least `_NEVER` if there is no merge.
+Scanning all keys is quadratic, but unlike a heap it doesn't branch. Only long words get a heap.
 """
 
 import cython
@@ -70,7 +71,7 @@ _LONGEST_SCANNED = cython.declare(cython.const[isize], 254)
 # This is the key of `NO_RANK`. The greater keys never merge either.
 _NEVER = cython.declare(cython.const[i32], 0x3FFFFF00)
 _WINDOW = cython.declare(cython.const[isize], 4096)
-# The tokens near a window's end may change when more symbols follow, so they are done again.
+# The tokens near a merge window's end may change when more symbols follow, and are redone.
 _WINDOW_KEPT = cython.declare(cython.const[isize], 3584)
 
 
@@ -113,7 +114,7 @@ def _offer_merge(heap: p_u64, size: isize, rank: u64, position: u64) -> isize:
 
 
 def build_byte_pairs(ranks: memoryview, alphabet_ids: list[int | None]) -> memoryview:
-    """The first look-ups of a byte-level word, in a table that is small and needs no hash."""
+    """The merge key of each two raw bytes, so that a word's first look-ups need no hash."""
     rank_table, ids = view_ranks(address_of(ranks)), cython.declare(i32x256)
     read_byte_ids(ids, alphabet_ids)
     table: Table = Table(0x10000 * cython.sizeof(i32))
@@ -133,10 +134,18 @@ class Merger:
     dropout: f64
     _tables: object
     _ranks: RankTable
-    # This has the key of each two bytes of a word that is yet to be spelled, but for the position.
+    # For two raw bytes, read as one 16-bit number, this has their merge's key with position 0.
     _byte_pairs: p_i32
+    _alphabet_ids: i32x256
 
-    def __init__(self, ranks: memoryview, byte_pairs: memoryview, dropout: f64) -> None:
+    def __init__(
+        self,
+        ranks: memoryview,
+        byte_pairs: memoryview,
+        alphabet_ids: list[int | None],
+        dropout: f64,
+    ) -> None:
+        read_byte_ids(self._alphabet_ids, alphabet_ids)
         self._tables, self.dropout = (ranks, byte_pairs), dropout
         self._ranks = view_ranks(address_of(ranks))
         self._byte_pairs = cython.cast(p_i32, address_of(byte_pairs))
@@ -152,6 +161,8 @@ class Merger:
         for index in range(count):
             word = words + index
             tokens = work.tokens.items() + word[0].first
+            if word[0].is_bytes and (self.dropout or not 1 < word[0].size <= _LONGEST_SCANNED):
+                self._put_bytes(word, tokens)
             if word[0].count > _WINDOW and not self.dropout:
                 word[0].count = self._by_windows(tokens, word[0].count, work)
             elif word[0].count > _LONGEST_SCANNED or (self.dropout and word[0].count > 1):
@@ -159,10 +170,24 @@ class Merger:
         return 0
 
     @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def _put_bytes(self, word: p_NewWord, tokens: p_Token) -> cython.void:
+        for index in range(word[0].size):
+            tokens[index].id = self._alphabet_ids[word[0].text[index]]
+            tokens[index].start, tokens[index].stop = index, index + 1
+
+    @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def _side_by_side(self, words: p_NewWord, count: isize, work: Workspace) -> cython.int:
-        """Merge those of the words that are short."""
+        """Merge the short ones of these words, one merge of each in a round.
+
+        The scratch memory is cut into these arrays:
+
+            started words │ active words │ rank queries │ symbols of all │ keys of all
+        """
         # Position 0 and the one after the last hold `NO_ID`, which spares the rounds a branch.
         places: isize = 0
         for index in range(count):
@@ -189,17 +214,18 @@ class Merger:
                 memset(keys + block * KEYS_PER_SCAN, 0x7F, KEYS_PER_SCAN * cython.sizeof(i32))
             tokens = work.tokens.items() + words[index].first
             symbols[0].id, symbols[0].after, symbols[size + 1].id = NO_ID, 1, NO_ID
-            symbols[size].id = tokens[size - 1].id
-            symbols[size].before, symbols[size].after = size - 1, size + 1
             text, is_bytes = words[index].text, words[index].is_bytes
-            for left in range(size - 1, 0, -1):
+            for left in range(size if is_bytes else 0):
+                symbols[left + 1].id = self._alphabet_ids[text[left]]
+                symbols[left + 1].before, symbols[left + 1].after = left, left + 2
+                keys[left + 1] = self._byte_pairs[load16(text + left)] | left + 1
+            for left in range(0 if is_bytes else size, 0, -1):
                 symbols[left].id = tokens[left - 1].id
                 symbols[left].before, symbols[left].after = left - 1, left + 1
-                if is_bytes:
-                    keys[left] = self._byte_pairs[load16(text + left - 1)] | left
-                else:
-                    _ask_rank(cython.address(table), word, left, query)
-                    query += 1
+                _ask_rank(cython.address(table), word, left, query)
+                query += 1
+            # The last symbol has no pair, though the loop read the byte after the word.
+            keys[size] = _NEVER
             symbols += size + 2
             keys += word[0].key_count
 
@@ -250,7 +276,8 @@ class Merger:
         left: isize = 1
         while left <= word[0].count:
             following = symbols[left].after
-            start, stop = tokens[left - 1].start, tokens[following - 2].stop
+            start: u32 = left - 1 if word[0].is_bytes else tokens[left - 1].start
+            stop: u32 = following - 1 if word[0].is_bytes else tokens[following - 2].stop
             tokens[kept].id, tokens[kept].start, tokens[kept].stop = symbols[left].id, start, stop
             kept, left = kept + 1, following
         word[0].count = kept
@@ -310,7 +337,7 @@ class Merger:
     @cython.nogil
     @cython.exceptval(-1)
     def _by_windows(self, tokens: p_Token, count: isize, work: Workspace) -> isize:
-        """Merge a long word a window at a time, so that the heap stays small.
+        """Merge a long word one merge window of symbols at a time, so that the heap stays small.
 
         Tokens are a word's result exactly if each two neighbours are the result of their own
         symbols. So each window starts with the last token kept, and if that token comes out

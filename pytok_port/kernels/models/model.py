@@ -1,4 +1,8 @@
-"""What every model provides. As it stands, this is WordLevel."""
+"""What every model provides. The base class itself is WordLevel.
+
+A model gets a batch of `NewWord`s, adds each one's tokens to `work.tokens`, and notes in the word
+where they are. Invariant: a model never changes after its `__init__`, so threads can share it.
+"""
 
 import cython
 from cython.cimports.libc.math import fabs
@@ -18,7 +22,7 @@ class Model:
     unknown: i32
     # This is false if no word's tokens may be cached.
     is_repeatable: cython.bint
-    # A model that keeps a tally adds each token's score to it, as `unigram.Unigram` describes.
+    # These are for a SentencePiece Unigram, as `cache.running_score` describes.
     keeps_running_score: cython.bint
     scores: p_f64
     largest_gain: f64
@@ -53,7 +57,7 @@ class Model:
     @cython.nogil
     @cython.exceptval(check=False)
     def may_reset(self, running_score: f64, size: isize) -> cython.bint:
-        """Whether the tally could be set back within a word of this size."""
+        """Whether the running score could be set back to zero within a word of this size."""
         return fabs(running_score) + size * self.largest_gain > self.reset_beyond
 
     @cython.cfunc

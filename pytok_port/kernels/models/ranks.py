@@ -7,6 +7,8 @@ Whether a pair merges can't be predicted, so a table that probes would mispredic
 look-up. Here each small bucket of pairs has a shift that sends them all to free slots, and a
 look-up is two loads with no branch.
 
+Invariant: a pair can only be in the slot that its bucket's shift gives.
+
 Each pair sets one of its bucket's eight marks. A pair whose mark is not set reads slot 0, which
 stays in the processor's cache, and not a random one.
 """
@@ -166,7 +168,7 @@ def _linked_pair(merges: p_Merge, link: u32) -> u64:
 @cython.cfunc
 @cython.exceptval(-1)
 def _place_all(table: p_RankTable, merges: p_Merge, count: isize) -> cython.bint:
-    """False if some bucket has no shift that works, which another seed will mend."""
+    """False if some bucket has no shift that works, which another hash seed will mend."""
     buckets: isize = 1 << (64 - table[0].bucket_shift)
     memory: Buffer = Buffer()
     # Each bucket is a linked list. A link is a rank plus one, and `chain` has the next link.

@@ -1,4 +1,8 @@
-"""SentencePiece's BPE, as `components.models.scored_bpe` defines it."""
+"""SentencePiece's BPE, as `components.models.scored_bpe` defines it.
+
+The word's symbols are a linked list, and a heap has each pair whose joined text is a token.
+Invariant: every pair that can merge has a current entry on the heap. Stale entries are skipped.
+"""
 
 import cython
 from cython import NULL

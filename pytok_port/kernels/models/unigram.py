@@ -1,4 +1,9 @@
-"""Unigram, as `components.models.unigram` defines it."""
+"""Unigram, as `components.models.unigram` defines it: Viterbi's search for the best-scoring tokens.
+
+`edges.py` gives every token at every position, in the order of their starts. Invariant: when an
+edge from a position is read, `best` has the final path to that position, as all edges to it started
+earlier. The path is then read backwards from the word's end.
+"""
 
 import cython
 from cython import NULL
@@ -34,7 +39,9 @@ from pytok_port.kernels.base.workspace import Workspace
 from pytok_port.kernels.models.edges import EdgeFinder
 from pytok_port.kernels.models.model import Model, has_all_bytes, read_byte_ids
 
-# This is the gap between float32 values just below 2**17, which a tally never reaches unnoticed.
+# The largest rounding step of the text's running float32 score. That score is reset once it passes
+# 100,000, and below 2**17 float32 values are at most 2**-7 apart. A word that could cause a reset
+# bypasses the word cache.
 _COARSEST_STEP = cython.declare(cython.const[f64], 0.0078125)
 
 
@@ -45,7 +52,7 @@ _COARSEST_STEP = cython.declare(cython.const[f64], 0.0078125)
 def _relax(
     path: p_Path, total: f64, start: isize, token_id: i32, rounds: cython.bint
 ) -> cython.bint:
-    """Offer a way to a position. Returns whether it is the best so far."""
+    """Keep a path to a position if it beats the best so far, and return whether it does."""
     if rounds:
         total = cython.cast(cython.float, total)
         path[0].rival = max(path[0].rival, min(total, path[0].score))
@@ -80,11 +87,11 @@ def build_first_chars(vocabulary: Vocabulary) -> memoryview:
 @cython.final
 @cython.cclass
 class Unigram(Model):
-    """With `reset_beyond`, sums are float32 and run on from word to word in the tally.
+    """With `reset_beyond`, sums are float32, and go on from word to word in the running score.
 
     Rounding then depends on the text before a word. A sum of n pieces is off by at most n/2
     steps, so two sums are off by n steps against each other, both now and when the word comes
-    again. A word is repeatable if each of its choices was won by more than that.
+    again. A word may be cached if each of its choices was won by more than that.
     """
 
     _trie: Trie
@@ -179,7 +186,7 @@ class Unigram(Model):
             work.running_score, size
         )
         is_repeatable: cython.bint = not may_reset
-        margin = 2 * _COARSEST_STEP * self._search(size, best, stream, may_reset, work)
+        safety_gap = 2 * _COARSEST_STEP * self._search(size, best, stream, may_reset, work)
         work.running_score = best[size].score
 
         # Tokens come out last first, so they fill the room from its end.
@@ -189,7 +196,7 @@ class Unigram(Model):
             start: isize = best[stop].start
             token_id = best[stop].id
             if self.keeps_running_score:
-                is_clear: cython.bint = best[stop].score - best[stop].rival > margin
+                is_clear: cython.bint = best[stop].score - best[stop].rival > safety_gap
                 is_repeatable &= is_clear and token_id != self.unknown
             if token_id == self.unknown:
                 while start and best[start].id == self.unknown:

@@ -1,4 +1,7 @@
-"""WordPiece, as `components.models.wordpiece` defines it."""
+"""WordPiece, as `components.models.wordpiece` defines it: the longest token, again and again.
+
+Invariant: either tokens cover all of a word, or the whole word is one unknown token.
+"""
 
 import cython
 from cython.cimports.pytok_port.kernels.layouts import p_NewWord

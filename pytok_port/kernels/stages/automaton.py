@@ -1,4 +1,13 @@
-"""Finding a pattern's matches: by its `patterns.automaton`, or else by calling back to `regex`."""
+"""Finding a pattern's matches: by its `patterns.automaton`, or else by calling back to `regex`.
+
+A `Scanner` keeps its automaton in one buffer. A *kind* is a class of characters that the pattern
+doesn't tell apart, and a *cell* is `kind * states + state`:
+
+    moves: a `Move` for each cell │ accepts: a byte for each cell │ far: a byte for each state
+
+Invariant: the bounds that are written alternate between a match's start and its stop, and their
+count is odd exactly while an attempt at a match is open.
+"""
 
 from collections.abc import Callable
 

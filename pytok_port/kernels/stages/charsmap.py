@@ -69,6 +69,18 @@ class _Mapping(NormalizerStep):
     @cython.final
     @cython.nogil
     @cython.exceptval(check=False)
+    def starts_key(self, text: p_u8, size: isize) -> cython.bint:
+        """Whether some key starts with these bytes."""
+        node = _offset_of(self._unit(0))
+        for position in range(size):
+            node ^= text[position]
+            if self._unit(node) & (_IS_VALUE | 0xFF) != text[position]:
+                return False
+            node ^= _offset_of(self._unit(node))
+        return True
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def _starts_ascii_key(self, byte: u8) -> cython.bint:
         """Whether some key is this character, or starts with it and another ASCII one."""
         node = _offset_of(self._unit(0)) ^ byte

@@ -3,13 +3,27 @@
 import cython
 from cython.cimports.libc.string import memcmp, memcpy, strlen
 from cython.cimports.pytok_port.kernels.layouts import SpaceState, p_SpaceState
-from cython.cimports.pytok_port.kernels.native import bytes_of, isize, p_u8, u32, u64, width_of
+from cython.cimports.pytok_port.kernels.native import (
+    bytes_of,
+    code_at,
+    has_bit,
+    isize,
+    p_u8,
+    put_code,
+    set_bit,
+    u32,
+    u64,
+    width_of,
+)
 from cython.cimports.pytok_port.kernels.vectors import add_to_set
 
 from pytok_port.kernels.base.aligned import Aligned
+from pytok_port.kernels.base.buffers import Bytes
 from pytok_port.kernels.base.vocabulary import Vocabulary
 from pytok_port.kernels.base.workspace import Workspace
 from pytok_port.kernels.stages.charsmap import ByLongestMatch
+
+_CODE_POINTS = cython.declare(cython.const[isize], 0x110000)
 
 
 @cython.final
@@ -23,6 +37,8 @@ class WithSpacing(ByLongestMatch):
     _squeeze: cython.bint
     # This tells that a space before ASCII is no key, and starts no protected text.
     _is_space_plain: cython.bint
+    # This has a bit for each character of two or three bytes that starts no key or protected text.
+    _plain_chars: Bytes
 
     def __init__(
         self,
@@ -41,6 +57,14 @@ class WithSpacing(ByLongestMatch):
         encoded: bytes = space.encode()
         self._width = len(encoded)
         memcpy(cython.address(self._space), bytes_of(encoded), self._width)
+        self._plain_chars = Bytes(bytes(_CODE_POINTS // 8))
+        packed: u32 = 0
+        char = cython.cast(p_u8, cython.address(packed))
+        for code in range(0x80, 0x10000):
+            if not (
+                self.starts_key(char, put_code(char, code)) or self.protected.leads.has[char[0]]
+            ):
+                set_bit(self._plain_chars.data, code)
 
     @cython.cfunc
     @cython.nogil
@@ -85,10 +109,13 @@ class WithSpacing(ByLongestMatch):
         self, source: Aligned, state: p_SpaceState, result: Aligned, work: Workspace
     ) -> cython.int:
         data, size, found = source.data, source.size, work.found.end(self.protected.trie.longest)
+        plain_chars = self._plain_chars.data
         position: isize = 0
         done: isize = 0
         while position < size:
-            position = self.next_stop(source, position)
+            while position < size and has_bit(plain_chars, code_at(data + position)):
+                position += 2 + (data[position] >= 0xE0)
+            position = self.next_stop(source, position) if position < size else size
             if position == size:
                 break
             if self._is_space_plain and data[position] == ord(" ") and data[position + 1] < 0x80:
