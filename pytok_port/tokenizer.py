@@ -8,18 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, AnyStr, overload
 
-from pytok_port import chunking, formats, kernels, trainers
+from pytok_port import _batches, chunking, formats, kernels, trainers
 from pytok_port.components.added_tokens import AddedTokens, read_added_tokens, read_new_tokens
 from pytok_port.components.definition import Definition
 from pytok_port.components.models import read_model
-from pytok_port.encoding import Encoding, from_packed, pad_all
+from pytok_port.encoding import Encoding, from_packed
 from pytok_port.engine import Engine, footprint
-from pytok_port.engine.calls import abridging, arrays, parallel, token_bytes
+from pytok_port.engine.calls import abridging, arrays, token_bytes
 from pytok_port.engine.calls import words as split_text
 from pytok_port.engine.config import Config, Side
 from pytok_port.engine.fields import COMPONENT_READERS, field_definition, read_component
 from pytok_port.engine.guarded import SpecialTokens
-from pytok_port.engine.stretches import Stretch
 from pytok_port.errors import TokenizerError
 from pytok_port.formats import loading, mistakes, model_files, tiktoken, tokenizer_json
 from pytok_port.formats.folder import saving
@@ -257,7 +256,8 @@ class Tokenizer:
         [2073, 2000, 1029]
         """
         item = text if pair is None else (text, pair)
-        return self._encode_all([item], None, add_special_tokens, special_tokens)[0]
+        engine = self._engine.guarding(special_tokens)
+        return _batches.encode(engine, [item], None, add_special_tokens)[0]
 
     def encode_batch(
         self,
@@ -275,37 +275,7 @@ class Tokenizer:
         """
         if isinstance(inputs, str | bytes):
             raise TokenizerError("expected a list of inputs, got one text")
-        return self._encode_all(inputs, 0, add_special_tokens, special_tokens)
-
-    def _encode_all(
-        self,
-        inputs: Iterable[Input],
-        first_index: int | None,
-        add_special_tokens: bool,
-        special_tokens: SpecialTokens,
-    ) -> list[Encoding]:
-        engine = self._engine.guarding(special_tokens)
-
-        def build(texts: list[bytes], runs: list[bytes]) -> tuple[Encoding, int]:
-            packed = engine.assemble(texts, runs, add_special_tokens)
-            gaps = engine.layouts[len(texts), add_special_tokens].gaps
-            return from_packed(packed, gaps, texts, engine.limits), footprint.of_encoding(packed)
-
-        results = parallel.encode_each(engine, build, inputs, first_index)
-        encodings, size = [], 0
-        for encoding, encoding_size in results:
-            size += encoding_size
-            footprint.check(engine.limits, size, "the results")
-            encodings.append(encoding)
-        if (padding := engine.padding) is None:
-            return encodings
-        lengths = list(map(len, encodings))
-        target = engine.pad_target(max(lengths, default=0))
-        added = sum(max(target - length, 0) for length in lengths)
-        size += len(encodings) * footprint.STRETCH + added * footprint.UNEXPANDED_TOKEN
-        footprint.check(engine.limits, size, "the padded encodings")
-        filler = Stretch.filler(padding.id, padding.type_id, padding.token)
-        return list(pad_all(encodings, target, filler, padding.on_left))
+        return _batches.encode(self._engine.guarding(special_tokens), inputs, 0, add_special_tokens)
 
     def encode_ids(
         self,
@@ -533,30 +503,16 @@ class Tokenizer:
         >>> [chunk.headings for chunk in bert.chunk(guide, max_tokens=10, format="markdown")]
         [['Oban'], ['Oban', 'Ferry']]
         """
-        engine = self._engine
-        if max_tokens is None and (max_tokens := self.config["max_length"]) is None:
-            raise TokenizerError("max_tokens must be given, as this tokenizer has no max_length")
-        splitter = chunking.Splitter(
-            engine,
+        return chunking.chunk(
+            self._engine,
+            text,
             max_tokens,
             overlap,
+            format,
+            prefix,
             add_special_tokens,
             special_tokens,
-            format,
-            engine.checked(prefix),
         )
-        splitter.warn_of_truncation()
-        lone = not isinstance(text, list)
-        batch = engine.checked_batch(text) if isinstance(text, list) else [engine.checked(text)]
-        found = engine.each(
-            lambda one: list(splitter.spans(one[0])), batch, None if lone else 0, lone=lone
-        )
-        results, size = [], 0
-        for data, spans in zip(batch, found, strict=True):
-            size += sum(footprint.CHUNK + stop - start for start, stop, _, _ in spans)
-            footprint.check(engine.limits, size, "the chunks")
-            results.append([chunking.chunk_at(data, span, format) for span in spans])
-        return results if isinstance(text, list) else results[0]
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = True) -> str:
         """Turn ids into text. Those that have no token are left out.

@@ -13,9 +13,10 @@ from pytok_port.chunking.chunker import Chunker
 from pytok_port.chunking.markdown import Outline
 from pytok_port.chunking.structured import StructuredChunker
 from pytok_port.components.definition import refuse
-from pytok_port.engine import Engine
+from pytok_port.engine import Engine, footprint
 from pytok_port.engine.guarded import SpecialTokens
 from pytok_port.errors import TokenizerError, TooLongError
+from pytok_port.text.utf8 import Text
 
 Format = Literal["markdown", "prose", "code"]
 # A chunk's start, stop, count of tokens and headings.
@@ -77,7 +78,7 @@ class _HeadedChunk(Chunk):
         return f"{plain.removesuffix(')')}, headings={self.headings})" if self.headings else plain
 
 
-def chunk_at(text: bytes, span: Span, form: Format | None) -> Chunk:
+def _chunk_at(text: bytes, span: Span, form: Format | None) -> Chunk:
     start, stop, tokens, headings = span
     content = text[start:stop].decode()
     return Chunk(content, start, stop, tokens, headings=headings if form == "markdown" else None)
@@ -146,5 +147,43 @@ class Splitter:
                 f"this tokenizer truncates to {truncation.max_length} tokens, so encode will drop "
                 f"part of a chunk of up to {self.max_tokens}: lower max_tokens, or use "
                 "tokenizer.replace(truncation=None)",
-                stacklevel=3,
+                stacklevel=4,
             )
+
+
+def chunk(
+    engine: Engine,
+    text: Text | list[str] | list[bytes],
+    max_tokens: int | None,
+    overlap: int,
+    form: Format | None,
+    prefix: Text,
+    add_special_tokens: bool,
+    special_tokens: SpecialTokens,
+) -> list[Chunk] | list[list[Chunk]]:
+    """The chunks of a text, or a list of them for each of a list of texts."""
+    if max_tokens is None and engine.config:
+        max_tokens = engine.config.max_length
+    if max_tokens is None:
+        raise TokenizerError("max_tokens must be given, as this tokenizer has no max_length")
+    splitter = Splitter(
+        engine,
+        max_tokens,
+        overlap,
+        add_special_tokens,
+        special_tokens,
+        form,
+        engine.checked(prefix),
+    )
+    splitter.warn_of_truncation()
+    lone = not isinstance(text, list)
+    batch = engine.checked_batch(text) if isinstance(text, list) else [engine.checked(text)]
+    found = engine.each(
+        lambda one: list(splitter.spans(one[0])), batch, None if lone else 0, lone=lone
+    )
+    results, size = [], 0
+    for data, spans in zip(batch, found, strict=True):
+        size += sum(footprint.CHUNK + stop - start for start, stop, _, _ in spans)
+        footprint.check(engine.limits, size, "the chunks")
+        results.append([_chunk_at(data, span, form) for span in spans])
+    return results[0] if lone else results
