@@ -10,6 +10,7 @@ from pytok_port.engine.config import Config
 from pytok_port.errors import IncompleteError
 from pytok_port.formats.gguf.pre_tokenizers import RULES
 from pytok_port.formats.tiktoken import Options
+from pytok_port.formats.tiktoken.encodings import ENCODINGS
 from pytok_port.limits import DEFAULT_LIMITS
 from pytok_port.sources.file import Source
 from pytok_port.text.byte_alphabet import to_byte_chars
@@ -283,3 +284,10 @@ def test_a_unigram_sums_its_scores_in_float64():
     # In float32 both ways to split "ab" would score -1024, and the whole piece would win.
     scores = [0.0, 0.0, 0.0, -1024.0, -1e-5, -1e-5, -3e-5, -2000.0, 0.0, 0.0, 0.0]
     assert load(UNIGRAM | {"scores": scores}).encode("ab").tokens == ["▁", "a", "b", "</s>"]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("llama3", "llama3"), ("gpt-4o", "o200k_base"), ("qwen2", "qwen")]
+)
+def test_a_model_splits_alike_as_a_gguf_file_and_as_a_tiktoken_file(name, encoding):
+    assert RULES[name].patterns == (ENCODINGS[encoding].pattern,)

@@ -10,7 +10,7 @@ from pytok_port.components.definition import Definition
 from pytok_port.engine import Engine
 from pytok_port.engine.fields import field_definition, read_component
 from pytok_port.formats.folder.tokenizer_config import TokenizerConfig
-from pytok_port.formats.gguf.pre_tokenizers import TEKKEN_PATTERN
+from pytok_port.formats.word_patterns import TEKKEN
 
 _MODEL_TYPES = (None, "mistral", "mistral3", "ministral", "pixtral", "voxtral")
 # Mistral's SentencePiece vocabularies are smaller than this, and have no pattern.
@@ -19,7 +19,7 @@ _MOST_UNAFFECTED_TOKENS = 100_000
 _FIXED_VERSION = re.compile(r"(?!5\.0\.0\.?(?:dev|rc|a|b))(?:[5-9]|[1-9]\d)")
 _SPLIT = {
     "type": "Split",
-    "pattern": {"Regex": TEKKEN_PATTERN},
+    "pattern": {"Regex": TEKKEN},
     "behavior": "Isolated",
     "invert": False,
 }

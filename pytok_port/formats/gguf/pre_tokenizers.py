@@ -6,6 +6,20 @@ The names are llama.cpp's. Where it simplifies a pattern for its regex engine, t
 from typing import NamedTuple
 
 from pytok_port.errors import TokenizerError
+from pytok_port.formats.word_patterns import (
+    CONTRACTION,
+    DIGIT,
+    DIGITS,
+    LEAD,
+    LETTERS,
+    LLAMA3,
+    O200K,
+    QWEN2,
+    SIGNS,
+    SPACES,
+    TEKKEN,
+    by_case,
+)
 from pytok_port.patterns.gpt2 import GPT2_PATTERN
 
 
@@ -21,35 +35,17 @@ class Rules(NamedTuple):
     add_sep: bool = False
 
 
-_ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
-_UPPER, _LOWER = r"\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}", r"\p{Ll}\p{Lm}\p{Lo}\p{M}"
-_DIGIT, _DIGITS = r"\p{N}", r"\p{N}{1,3}"
-_SIGNS = r" ?[^\s\p{L}\p{N}]+"
-_SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
-
-
-def _by_case(ending: str = "", without: str = "") -> str:
-    """Words that end where a capital follows a small letter."""
-    upper, lower = f"[{_UPPER}{without}]", f"[{_LOWER}{without}]"
-    return f"{_LEAD}{upper}*{lower}+{ending}|{_LEAD}{upper}+{lower}*{ending}"
-
-
-_LLAMA3 = rf"{_ENDING}|{_LEAD}\p{{L}}+|{_DIGITS}|{_SIGNS}[\r\n]*|{_SPACES}"
-_QWEN2 = rf"{_ENDING}|{_LEAD}\p{{L}}+|{_DIGIT}|{_SIGNS}[\r\n]*|{_SPACES}"
 _QWEN35 = (
-    rf"{_ENDING}|{_LEAD}[\p{{L}}\p{{M}}]+|{_DIGIT}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_SPACES}"
+    rf"{CONTRACTION}|{LEAD}[\p{{L}}\p{{M}}]+|{DIGIT}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{SPACES}"
 )
-_SEED = rf"{_ENDING}|{_LEAD}\p{{L}}+|{_DIGIT}|{_SIGNS}|{_SPACES}"
-_GPT4O = rf"{_by_case(_ENDING + '?')}|{_DIGITS}|{_SIGNS}[\r\n/]*|{_SPACES}"
-TEKKEN_PATTERN = rf"{_by_case()}|{_DIGIT}|{_SIGNS}[\r\n/]*|{_SPACES}"
-_KIMI_WORDS = _by_case(_ENDING + "?", without=r"&&[^\p{Han}]")
-_KIMI = rf"\p{{Han}}+|{_KIMI_WORDS}|{_DIGITS}|{_SIGNS}[\r\n]*|{_SPACES}"
+_SEED_CODER = rf"{CONTRACTION}|{LETTERS}|{DIGIT}|{SIGNS}|{SPACES}"
+_KIMI_WORDS = by_case(CONTRACTION + "?", without=r"&&[^\p{Han}]")
+_KIMI = rf"\p{{Han}}+|{_KIMI_WORDS}|{DIGITS}|{SIGNS}[\r\n]*|{SPACES}"
 _BLOOM = r" ?[^(\s|.,!?\x{2026}\x{3002}\x{FF0C}\x{3001}\x{964}\x{6D4}\x{60C})]+"
 _FALCON = (r"[\p{P}$+<=>^~|`]+", GPT2_PATTERN, "[0-9]{3}")
 
 _DEEPSEEK_SCRIPTS = r"[\x{800}-\x{9FA5}\x{AC00}-\x{D7FF}]+"
-_DEEPSEEK_CODER = (r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _DEEPSEEK_SCRIPTS, _DIGIT)
+_DEEPSEEK_CODER = (r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _DEEPSEEK_SCRIPTS, DIGIT)
 # The letters that have a case, less these ranges.
 _DEEPSEEK_LETTER = (
     r"[\p{Lu}\p{Ll}\p{Lt}&&[^\x{560}-\x{588}\x{10C7}-\x{10FF}\x{1C80}-\x{1C8A}\x{2D00}-\x{2D2D}"
@@ -68,31 +64,30 @@ _HAN_AND_KANA = r"[\x{4E00}-\x{9FA5}\x{3040}-\x{30FF}]+"
 _WORDS_AND_SIGNS = (
     rf"[{_ASCII_SIGNS}][A-Za-z]+|[^\r\n\p{{L}}\p{{P}}\p{{S}}]?[\p{{L}}\p{{M}}]+| ?[\p{{P}}\p{{S}}]+"
 )
-_DEEPSEEK_WORDS = rf"{_WORDS_AND_SIGNS}[\r\n]*|{_SPACES}"
-_DEEPSEEK_V3 = (_DIGITS, _HAN_AND_KANA, _DEEPSEEK_WORDS)
-_SPARK = (_DIGITS, _HAN_AND_KANA, rf"{_WORDS_AND_SIGNS}|[\r\n]|\s+(?!\S)|\s+", _DIGIT)
+_DEEPSEEK_WORDS = rf"{_WORDS_AND_SIGNS}[\r\n]*|{SPACES}"
+_DEEPSEEK_V3 = (DIGITS, _HAN_AND_KANA, _DEEPSEEK_WORDS)
+_SPARK = (DIGITS, _HAN_AND_KANA, rf"{_WORDS_AND_SIGNS}|[\r\n]|\s+(?!\S)|\s+", DIGIT)
 
-_LETTERS = rf"{_LEAD}\p{{L}}+"
-_UFAKZEKA = rf"{_LETTERS}|{_DIGIT}|{_SIGNS}[\r\n]*|{_SPACES}"
-_MINICPM5 = (_DIGITS, rf"{_ENDING}|{_LETTERS}|\p{{N}}+|{_SIGNS}[\r\n]*|{_SPACES}")
+_UFAKZEKA = rf"{LETTERS}|{DIGIT}|{SIGNS}[\r\n]*|{SPACES}"
+_MINICPM5 = (DIGITS, rf"{CONTRACTION}|{LETTERS}|\p{{N}}+|{SIGNS}[\r\n]*|{SPACES}")
 # A run of spaces is cut into powers of two.
 _SPACE_RUNS = "|".join(rf"\s{{{2**power}}}(?!\S)" for power in range(9, 1, -1))
 _JAIS2 = (
-    rf"{_ENDING}|{_LETTERS}|{_DIGITS}|{_SIGNS}[\r\n]*|\s*[\r\n]+|{_SPACE_RUNS}|\s{{1,2}}(?!\S)|\s"
+    rf"{CONTRACTION}|{LETTERS}|{DIGITS}|{SIGNS}[\r\n]*|\s*[\r\n]+|{_SPACE_RUNS}|\s{{1,2}}(?!\S)|\s"
 )
 # Words with single spaces between them stay together.
-_EXAONE_MOE = rf"{_ENDING}|{_LEAD}\p{{L}}(?:\p{{M}}| ?\p{{L}})*|{_DIGIT}|{_SIGNS}[\r\n/]?|{_SPACES}"
+_EXAONE_MOE = rf"{CONTRACTION}|{LEAD}\p{{L}}(?:\p{{M}}| ?\p{{L}})*|{DIGIT}|{SIGNS}[\r\n/]?|{SPACES}"
 _YOUTU = (
     r"[\x{AC00}-\x{D7A3}\x{3131}-\x{318E}]+|[\x{3105}-\x{312F}]+|"
     r"[\x{FF01}\x{FF0C}\x{FF1A}\x{FF1B}\x{2014}\x{2018}\x{2019}\x{201C}\x{201D}\x{2026}"
     rf"\x{{3001}}-\x{{303F}}\x{{FE30}}-\x{{FE4F}}]+|{_HAN_AND_KANA}",
-    rf"{_by_case(_ENDING + '?')}|{_DIGIT}|{_SIGNS}[\r\n/]*|{_SPACES}",
+    rf"{by_case(CONTRACTION + '?')}|{DIGIT}|{SIGNS}[\r\n/]*|{SPACES}",
 )
 _CHAMELEON = (
     "<sentinel:[0-9]+>",
     "IMGIMG[A-I]{1,4}Z",
     r"[\t\n]| {4}| {2}",
-    _DIGIT,
+    DIGIT,
     rf"[\p{{P}}{_ASCII_SIGNS}]",
     GPT2_PATTERN,
 )
@@ -107,7 +102,7 @@ def _thousands(digit: str) -> tuple[str, str]:
 
 
 # As in llama.cpp, the last space before a number is a word of its own.
-_GROUPED_NUMBERS = (r"[^\S\r\n](?=\p{N})|\p{N}+", *_thousands(_DIGIT))
+_GROUPED_NUMBERS = (r"[^\S\r\n](?=\p{N})|\p{N}+", *_thousands(DIGIT))
 _AFMOE_SCRIPTS = (
     r"[\x{E40}-\x{EFF}\x{1000}-\x{109F}\x{1100}-\x{11FF}\x{1780}-\x{17FF}\x{2F00}-\x{2FDF}"
     r"\x{3040}-\x{30FF}\x{3400}-\x{4DBF}\x{4E00}-\x{D7FF}\x{E000}-\x{FAFF}\x{FF65}-\x{FF9F}]+"
@@ -119,33 +114,33 @@ _FAMILIES = {
     "modern-bert jina-es jina-de jina-v2-es jina-v2-de": Rules((GPT2_PATTERN,)),
     "roberta-bpe jina-v1-en jina-v2-code": Rules((GPT2_PATTERN,), add_sep=True),
     "starcoder refact command-r smollm codeshell exaone minerva-7b mellum2": Rules(
-        (_DIGIT, GPT2_PATTERN)
+        (DIGIT, GPT2_PATTERN)
     ),
     "llama3 llama-v3 llama-bpe falcon3 falcon-h1 lfm2 midm-2.0 jina-v5-nano": Rules(
-        (_LLAMA3,), ignore_merges=True, add_bos=True
+        (LLAMA3,), ignore_merges=True, add_bos=True
     ),
-    "dbrx smaug-bpe chatglm-bpe": Rules((_LLAMA3,)),
-    "glm4 glm5": Rules((_LLAMA3,), ignore_merges=True),
+    "dbrx smaug-bpe chatglm-bpe": Rules((LLAMA3,)),
+    "glm4 glm5": Rules((LLAMA3,), ignore_merges=True),
     "qwen2 deepseek-r1-qwen stablelm2 hunyuan solar-open megrez kormo f2llmv2 grok-2 "
-    "bailingmoe bailingmoe2 llada-moe": Rules((_QWEN2,)),
+    "bailingmoe bailingmoe2 llada-moe": Rules((QWEN2,)),
     "qwen35": Rules((_QWEN35,)),
-    "seed-coder": Rules((_SEED,)),
-    "gpt-4o llama4 minimax-m2 kanana2 talkie": Rules((_GPT4O,)),
-    "granite-embed-multi-97m": Rules((_GPT4O,), ignore_merges=True),
-    "tekken pixtral": Rules((TEKKEN_PATTERN,), ignore_merges=True, add_bos=True),
+    "seed-coder": Rules((_SEED_CODER,)),
+    "gpt-4o llama4 minimax-m2 kanana2 talkie": Rules((O200K,)),
+    "granite-embed-multi-97m": Rules((O200K,), ignore_merges=True),
+    "tekken pixtral": Rules((TEKKEN,), ignore_merges=True, add_bos=True),
     "kimi-k2": Rules((_KIMI,)),
     "deepseek-llm": Rules(_DEEPSEEK_LLM),
     "deepseek-coder": Rules(_DEEPSEEK_CODER),
     "deepseek-v3 hunyuan-dense joyai-llm hy_v4": Rules(_DEEPSEEK_V3),
     "falcon": Rules(_FALCON),
     "bloom poro-chat gpt3-finnish": Rules((_BLOOM,)),
-    "viking": Rules((_BLOOM, _DIGIT)),
-    "tiny_aya cohere2moe": Rules((*_GROUPED_NUMBERS, _GPT4O)),
+    "viking": Rules((_BLOOM, DIGIT)),
+    "tiny_aya cohere2moe": Rules((*_GROUPED_NUMBERS, O200K)),
     "afmoe": Rules((*_GROUPED_NUMBERS, _AFMOE_SCRIPTS, _DEEPSEEK_WORDS)),
     "superbpe": Rules((r"\p{N}+", *_thousands("[0-9]"))),
     "spark2_5": Rules(_SPARK),
     "ufakzeka": Rules((_UFAKZEKA,)),
-    "laguna": Rules((r"[^\n]+|\n+", _QWEN2)),
+    "laguna": Rules((r"[^\n]+|\n+", QWEN2)),
     "minicpm5": Rules(_MINICPM5, ignore_merges=True),
     "jais-2": Rules((_JAIS2,)),
     "exaone-moe": Rules((_EXAONE_MOE,)),

@@ -6,6 +6,15 @@ from itertools import chain
 from pathlib import PurePath
 from typing import NamedTuple
 
+from pytok_port.formats.word_patterns import (
+    CONTRACTION,
+    DIGITS,
+    LETTERS,
+    LLAMA3,
+    O200K,
+    QWEN2,
+    SIGNS,
+)
 from pytok_port.patterns.gpt2 import GPT2_PATTERN
 
 
@@ -33,23 +42,7 @@ _LLAMA4_FILE = RankFile(200000, "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2
 _QWEN_FILE = RankFile(151643, "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186")
 _WHISPER_FILE = RankFile(50256, "316413f0a5497a8219e48697be7faac30a90c0756680c24114266233fba152af")
 
-_ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_CL100K = (
-    rf"{_ENDING}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
-    r"|\s+\z|\s*[\r\n]|\s+(?!\S)|\s"
-)
-_O200K = (
-    rf"{_LEAD}{_UPPER}*{_LOWER}+{_ENDING}?|{_LEAD}{_UPPER}+{_LOWER}*{_ENDING}?"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-_LLAMA3 = (
-    rf"{_ENDING}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
-    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-# Qwen takes digits one by one.
-_QWEN = _LLAMA3.replace("{1,3}", "")
+_CL100K = rf"{CONTRACTION}|{LETTERS}|{DIGITS}|{SIGNS}[\r\n]*|\s+\z|\s*[\r\n]|\s+(?!\S)|\s"
 
 
 def _numbered(first_id: int, *groups: str | Iterable[str]) -> dict[str, int]:
@@ -128,8 +121,8 @@ def _whisper_special(language_count: int) -> dict[str, int]:
 # Of the encodings that share a file, the first is the one that the file loads as by default.
 _OPENAI_ENCODINGS = {
     "cl100k_base": NamedEncoding(_CL100K_FILE, _CL100K, _CL100K_SPECIAL),
-    "o200k_base": NamedEncoding(_O200K_FILE, _O200K, _O200K_SPECIAL),
-    "o200k_harmony": NamedEncoding(_O200K_FILE, _O200K, _HARMONY_SPECIAL),
+    "o200k_base": NamedEncoding(_O200K_FILE, O200K, _O200K_SPECIAL),
+    "o200k_harmony": NamedEncoding(_O200K_FILE, O200K, _HARMONY_SPECIAL),
     "r50k_base": NamedEncoding(_R50K_FILE, GPT2_PATTERN, _GPT2_SPECIAL),
     "gpt2": NamedEncoding(_R50K_FILE, GPT2_PATTERN, _GPT2_SPECIAL),
     "p50k_base": NamedEncoding(_P50K_FILE, GPT2_PATTERN, _GPT2_SPECIAL),
@@ -138,9 +131,9 @@ _OPENAI_ENCODINGS = {
     ),
 }
 ENCODINGS = _OPENAI_ENCODINGS | {
-    "llama3": NamedEncoding(_LLAMA3_FILE, _LLAMA3, _LLAMA3_SPECIAL),
-    "llama4": NamedEncoding(_LLAMA4_FILE, _O200K, _LLAMA4_SPECIAL),
-    "qwen": NamedEncoding(_QWEN_FILE, _QWEN, _QWEN_SPECIAL),
+    "llama3": NamedEncoding(_LLAMA3_FILE, LLAMA3, _LLAMA3_SPECIAL),
+    "llama4": NamedEncoding(_LLAMA4_FILE, O200K, _LLAMA4_SPECIAL),
+    "qwen": NamedEncoding(_QWEN_FILE, QWEN2, _QWEN_SPECIAL),
     "whisper": NamedEncoding(_WHISPER_FILE, GPT2_PATTERN, _whisper_special(99)),
     "whisper_v3": NamedEncoding(_WHISPER_FILE, GPT2_PATTERN, _whisper_special(100)),
 }
