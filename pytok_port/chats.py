@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar, Unpack
+from typing import Any, NamedTuple, Self, TypeVar, Unpack
 
 from pytok_port.chat import Conversation
 from pytok_port.chat.history import fitting, shapes
@@ -22,11 +22,35 @@ _logged: set[bytes] = set()
 _MOST_LOGGED = 4096
 
 
-class Fitted(NamedTuple):
-    """The caller's own messages that `Chat.fit` has kept, and the number of their tokens."""
-
+class _Fields(NamedTuple):
     messages: list[Any]
     tokens: int
+
+
+class Fitted(_Fields):
+    """The caller's own `messages` that `Chat.fit` has kept, and the number of their `tokens`.
+
+    It unpacks and compares as those two. It also has `dropped` and `shortened`, which `_replace`
+    and `_asdict` keep.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        messages: list[Any],
+        tokens: int,
+        *,
+        dropped: Iterable[int] | None = None,
+        shortened: Iterable[int] | None = None,
+    ) -> Self:
+        if dropped is None and shortened is None:
+            return super().__new__(cls, messages, tokens)
+        # A plain `Fitted` has no room for attributes, but a caller's subclass usually has.
+        kind: Any = _DetailedFitted if cls is Fitted else cls
+        fitted: Self = super().__new__(kind, messages, tokens)
+        vars(fitted).update(_dropped=list(dropped or ()), _shortened=list(shortened or ()))
+        return fitted
 
     @property
     def dropped(self) -> list[int]:
@@ -38,12 +62,24 @@ class Fitted(NamedTuple):
         """The indices of the messages that are shortened, and so are copies."""
         return list(getattr(self, "_shortened", ()))
 
+    def _indices(self) -> dict[str, list[int]]:
+        if not hasattr(self, "_dropped"):
+            return {}
+        return {"dropped": self.dropped, "shortened": self.shortened}
+
+    def _asdict(self) -> dict[str, Any]:
+        return super()._asdict() | self._indices()
+
+    def _replace(self, /, **changes: Any) -> Self:
+        given = {name: changes.pop(name) for name in ("dropped", "shortened") if name in changes}
+        changed, indices = super()._replace(**changes), self._indices() | given
+        return type(self)(*changed, **indices) if indices else changed
+
+    __replace__ = _replace
+
 
 class _DetailedFitted(Fitted):
     """Has its indices beside the tuple, which callers unpack as two fields. Pickles name it."""
-
-    _dropped: list[int]
-    _shortened: list[int]
 
 
 class Chat:
@@ -144,10 +180,8 @@ class Chat:
             except fitting.NeedsEarlierError as needed:
                 first = needed.index
         kept = [reduce(_edited, fit.edits.get(index, ()), messages[index]) for index in fit.kept]
-        fitted = _DetailedFitted(kept, fit.tokens)
-        fitted._dropped = sorted(set(range(len(messages))).difference(fit.kept))
-        fitted._shortened = list(fit.edits)
-        return fitted
+        dropped = sorted(set(range(len(messages))).difference(fit.kept))
+        return Fitted(kept, fit.tokens, dropped=dropped, shortened=fit.edits.keys())
 
     def stop_ids(self, **options: Unpack[ChatOptions]) -> list[int]:
         """The ids at which generation should stop.

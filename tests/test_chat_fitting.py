@@ -6,7 +6,7 @@ import random
 import pytest
 from chat_templates import LOOP, TEMPLATES, say, tokenizer_with
 
-from pytok_port import Chat, TokenizerError
+from pytok_port import Chat, Fitted, TokenizerError
 from pytok_port.chat.templated import Templated
 
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -141,6 +141,17 @@ def test_a_message_that_goes_although_it_would_fit_is_a_loss(chat):
     with pytest.raises(TokenizerError, match="fit leaves out the message at index 0") as error:
         chat.fit(messages, max_tokens=18 + 25, on_loss="error", jinja=jinja)
     assert error.value.details == {"lost": "message", "index": 0}
+
+
+def test_a_copy_of_a_fitted_chat_keeps_what_was_dropped_and_shortened(chat):
+    messages = [say("user", "a"), say("assistant", "b"), say("user", "c" * 99)]
+    fitted = chat.fit(messages, max_tokens=50, shorten=True, jinja=BY_TEXT)
+    assert fitted._asdict().keys() == {"messages", "tokens", "dropped", "shortened"}
+    for copy in (fitted._replace(tokens=fitted.tokens), Fitted(**fitted._asdict())):
+        assert (copy, copy.dropped, copy.shortened) == (fitted, [0, 1], [2])
+    changed = fitted._replace(tokens=7, dropped=[1])
+    assert (changed.tokens, changed.dropped, changed.shortened) == (7, [1], [2])
+    assert Fitted([], 0)._asdict() == {"messages": [], "tokens": 0}
 
 
 def test_with_a_step_most_of_each_prompt_is_the_one_before(chat):
