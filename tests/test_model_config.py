@@ -23,6 +23,7 @@ MISTRAL = {"model_type": "mistral", "transformers_version": "4.50.0"}
         (BERT | {"model_max_length": 1e30}, {POSITIONS: 512}, 512),
         ({"model_max_length": 600}, {POSITIONS: 512}, 600),
         ({}, {"model_type": "roberta", POSITIONS: 514}, 512),
+        ({}, {"model_type": "ROBERTA", POSITIONS: 514}, 512),
         (BERT, {"model_type": "xlm-roberta", POSITIONS: 514, "pad_token_id": 0}, 513),
         (ROBERTA, {POSITIONS: 514}, 512),
         (ROBERTA, {"model_type": "bart", POSITIONS: 1024}, 1024),

@@ -41,7 +41,7 @@ def max_length(model: Definition, tokenizer_class: str | None) -> int | None:
         return None
     model_type, pad_id = model.get("model_type"), model.get("pad_token_id")
     if isinstance(model_type, str):
-        has_offset = model_type in _OFFSET_MODEL_TYPES
+        has_offset = model_type.lower() in _OFFSET_MODEL_TYPES
     else:
         has_offset = family_of(tokenizer_class).name in _OFFSET_FAMILIES
     if has_offset:
