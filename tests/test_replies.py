@@ -112,6 +112,18 @@ def test_reasoning_content_and_calls_are_told_apart(text, options, expected):
     assert summary(parse("object", text, **options)) == expected
 
 
+def test_a_model_may_repeat_a_call_in_reasoning_that_it_never_closes():
+    assert summary(parse("object", f"<muse>{CALL}" * 1000)) == ("", None, [TIDE] * 1000, [])
+
+
+@pytest.mark.parametrize("space", ["", " ", "\n"])
+def test_bare_json_after_content_is_no_call_though_reasoning_stands_between(space):
+    bare = '{"name": "tide", "parameters": {"port": "Oban"}}'
+    assert summary(parse("bare", f"<muse>Hm</muse>{bare}")) == ("", "Hm", [TIDE], [])
+    reply = parse("bare", f"Say:{space}<muse>Hm</muse>{bare}")
+    assert summary(reply) == (f"Say:{space}{bare}", "Hm", [], [])
+
+
 def test_the_prompt_tells_where_the_reply_starts():
     chat = Chat(tokenizer_for(TEMPLATES["object"]))
     options = {"add_generation_prompt": True, "variables": {"muse": True}}

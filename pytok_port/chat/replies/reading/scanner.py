@@ -28,6 +28,8 @@ Kind = Literal["content", "reasoning"]
 # More whitespace than this before a marker is the model's text, and not the template's padding.
 _MOST_PADDING = 64
 _LONGEST_HEADER = 256
+# Each reasoning block that is left open around a call starts a trial scan inside the last one's.
+_DEEPEST_TRIAL = 32
 _NAME = r"([\w./-]+)"
 
 
@@ -45,11 +47,15 @@ class Place:
 
 
 class Scanner:
-    def __init__(self, grammar: Grammar, place: Place, cursor: Cursor, *, has_ended: bool) -> None:
+    def __init__(
+        self, grammar: Grammar, place: Place, cursor: Cursor, *, has_ended: bool, depth: int = 0
+    ) -> None:
         """`has_ended` says that the model ended its turn at the text's end, and was not cut off."""
         self._grammar, self._syntax = grammar, grammar.syntax
         self.place, self._cursor, self._has_ended = place, cursor, has_ended
         self.events: list[Event] = []
+        # How many trial scans this one is inside.
+        self._depth = depth
 
     def run(self) -> str:
         """Settle as much as possible, and give the rest."""
@@ -161,8 +167,13 @@ class Scanner:
             return True
         if not cursor.is_final:
             raise IncompleteError
+        if self._depth == _DEEPEST_TRIAL:
+            # The model is repeating itself. Take this call as one, before the stack overflows.
+            return self._enter("content")
         place = replace(self.place, mode="content", is_fresh=True, gaps=dict(self.place.gaps))
-        trial = Scanner(self._grammar, place, cursor, has_ended=self._has_ended)
+        trial = Scanner(
+            self._grammar, place, cursor, has_ended=self._has_ended, depth=self._depth + 1
+        )
         trial.run()
         kinds = {value[1] if kind == "invalid" else kind for kind, value in trial.events}
         # If the reply was cut off in text after the call, the reasoning may have been going on.
@@ -174,8 +185,9 @@ class Scanner:
         return True
 
     def _call(self, *, on_new_line: bool) -> bool:
-        cursor, grammar, is_first = self._cursor, self._grammar, not self.place.gaps.get("content")
-        is_fresh = self.place.is_fresh and is_first
+        cursor, grammar = self._cursor, self._grammar
+        # A call with no opener must be all of the content, so none may have come before it.
+        is_fresh = self.place.is_fresh and "content" not in self.place.gaps
         opener = attempts.opener_at(cursor, grammar, on_new_line, is_fresh=is_fresh)
         return opener is not None and self._attempt(opener, cursor.at, on_new_line=on_new_line)
 
