@@ -19,3 +19,10 @@ def test_reply_reads_text_or_ids_and_names_a_mistake(tmp_path):
     ends = [tokenizer.token_to_id(token) for token in ("<|over|>", "</s>")]
     assert json.loads(pytok(*command, "--stop-ids").stdout) == ends
     assert b"expected ids, got '-1'" in pytok(*command, "--ids", stdin=b"1 -1").stderr
+
+
+def test_a_reply_cannot_act_on_the_terminal(tmp_path):
+    tokenizer_for(TEMPLATES["keys"]).save_folder(tmp_path)
+    text = "é\x9b2J\u202e\nb"
+    printed = pytok("reply", tmp_path, stdin=text.encode()).stdout.decode()
+    assert '\n    "content": "é\\u009b2J\\u202e\\nb",\n' in printed

@@ -26,12 +26,13 @@ def warn(message: object) -> None:
     print(f"pytok: warning: {escaped(str(message))}", file=sys.stderr)
 
 
-def to_json(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
+def to_json(value: object, indent: int | None = None) -> str:
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
     # This test is much quicker than the search, and true of most lines.
     if text.isascii() and "\x7f" not in text:
         return text
-    return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    # JSON has escaped the line breaks in strings, so any that remain are those of the indentation.
+    return _ACTIVE.sub(lambda found: "\n" if found[0] == "\n" else f"\\u{ord(found[0]):04x}", text)
 
 
 def print_json(value: object) -> None:

@@ -1,6 +1,5 @@
 """The command that reads a model's reply."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 
 from pytok_port.chats import Chat
 from pytok_port.cli import chatting, inputs
-from pytok_port.cli.output import print_json
+from pytok_port.cli.output import print_json, to_json
 from pytok_port.errors import TokenizerError
 from pytok_port.sources.file import Source
 from pytok_port.tokenizer import Tokenizer
@@ -60,8 +59,5 @@ def reply(
     options |= {"prompt": chatting.text_of(prompt), "stop": stop, "finish": finish}
     for name, content in inputs.read_texts(files, text):
         parsed = chat.parse(_read_ids(name, content) if ids else content, **options)._asdict()
-        if as_json:
-            print_json(parsed)
-        else:
-            print(json.dumps(parsed, ensure_ascii=False, indent=2))
+        print(to_json(parsed, indent=None if as_json else 2))
     return None
