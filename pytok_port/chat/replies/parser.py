@@ -89,11 +89,9 @@ class Parser:
         if start is not None and not any(stop in text[start:] for stop in grammar.stops):
             place = Place(first.mode)
             scanner = Scanner(grammar, place, Cursor(text[start:], is_final=False), has_ended=False)
-            rest = grammar.symbols.spelled(scanner.run())
-            if {kind for kind, _ in scanner.events} <= {
-                "content",
-                "reasoning",
-            } and place.mode != "ended":
+            rest = grammar.symbols.to_text(scanner.run())
+            is_all_text = all(kind in ("content", "reasoning") for kind, _ in scanner.events)
+            if is_all_text and place.mode != "ended":
                 self._memory.unsettled = rest = rest if rest.strip() else ""
                 self._memory.place = Place(place.mode, place.is_fresh, {}, len(rest))
                 return
@@ -111,7 +109,7 @@ class Parser:
         if memory.by_ids is None:
             memory.by_ids = by_ids
             if by_ids:
-                memory.unsettled = self._plan.symbols.respelled(memory.unsettled)
+                memory.unsettled = self._plan.symbols.to_symbols(memory.unsettled)
                 memory.place.prompted = len(memory.unsettled)
         elif memory.by_ids != by_ids:
             raise TokenizerError("a reply is either ids or text, and this one has both")
@@ -119,16 +117,20 @@ class Parser:
         text = self._before_stop(text)
         if self.has_ended:
             return self._scan(text, is_final=True, has_ended=True)
-        if may_wait and len(memory.unsettled) > _SHORT:
-            recent = ("".join(self._backlog[-_SHORT // 4 :]) or memory.unsettled[-_SHORT:]) + text
-            is_due = self._backlog_size + len(text) > len(memory.unsettled) // 4
-            if not (
-                is_due or any(each in recent[-len(text + each) + 1 :] for each in self._wakers())
-            ):
-                self._backlog.append(text)
-                self._backlog_size += len(text)
-                return []
+        if may_wait and len(memory.unsettled) > _SHORT and not self._is_scan_due(text):
+            self._backlog.append(text)
+            self._backlog_size += len(text)
+            return []
         return self._scan(text, is_final=False, has_ended=False)
+
+    def _is_scan_due(self, text: str) -> bool:
+        """Whether new text makes the long unsettled text worth scanning again."""
+        unsettled = self._memory.unsettled
+        if self._backlog_size + len(text) > len(unsettled) // 4:
+            return True
+        recent = ("".join(self._backlog[-_SHORT // 4 :]) or unsettled[-_SHORT:]) + text
+        # Only a match that ends in the new text counts, as any other has had its scan.
+        return any(each in recent[-len(text + each) + 1 :] for each in self._settling_texts())
 
     def finish(self, said: Finish | None) -> tuple[list[Event], Finish]:
         """The last events, and why the reply ended. `said` is the reason that a server gave."""
@@ -152,7 +154,7 @@ class Parser:
         if self.has_ended:
             return ["ended", [], [], 0]
         if len(memory.unsettled) > _SHORT:
-            texts = list(map(symbols.spelled, [*self._wakers(), *grammar.stops]))
+            texts = list(map(symbols.to_text, [*self._settling_texts(), *grammar.stops]))
             return ["hold", texts, stop_ids, len(memory.unsettled) // 4]
         is_clear = not (memory.unsettled or memory.stop_start or memory.half_character)
         if is_clear and not place.is_fresh and place.mode in grammar.breaks:
@@ -161,7 +163,7 @@ class Parser:
             return [place.mode, texts, [*stop_ids, *symbols.of_id], 0]
         return None
 
-    def _wakers(self) -> list[str]:
+    def _settling_texts(self) -> list[str]:
         is_affordable = self._memory.effort < _MOST_EFFORT * len(self._memory.unsettled)
         return self._grammar.settling_texts() if is_affordable else []
 
@@ -174,15 +176,15 @@ class Parser:
 
     def _decoded(self, ids: "array[int]") -> str:
         symbols, pieces = self._plan.symbols.of_id, []
-        run: list[bytes] = []
+        ordinary: list[bytes] = []
         known = {n: self._bytes_of(n) for n in set(ids)}
         for token_id in ids:
             if token_id in symbols:
-                pieces += [self._characters(b"".join(run), is_final=True), symbols[token_id]]
-                run.clear()
+                pieces += [self._characters(b"".join(ordinary), is_final=True), symbols[token_id]]
+                ordinary.clear()
             else:
-                run.append(known[token_id])
-        return "".join(pieces) + self._characters(b"".join(run), is_final=self.has_ended)
+                ordinary.append(known[token_id])
+        return "".join(pieces) + self._characters(b"".join(ordinary), is_final=self.has_ended)
 
     def _bytes_of(self, token_id: int) -> bytes:
         detokenizer = self._pipeline.detokenizer
@@ -232,8 +234,8 @@ class Parser:
 def _joined(events: list[Event]) -> list[Event]:
     """The events with each run of texts of one kind as one text."""
     joined: list[Event] = []
-    for kind, run in groupby(events, itemgetter(0)):
-        values = [value for _, value in run]
+    for kind, group in groupby(events, itemgetter(0)):
+        values = [value for _, value in group]
         is_text = kind in ("content", "reasoning")
         joined += [(kind, value) for value in (["".join(values)] if is_text else values)]
     return joined

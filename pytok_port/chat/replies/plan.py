@@ -32,14 +32,16 @@ class Plan:
         )
         self.symbols = Symbols(control_tokens)
         self.stop_ids = [token_id for token_id, _ in stop_tokens]
-        spelled = [text for _, text in stop_tokens if text]
+        stop_texts = [text for _, text in stop_tokens if text]
         tools = Tools(msgpack.unpackb(schemas, strict_map_key=False))
-        self._of_text = Grammar(syntax.from_tuples(found), tools, Symbols({}), [*strings, *spelled])
+        self._of_text = Grammar(
+            syntax.from_tuples(found), tools, Symbols({}), [*strings, *stop_texts]
+        )
         self._of_ids = Grammar(
-            syntax.from_tuples(self.symbols.respelled(found)),
+            syntax.from_tuples(self.symbols.to_symbols(found)),
             tools,
             self.symbols,
-            strings + self.symbols.respelled(strings),
+            strings + self.symbols.to_symbols(strings),
         )
         # The stop ids that are no part of another marker, and so end the reply wherever they are.
         inner = self._of_text.inner_ends

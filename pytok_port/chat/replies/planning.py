@@ -1,6 +1,6 @@
 """From a tokenizer and a caller's options to a reply's stop ids, and to its parser's plan."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -112,8 +112,8 @@ class Replies:
             syntax = syntax._replace(calls=None)
         ends = dict.fromkeys(syntax.ends + self._other_ends(samples, atoms))
         syntax = syntax._replace(ends=tuple(ends))
-        spelled = repr(syntax)
-        used = [token for token in tags if repr(token)[1:-1] in spelled]
+        all_text = "\0".join(_strings_in(syntax))
+        used = [token for token in tags if token in all_text]
         return _Derived(syntax, used[:MOST_SYMBOLS])
 
     def _reads_back(self, syntax: Syntax, samples: Samples) -> bool:
@@ -133,12 +133,23 @@ class Replies:
         Llama 3.1 ends a call with <|eom_id|>, but its template does so only with `builtin_tools`.
         """
         usual = atoms.of(samples.one_call.partition(str(NUMBER))[2])
+        if not usual:
+            return ()
         ends = []
-        for name in sorted(samples.template.variables)[: _MOST_VARIABLES * bool(usual)]:
+        for name in sorted(samples.template.variables)[:_MOST_VARIABLES]:
             other = atoms.of(samples.one_call_with({name: [name]}).partition(str(NUMBER))[2])
             if other[:-1] == usual[:-1] and other != usual:
                 ends += atoms.tags(other[-1:])
         return tuple(ends)
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    """The strings in nested tuples."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _strings_in(item)
 
 
 def _read_ids(value: object, path: str) -> list[int]:

@@ -24,7 +24,7 @@ def derive(
     turn_open = _turn_open(header, samples, atoms)
     opener, closer, following = reasoning.rendered(samples, atoms, header)
     if not closer:
-        opener, closer = reasoning.spelled(samples.template, atoms, added_tokens)
+        opener, closer = reasoning.by_tag_names(samples.template, atoms, added_tokens)
     content_open = without_start(
         atoms.of(samples.answer.partition(TEXT)[0]), header, opener, closer
     )

@@ -164,4 +164,5 @@ def _before_other_types(samples: Samples, atoms: Atoms) -> tuple[Marker, ...]:
 def _item_key(samples: Samples) -> str:
     """The name of the tag around each item of a list."""
     text = between(samples.calls(ARGUMENTS | {FIRST_KEY: [STRING]}), FIRST_KEY, STRING)
-    return str(["", *re.findall(r"\w+", text)][-1])
+    words: list[str] = re.findall(r"\w+", text)
+    return words[-1] if words else ""

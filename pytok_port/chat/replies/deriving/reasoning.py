@@ -38,7 +38,9 @@ def rendered(samples: Samples, atoms: Atoms, header: Marker) -> tuple[Marker, Ma
     return opener, atoms.through_tags(following, len(atoms.tags(opener)) or 1), following
 
 
-def spelled(template: Template, atoms: Atoms, added_tokens: Iterable[str]) -> tuple[Marker, Marker]:
+def by_tag_names(
+    template: Template, atoms: Atoms, added_tokens: Iterable[str]
+) -> tuple[Marker, Marker]:
     """The pair of tags that is named after reasoning, for a template that renders none.
 
     Such a template still spells the tags, to open the reasoning or to drop it from the history.

@@ -55,13 +55,14 @@ def next_opener_at(cursor: Cursor, grammar: Grammar) -> Opener | None:
     if calls is None:
         return None
     whole = calls.openers[0].marker
-    separator = calls.between[len(calls.closer) :]
     is_object = isinstance(calls.form, ObjectForm)
+    # The scanner reads the comma between two objects itself.
+    separator = () if is_object else calls.between[len(calls.closer) :]
     for opener in calls.openers:
         if opener.is_certain and cursor.take_whole(opener.trigger):
             cursor.at = start
             return opener
-    for marker in (separator * (not is_object), *(whole[at:] for at in range(len(whole)))):
+    for marker in (separator, *(whole[at:] for at in range(len(whole)))):
         if cursor.take_whole(marker):
             cursor.at = start
             return Opener(marker, marker, calls.openers[0].is_certain)
@@ -103,8 +104,8 @@ def read(
             is_meant = is_meant and reader.has_closer
     except (IncompleteError, MismatchError) as error:
         is_cut = isinstance(error, IncompleteError)
-        is_stranger = opener is BARE_OBJECT and reader.name and not tools.include(reader.name)
-        if is_cut and not cursor.is_final and not is_stranger:
+        is_unknown_tool = opener is BARE_OBJECT and reader.name and not tools.include(reader.name)
+        if is_cut and not cursor.is_final and not is_unknown_tool:
             raise
         is_meant = opener is not BARE_OBJECT and _is_meant(reader, grammar, opener, is_cut=is_cut)
         if not (is_cut or on_new_line or (reader.name and tools.include(reader.name))):
@@ -119,7 +120,7 @@ def read(
     needs_symbol = grammar.calls_have_symbols and not opener.is_certain
     if needs_symbol and not (SYMBOL.search(raw) or _symbol_follows(cursor, calls)):
         return None
-    return ("invalid", (grammar.symbols.spelled(raw), reason)) if reason else ("tool_call", call)
+    return ("invalid", (grammar.symbols.to_text(raw), reason)) if reason else ("tool_call", call)
 
 
 def _whole_call(cursor: Cursor, calls: Calls, reader: CallReader, opener: Opener) -> Call:
@@ -176,9 +177,10 @@ def _recover(cursor: Cursor, grammar: Grammar, calls: Calls, start: int, *, is_c
         closers = ("".join(marker) for marker in calls.recoveries)
         return "syntax" if "".join(text[-256:].split()).endswith(tuple(closers)) else "cut"
     cursor.at = start
-    cursor.take_whole(calls.openers[0].trigger)
+    opener = calls.openers[0]
+    cursor.take_whole(opener.trigger)
     # The call ends after a closer, or else before the next call or the section's end.
-    following = [calls.openers[0].trigger * calls.openers[0].is_certain]
+    following = [opener.trigger] if opener.is_certain else []
     following += [(sections.end,)] if sections else []
     ends = [*map(pattern_of, calls.recoveries), *(f"(?={pattern_of(m)})" for m in following if m)]
     found = re.compile("|".join(ends) or "(?!)").search(text, max(cursor.at, start + 1))

@@ -63,9 +63,9 @@ class Grammar:
             texts += [recovery[-1] for recovery in calls.recoveries]
             texts += calls.after_last[-1:]
             if not calls.closer:
-                texts += (
-                    ")" if getattr(calls.form, "opening", LiteralForm().opening) == "(" else "}"
-                )
+                # With no closer, the arguments' last bracket ends the call.
+                is_python = isinstance(calls.form, LiteralForm) and calls.form.opening == "("
+                texts.append(")" if is_python else "}")
         return [*texts, *syntax.reasoning_close[:1], *syntax.reasoning_close[-1:]]
 
 

@@ -87,14 +87,14 @@ class Literals:
             if not (end := ending.search(cursor.text, cursor.at)):
                 raise IncompleteError
             start, cursor.at = cursor.at, end.end()
-            return self._symbols.spelled(cursor.text[start : end.start()])
+            return self._symbols.to_text(cursor.text[start : end.start()])
         quote = cursor.peek()
         if quote != '"' and (quote != "'" or form.is_json):
             return None
         if not (found := _STRINGS[quote].match(cursor.text, cursor.at)):
             raise IncompleteError
         cursor.at = found.end()
-        inner = self._symbols.spelled(found[0][1:-1])
+        inner = self._symbols.to_text(found[0][1:-1])
         return _unescaped(inner, is_json=form.is_json) if "\\" in inner else inner
 
 

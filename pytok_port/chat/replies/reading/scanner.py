@@ -94,7 +94,7 @@ class Scanner:
                 text = place.gaps[kind] + text
             place.is_fresh, place.gaps[kind] = False, ""
         if text:
-            self.events.append((kind, self._grammar.symbols.spelled(text)))
+            self.events.append((kind, self._grammar.symbols.to_text(text)))
 
     def _text(self, kind: Kind) -> None:
         cursor, place = self._cursor, self.place
@@ -114,12 +114,15 @@ class Scanner:
             is_padding = place.is_fresh or (self._has_ended and self._syntax.pads_end)
             return None if is_padding else self._emit(kind, start, after)
         was_fresh, on_new_line = place.is_fresh, place.is_fresh or "\n" in padding
-        is_marker = self._reasoning_marker if kind == "reasoning" else self._content_marker
-        if not is_marker(start, on_new_line):
+        if kind == "reasoning":
+            took_marker = self._reasoning_marker(start, on_new_line)
+        else:
+            took_marker = self._content_marker(on_new_line)
+        if not took_marker:
             return self._emit(kind, start, max(after + 1, cursor.at))
         if not was_fresh and place.is_fresh:
             # Two sections of one kind would otherwise run into each other.
-            place.gaps[kind] = padding or "\n" * bool(self._syntax.sections)
+            place.gaps[kind] = padding or ("\n" if self._syntax.sections else "")
         return None
 
     def _takes(self, marker: Marker, *, on_new_line: bool = True) -> bool:
@@ -132,14 +135,16 @@ class Scanner:
         ends = ((sections.end,), self._syntax.turn_open)
         return any(map(self._takes, ends)) and self._enter("header")
 
-    def _content_marker(self, _start: int, on_new_line: bool) -> bool:
+    def _content_marker(self, on_new_line: bool) -> bool:
         syntax, is_fresh = self._syntax, self.place.is_fresh
         if syntax.sections:
             return self._takes_section_end(syntax.sections)
         if self._takes(syntax.reasoning_open, on_new_line=is_fresh):
             return self._enter("reasoning")
-        # Some models close the reasoning first, even if the prompt has not opened it.
-        wrappers = [syntax.content_open, *syntax.content_closes, syntax.reasoning_close * is_fresh]
+        wrappers = [syntax.content_open, *syntax.content_closes]
+        if is_fresh:
+            # Some models close the reasoning first, even if the prompt has not opened it.
+            wrappers.append(syntax.reasoning_close)
         if any(self._takes(marker, on_new_line=is_fresh) for marker in wrappers):
             return self._enter("content")
         at = self._cursor.at

@@ -18,15 +18,15 @@ class Symbols:
         """`tokens` has the id of each control token."""
         self._of_token = {token: chr(FIRST_SYMBOL + at) for at, token in enumerate(tokens)}
         self.of_id = {tokens[token]: symbol for token, symbol in self._of_token.items()}
-        self._spellings = {ord(symbol): token for token, symbol in self._of_token.items()}
+        self._token_of = {ord(symbol): token for token, symbol in self._of_token.items()}
         longest_first = sorted(tokens, key=len, reverse=True)
         self._token = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
-    def spelled(self, text: str) -> str:
-        return text if text.isascii() else text.translate(self._spellings)
+    def to_text(self, text: str) -> str:
+        return text if text.isascii() else text.translate(self._token_of)
 
-    def respelled(self, value: Any) -> Any:
+    def to_symbols(self, value: Any) -> Any:
         """A string, or nested tuples of them, with a symbol in place of each control token."""
         if isinstance(value, str):
             return self._token.sub(lambda token: self._of_token[token[0]], value)
-        return tuple(map(self.respelled, value)) if isinstance(value, tuple) else value
+        return tuple(map(self.to_symbols, value)) if isinstance(value, tuple) else value

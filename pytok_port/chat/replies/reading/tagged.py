@@ -67,20 +67,23 @@ class Tagged:
                 return bool(self._open(cursor))
             # Models may leave out the closer's outer tags, before the next call or the end.
             rest = calls.closer[len(calls.closer_start) :]
-            with suppress(*[IncompleteError] * cursor.is_final):
+            try:
                 return not rest or cursor.sees([rest, *(each.trigger for each in calls.openers)])
+            except IncompleteError:
+                if cursor.is_final:
+                    return True
+                raise
         except MismatchError:
             return False
         finally:
             cursor.at = start
-        return True
 
     def _value(self, text: str, is_typed_string: bool, schema: Schema, depth: int) -> Any:
         form = self._form
         text = text.removeprefix(form.padding[0]).removesuffix(form.padding[1])
         if form.item_key and (members := self._members(text, depth)):
             return self._nested(members, schema, depth)
-        text = self._symbols.spelled(text)
+        text = self._symbols.to_text(text)
         is_string = is_typed_string if form.before_others else schema.types == {"string"}
         if form.wrapper and text.startswith(form.wrapper[0]) and text.endswith(form.wrapper[1]):
             if form.wrapper[0] == '"':
