@@ -71,7 +71,7 @@ class Chunk(_Fields):
 
 
 class _HeadedChunk(Chunk):
-    """Has its headings beside the tuple, which callers unpack as four fields. Pickles name it."""
+    """A chunk with a `__dict__` for its headings. Pickles name this class, so it can't move."""
 
     def __repr__(self) -> str:
         plain = repr(Chunk(*self))
@@ -121,7 +121,7 @@ class Splitter:
 
     def spans(self, text: bytes) -> Iterator[Span]:
         if self.special_tokens == "error":
-            # Once for the whole text, so that the error's position is one in it.
+            # Check the whole text first, so that the error's position counts from the text's start.
             self.engine.guarding("error").encoder.count(text)
         budget = Budget(self._counting, text, self.max_tokens, self.prefix, self.add_special_tokens)
         lines = _LONE_CR.sub(b"\n", text) if self.format else text
@@ -139,7 +139,7 @@ class Splitter:
             yield start, stop, tokens, outline.headings_at(content) if outline else []
 
     def warn_of_truncation(self) -> None:
-        """Warn the caller of `Tokenizer.chunk`, once for each tokenizer."""
+        """Warn, once for each tokenizer, if its truncation would shorten a chunk."""
         truncation = self.engine.truncation
         if truncation and truncation.max_length < self.max_tokens and self.engine not in _warned:
             _warned.add(self.engine)

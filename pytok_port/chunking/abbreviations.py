@@ -1,10 +1,10 @@
-"""The words whose full stop may end no sentence. `stop` is that mark's index in the text."""
+"""Abbreviations, whose full stop need not end a sentence. `stop` is that full stop's index."""
 
 import re
 
 from pytok_port.unicode import tables
 
-# One of these can be a whole word, so none is an initial.
+# A lone letter of these scripts can be a whole word, so it is not taken for an initial.
 CJK_LETTERS = (
     tables.chars("p:han")
     | tables.chars("p:hiragana")
@@ -41,10 +41,12 @@ _HINDI_VERBS = ("है", "हैं", "हो", "हूँ", "हूं", "थ�
 
 
 def never_last(text: str, stop: int) -> bool:
+    """Whether the word before the full stop never ends a sentence, as with "e.g." and "Mrs."."""
     return bool(_NEVER_LAST.search(text, max(stop - _LONGEST, 0), stop))
 
 
 def seldom_last(text: str, stop: int, next_char: str) -> bool:
+    """Whether it is an abbreviation or an initial that may still end one, as "Inc." may."""
     word = _LAST_WORD.search(text, max(stop - _LONGEST, 0), stop)
     if word and (word["dotted"] or word[0] in _SELDOM_LAST):
         return True

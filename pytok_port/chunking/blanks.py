@@ -1,4 +1,12 @@
-"""Placing runs of whitespace so that no chunk is blank, where that can be done."""
+"""Moving a cut so that no chunk is all whitespace, where that can be done.
+
+If a long run of whitespace follows a cut, the next chunk may be full before it reaches any text.
+The chunk before it then takes as much of the whitespace as fits. If that is not enough, it hands
+its last word to the next chunk:
+
+    one two|␣␣␣␣␣␣␣␣      the second chunk would be blank
+    one |two␣␣␣␣␣␣␣␣      both have text
+"""
 
 import re
 from bisect import bisect_left
@@ -19,24 +27,28 @@ class Blanks:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.text = budget.text
-        # No token is longer than this in practice, so a longer run is never counted whole.
+        # In practice no token has over 256 bytes, so more whitespace than this can't fit in a
+        # chunk, and need not be counted.
         self.most_spaces = 256 * budget.max_tokens
-        # The last run of whitespace, so that a long one is read only once.
-        self._run = range(0)
+        # The last run of whitespace that was found, so that a long one is read only once.
+        self._last_spaces = range(0)
 
     def next_content(self, position: int) -> int:
         """The first character from `position` on that is no whitespace, or the end of the text."""
-        if position not in self._run:
-            run = _SPACES.match(self.text, position)
-            if run is None:
+        if position not in self._last_spaces:
+            spaces = _SPACES.match(self.text, position)
+            if spaces is None:
                 return position
-            self._run = range(position, run.end())
-        return self._run.stop
+            self._last_spaces = range(position, spaces.end())
+        return self._last_spaces.stop
 
     def sparing_a_blank(
         self, start: int, done: int, stop: int, tokens: int
     ) -> tuple[int, int] | None:
-        """The cut at `stop`, or another if the whitespace after it would be a chunk of its own."""
+        """The chunk's stop and count, moved if the whitespace after `stop` would be a blank chunk.
+
+        None means that the chunk should be tried again with less overlap.
+        """
         if self.next_content(stop) == stop or self.takes_its_spaces(stop):
             return stop, tokens
         content_end = start + len(self.text[start:stop].decode().rstrip().encode())
@@ -68,7 +80,10 @@ class Blanks:
         )
 
     def furthest_in_spaces(self, start: int, content_end: int) -> int:
-        """The last stop that fits in the whitespace at `content_end`, or else that position."""
+        """The last stop in the whitespace at `content_end` at which the chunk at `start` fits.
+
+        It is `content_end` itself if there is none.
+        """
         end = min(self.next_content(content_end), content_end + self.most_spaces)
         stops = [content_end, *grapheme_stops(self.text, content_end, end)]
         over = bisect_left(
@@ -77,7 +92,11 @@ class Blanks:
         return stops[max(over - 1, 0)]
 
     def spares_a_blank(self, start: int, content_end: int) -> bool:
-        """Whether a chunk at `start` and the next can share the whitespace at `content_end`."""
+        """Whether starting a chunk at `start` avoids a blank one after it.
+
+        That holds if the chunk fits, and the next can take what it leaves of the whitespace at
+        `content_end` and still reach some text.
+        """
         stop = self.furthest_in_spaces(start, content_end)
         return self.budget.count(start, stop) <= self.budget.max_tokens and self.takes_its_spaces(
             stop

@@ -1,7 +1,31 @@
 """Finding where each chunk's token budget runs out, and the best cut before that.
 
-One encoding of a window tells roughly where the budget runs out. A chunk may tokenize
-differently on its own than inside the window, so each cut is confirmed by counting the chunk.
+Four byte positions describe the search for one chunk. With room for 11 tokens and an overlap of 3:
+
+    Alpha beta. Gamma delta. One two three four. Five six seven eight nine.
+                ^            ^                 ^                ^
+                start        done              middle           limit
+    |- the previous chunk --|
+                |--------- this chunk ----------|
+
+- `start` is where this chunk begins. With no overlap it equals `done`.
+- `done` is where the previous chunk ended. This one must end later.
+- `limit` is the start of the first token that is over the budget.
+- `middle` is halfway from `done` to `limit`, in tokens. A cut before it makes a small chunk.
+
+`limit` is an estimate, from one encoding of the text after `start`. A chunk may tokenize
+differently on its own, so each candidate cut is counted, and the first that fits is taken. The
+candidates come in this order, and within each kind from right to left:
+
+1. Between `middle` and `limit`, a paragraph's end, and then a line's or a sentence's.
+2. The same before `middle`, if the next chunk can then take all the rest of the text.
+3. Between `middle` and `limit`, a gap between words, and then one after an ideograph.
+4. A gap between words before `middle`, if the word after it fits in a chunk of its own.
+5. The end of a grapheme.
+6. The end of a character inside a grapheme, but only in a chunk with no overlap.
+
+If none fits, the search starts again with less overlap, and with none left it raises
+`TooLongError`. `blanks.py` may then move the chosen cut, to avoid a chunk that is all whitespace.
 """
 
 from bisect import bisect_left
@@ -24,12 +48,16 @@ from pytok_port.chunking.gaps import (
 from pytok_port.errors import TooLongError
 from pytok_port.text.utf8 import char_start, char_width
 
-# Tokens past the budget that a window must hold, so that its cut-off end can't mislead.
-_MARGIN = 8
+# The lookahead must reach this many tokens past the budget. It may end inside a word, so its last
+# tokens may not be those of the whole text.
+_SPARE_TOKENS = 8
 _LONGEST_GRAPHEME = 4096
 
 
 class Chunker:
+    """Cuts plain text. A subclass supplies better `candidates` and `overlap_starts`."""
+
+    # The kinds of gap that are better than one between words, best first.
     large_gaps: tuple[Finder, ...] = (PARAGRAPH, SENTENCE)
 
     def __init__(self, budget: Budget, overlap: int) -> None:
@@ -37,7 +65,8 @@ class Chunker:
         self.overlap = min(overlap, budget.room - 1)
         self.text = budget.text
         self.blanks = Blanks(budget)
-        self.window = 6 * budget.room + 64
+        # How many bytes are encoded to find `limit`. It adapts to the size of the last chunk.
+        self.lookahead = 6 * budget.room + 64
 
     def run(self) -> Iterator[tuple[int, int, int]]:
         """The start, stop and token count of each chunk."""
@@ -58,13 +87,13 @@ class Chunker:
                 )
 
     def next_stop(self, start: int, done: int) -> tuple[int, int] | None:
-        """Where the chunk at `start` ends, past `done`, and its count."""
+        """The stop and count of the chunk at `start`, or None if no stop after `done` fits."""
         while True:
-            end = char_start(self.text, min(start + self.window, len(self.text)))
+            end = char_start(self.text, min(start + self.lookahead, len(self.text)))
             starts = self.budget.token_starts(start, end)
-            if end == len(self.text) or len(starts) > self.budget.room + _MARGIN:
+            if end == len(self.text) or len(starts) > self.budget.room + _SPARE_TOKENS:
                 break
-            self.window *= 2
+            self.lookahead *= 2
         if (
             len(starts) <= self.budget.room
             and (tokens := self.budget.count(start, end)) <= self.budget.max_tokens
@@ -80,12 +109,13 @@ class Chunker:
             )
         else:
             limit, middle = end, (done + end) // 2
-        self.window = (limit - start) * 5 // 4 + 64
-        # A chunk that ends here or earlier would bring only whitespace.
+        self.lookahead = (limit - start) * 5 // 4 + 64
+        # The chunk should end after the first new character that is not whitespace.
         content = self.blanks.next_content(done)
         stops = self.candidates(start, content, middle, limit) if content < end else ()
         if found := self.budget.first_fitting(start, content, stops):
             return self.blanks.sparing_a_blank(start, done, *found)
+        # No such cut fits. Try less overlap first, and only then allow a chunk of whitespace.
         if start < done or content == done:
             return None
         return self.budget.first_fitting(
@@ -93,8 +123,8 @@ class Chunker:
         )
 
     def candidates(self, start: int, done: int, middle: int, limit: int) -> Iterator[int]:
-        """Places to cut, best first. One before `middle` would make a needlessly small chunk."""
-        ahead = char_start(self.text, min(limit + self.window, len(self.text)))
+        """Places to cut after `done`, in the order that the module's docstring lists."""
+        ahead = char_start(self.text, min(limit + self.lookahead, len(self.text)))
         low = max(middle, done + 1)
         for kind in self.large_gaps:
             yield from islice(gaps(self.text, kind, low, limit), TRIES)
@@ -114,13 +144,13 @@ class Chunker:
             ) <= self.budget.max_tokens:
                 yield stop
             else:
-                # An earlier cut would leave room that this word, which is cut anyway, could use.
+                # This word is too long for any chunk, so it may as well start in this one.
                 break
         stops = grapheme_stops(self.text, done, limit)
         if not stops:
             stops = grapheme_stops(self.text, done, done + _LONGEST_GRAPHEME, most=1)
         yield from _thinning_backwards(stops)
-        # Better to give up the overlap than to cut a grapheme for it.
+        # A grapheme is split only if dropping the overlap has not made it fit.
         if start == done:
             reach = max(
                 min(limit, stops[0] if stops else limit), done + char_width(self.text[done])
@@ -134,7 +164,11 @@ class Chunker:
         return max(start + (starts[-overlap] if len(starts) > overlap else 0), start + 1)
 
     def overlap_starts(self, start: int, stop: int, overlap: int) -> Iterator[int]:
-        """The first word, or else grapheme, from which the chunk has at most `overlap` tokens."""
+        """Where the next chunk may start inside this one, to share up to `overlap` tokens.
+
+        That is the earliest such word, or else grapheme. The caller tries each start in turn, and
+        then `stop` itself.
+        """
         if not overlap or stop == len(self.text):
             return
         low = self.overlap_reach(start, stop, overlap)

@@ -1,4 +1,9 @@
-"""Ranking the lines of code in any language, by their indentation and the blank lines between."""
+"""Ranking the lines of code in any language, by their indentation and the blank lines between.
+
+Less indentation gives a better cut. At equal indentation, a line after a blank one is best, and the
+first line of a body is worst. A line that closes or continues a statement, or that follows its
+comment or decorator, is `ATTACHED`.
+"""
 
 import re
 
@@ -35,7 +40,7 @@ def add_lines(cuts: Cuts, text: bytes, start: int, stop: int) -> None:
     verbatim = (match.span() for match in _VERBATIM.finditer(text, start, stop))
     verbatim_start = verbatim_stop = 0
     last_end, last_indent = None, 0
-    # The indentation of the comment or decorator that still waits for its subject.
+    # The indentation of the last comment or decorator, until the code that it is about comes.
     lead_indent = None
     for line in _LINE.finditer(text, start, stop):
         position = line.start()

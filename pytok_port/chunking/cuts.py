@@ -10,13 +10,14 @@ SECTIONS = range(1, 7)
 # A block's rank is this plus its depth in lists and quotes.
 BLOCK = 10
 SENTENCE = 50
-# This cut strands a heading, so it is taken only to keep what follows in one piece.
+# A cut between a heading and its first block. It leaves the heading at the end of a chunk, so it is
+# taken only to keep that block in one piece.
 AFTER_HEADING = 60
-# A sentence may end here, or an abbreviation.
+# A sentence's end that is in doubt, as after an abbreviation.
 DOUBTFUL = 70
 # The rank of a table's row. A line of code ranks after it, by its indentation.
 LINE = 100
-# The start of a line that belongs with the one before, such as a comment's subject.
+# The start of a line that belongs with the one before, such as the code under a comment.
 ATTACHED = 1000
 ANY_RANK = range(ATTACHED + 1)
 
@@ -26,16 +27,18 @@ class Cuts:
 
     def __init__(self) -> None:
         self._by_rank: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
-        # The units of this rank, which are never cut if they fit, exist even without sentences.
+        # This rank exists even in a text with no sentence's end, so that `units_around` gives it.
+        # The chunker drops overlap to keep a unit of this rank or a worse one whole.
         self._by_rank[SENTENCE] = array("q")
 
     def add(self, position: int, rank: int) -> None:
         self._by_rank[rank].append(position)
 
     def units_around(self, position: int, end: int) -> Iterator[tuple[int, int, int]]:
-        """Ever smaller spans that hold `position`, each with the worst rank that may bound it.
+        """For each rank from the best, that rank and the unit that holds `position`.
 
-        They might be a section, a list, an item and a sentence. `end` is the text's length.
+        A unit runs between the nearest cuts of that rank or a better one, so the units get ever
+        smaller: say a section, a list, an item and a sentence. `end` is the text's length.
         """
         left, right = 0, end
         for rank, positions in sorted(self._by_rank.items()):

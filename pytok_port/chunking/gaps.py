@@ -42,7 +42,10 @@ IDEOGRAPH = _finder(_IDEOGRAPH_GAP)
 
 
 def gaps(data: bytes, find: Finder, low: int, high: int) -> Iterator[int]:
-    """The ends of one kind's gaps from `high` down to `low`, if they are between graphemes."""
+    """Both ends of each gap that `find` gives, from `high` down to `low`.
+
+    A position inside a grapheme is left out.
+    """
     base = char_start(data, max(low - _CONTEXT, 0))
     stop = char_start(data, min(high + _CONTEXT, len(data)))
     text = data[base:stop].decode()
@@ -56,6 +59,7 @@ def gaps(data: bytes, find: Finder, low: int, high: int) -> Iterator[int]:
 
 
 def grapheme_stops(data: bytes, start: int, limit: int, most: int | None = None) -> list[int]:
+    """The end of each grapheme after `start`, up to `limit`, or of only the first `most`."""
     seen = data[start : char_start(data, min(limit + 4, len(data)))].decode()
     sizes = (len(cluster.encode()) for cluster in islice(graphemes.clusters(seen), most))
     return [stop for stop in accumulate(sizes, initial=start) if start < stop <= limit]

@@ -14,7 +14,8 @@ _FILLED_LINE = re.compile(rb"^[ \t>]*+[^\s>]", re.MULTILINE)
 _CONTAINERS = {"BlockQuote", "List", "Item"}
 _LEAVES = {"Paragraph", "Heading", "CodeBlock", "HtmlBlock", "Table"}
 _DEEPEST = 16
-# Every chunk of a section repeats its title, and a whole paragraph can be one by accident.
+# Titles are shortened to this, as every chunk of a section repeats them. A line of dashes under a
+# long paragraph makes all of it a title.
 _LONGEST_TITLE = 1000
 
 Titles = tuple[tuple[int, str], ...]
@@ -26,7 +27,7 @@ class Outline:
     def __init__(self, text: bytes, limits: Limits) -> None:
         self.cuts = bounds.BoundedCuts(limits)
         self._text = text
-        # From each of these positions on, the levels and titles of the same index apply.
+        # `_titles[n]` has the level and title of each heading in force from `_title_starts[n]` on.
         self._title_starts = [0]
         self._titles: list[Titles] = [()]
         # For each open list, item and quote, the titles that apply again after it.
@@ -48,9 +49,9 @@ class Outline:
         start, stop = front_matter.span(self._text)
         if start < stop:
             self._add_loose_lines(stop)
-        # Blank lines in its place keep the parser's positions right.
+        # Replace the front matter with blank lines, so that the parser's positions stay right.
         self._text = b"\n" * stop + self._text[stop:]
-        # The count comes first, as finding formulas takes long in a text that is all markup.
+        # Check the limits first, as finding formulas takes long in a text that is all markup.
         bounds.check(self._text[stop:], limits)
         source = formulas.hide(self._text).decode()
         return pyromark.events_with_range(source, options=pyromark.Options.ENABLE_TABLES)
@@ -103,7 +104,7 @@ class Outline:
         if position <= self._last_cut:
             return
         if self._after_heading:
-            # Unlike code or a table, HTML is not worth a stranded heading to keep it whole.
+            # A heading may be cut from code or a table to keep that whole, but not from HTML.
             rank = ATTACHED if html else AFTER_HEADING
         elif level is not None:
             rank = level

@@ -46,7 +46,10 @@ class BoundedCuts(Cuts):
 
 
 def _most(limits: Limits, bytes_each: int) -> int:
-    """A lower limit on a text's size is no reason to refuse a short text that is dense."""
+    """How many items a text may have, at one for each `bytes_each` of `max_text_bytes`.
+
+    A `max_text_bytes` below the default doesn't lower this, or short, dense texts would be refused.
+    """
     return max(limits.max_text_bytes, DEFAULT_LIMITS.max_text_bytes) // bytes_each
 
 
@@ -66,7 +69,8 @@ def check(text: bytes, limits: Limits) -> None:
     if marks > most:
         what = "line ends, markup characters and table cells"
         raise _too_many(what, marks, most, _TEXT_BYTES_PER_MARK)
-    # These zeros are never touched, so they take no time and no real memory.
+    # Ask for the parser's memory once, so that a lack of it raises here and doesn't abort there.
+    # The zeros are never touched, so they take no time and no real memory.
     bytes(marks * _BYTES_PER_MARK + len(text) * _BYTES_PER_BYTE)
 
 
@@ -78,7 +82,7 @@ def _count_marks(text: bytes) -> int:
 
 
 def _count_cells(text: bytes) -> int:
-    """The parser fills each short row up to the width of the table's head."""
+    """An upper bound on the table cells. The parser fills each short row to the head's width."""
     cells = block_stop = lines_left = counted_to = widest = 0
     for row in _DELIMITER_ROW.finditer(text) if b"|" in text else ():
         if row.start() > block_stop:

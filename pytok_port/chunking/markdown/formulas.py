@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterator
 
 # Indentation, and the marks of quotes and list items.
-_MARGIN = rb"(?P<margin>[-+*>\d.) \t]*+)"
+_LINE_PREFIX = rb"(?P<prefix>[-+*>\d.) \t]*+)"
 # The lines that may open a formula, or a block in which `$$` means nothing.
 _OPENING = re.compile(
     rb"^%s(?:(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+)|(?P<comment><!--)"
     rb"|<(?P<tag>(?i:pre|script|style|textarea))\b|(?P<line>(?![#|])(?=[^\n]*\$\$)[^\n]*))"
-    % _MARGIN,
+    % _LINE_PREFIX,
     re.MULTILINE,
 )
 _IS_NESTING = re.compile(rb"[ \t>]*(?:(?:[-+*]|\d+[.)])[ \t][ \t>]*){0,16}")
@@ -65,12 +65,12 @@ def _formula_at(text: bytes, opening: re.Match[bytes]) -> tuple[int, int, bool] 
         start, closing = marks
     else:
         return None
-    is_block = start == line_start and bool(_IS_NESTING.fullmatch(opening["margin"]))
+    is_block = start == line_start and bool(_IS_NESTING.fullmatch(opening["prefix"]))
     rest = _REST_OF_LINE.match(text, closing + 2)
     if closing < 0 or (closing < line_stop and not (is_block and rest)):
         return None
     # Dollars beside other text may be a price or a shell's variable, and a blank line ends a quote.
-    is_bare = is_block and opening["line"].rstrip() == b"$$" and b">" not in opening["margin"]
+    is_bare = is_block and opening["line"].rstrip() == b"$$" and b">" not in opening["prefix"]
     if not (is_bare and rest) and _BLANK_LINE.search(text, start, closing):
         return None
     if rest:
