@@ -28,7 +28,8 @@ class AddedToken(NamedTuple):
     rstrip: bool
     normalized: bool
     special: bool
-    # Only a .model file sets this: the text to look for once normalized, or "" for none.
+    # Only a .model file sets this. It is the text to search for in place of the normalized content,
+    # or "" if the token is never found in text.
     sentencepiece: str | None
 
     @staticmethod
@@ -98,7 +99,7 @@ def _read_by_column(items: list[Any]) -> list[AddedToken]:
 
 
 class AddedTokens:
-    """Tokens whose ids are settled."""
+    """A tokenizer's added tokens, each with its final id."""
 
     def __init__(self, tokens: Iterable[AddedToken] = ()) -> None:
         self.by_content = {token.content: token for token in tokens}
@@ -158,9 +159,9 @@ class AddedTokens:
         return AddedTokens(result.values())
 
     def apart_from(self, vocabulary: Vocabulary, *, aliases: bool = True) -> "AddedTokens":
-        """These tokens, with a new id for each whose own belongs to another of the vocabulary.
+        """These tokens, with a new id for each whose id belongs to another token of the model.
 
-        With `aliases`, added tokens may share an id, as two of OpenAI's o200k_harmony do.
+        With `aliases`, two added tokens may share an id, as two of OpenAI's o200k_harmony do.
         """
 
         def clashes(token: AddedToken) -> bool:
@@ -187,7 +188,8 @@ class AddedTokens:
     def finders(self, normalizer: Normalizer | None) -> tuple["Finder", "Finder"]:
         """One for the tokens to find in raw text, and one for those in normalized text."""
         tokens = self.by_content.values()
-        # The rest are found in raw text as they are written, as special tokens nearly always are.
+        # Most tokens, and nearly all special ones, are searched for in raw text as they are
+        # written.
         unusual = [t for t in tokens if t.normalized or t.sentencepiece is not None]
         if not unusual and "" not in self.by_content:
             return Finder(self.by_content), Finder({})
@@ -244,7 +246,7 @@ class Finder:
                 yield start, position, self.tokens[found]
 
     def _admitted(self, longest: str, source: Aligned, start: int, guard: Guard) -> str:
-        """The longest match at `start` that the guard takes for a token, or nothing."""
+        """The longest match at `start` that the guard admits, or "" if there is none."""
         shortest = 1 if guard.looks_inside else max(len(longest), 1)
         for length in range(len(longest), shortest - 1, -1):
             token, origin = self.tokens.get(longest[:length]), source.origins[start + length - 1]
@@ -255,7 +257,7 @@ class Finder:
     def split(
         self, source: Aligned, guard: Guard | None = None
     ) -> Iterator[tuple[Aligned, int | None]]:
-        """Cut out the tokens. Each piece comes with its id, or None if it is ordinary text."""
+        """Split at the tokens. Each segment comes with its id, or None if it is ordinary text."""
         text, spaces, word = source.text, tables.whitespace(), tables.chars("word")
         done = 0
         # A run of whitespace may hold many tokens, and is read to its end only for the first.

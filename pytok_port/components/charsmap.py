@@ -62,7 +62,7 @@ class Charsmap:
         return pair.encode()[first - 1 : first + 1] in self._adjacent_bytes
 
     def split_settled(self, text: str) -> tuple[str, str]:
-        """The start of a text whose longest matches no further text can change, and the rest."""
+        """Split a stream's text into a start that no later text can change, and the rest."""
         data, position = text.encode(), 0
         while position < len(data) and not self._starts_key(data, position):
             ends = [end for end, _ in self.matches(data, position)]
@@ -70,6 +70,7 @@ class Charsmap:
         return data[:position].decode(), data[position:].decode()
 
     def _starts_key(self, data: bytes, start: int) -> bool:
+        """Whether all the bytes from `start` on are the start of some key."""
         return sum(1 for _ in self._walk(data, start)) == len(data) - start
 
     @cached_property
@@ -107,7 +108,8 @@ class Charsmap:
     ) -> Iterator[tuple[Iterable[int], str]]:
         """Apply the map as SentencePiece does.
 
-        Give each match's output, after the index in `text` of each of its characters.
+        For each match, it gives the index in `text` that each output character came from, and then
+        the output.
         """
         data = text.encode()
         index = position = 0
@@ -129,6 +131,7 @@ def _offset(unit: int) -> int:
 
 def _substitute(edits: list[Edit], old_length: int, new: str) -> None:
     edits += [(char, int(index >= old_length)) for index, char in enumerate(new)]
-    # A removal at the very start has no edit to ride on, so the reference's offsets lag.
+    # A removal is recorded on the edit before it. At the text's start there is none, so the
+    # reference forgets it, and its later offsets are too low. Ours must match.
     if len(new) < old_length and edits:
         edits[-1] = (edits[-1][0], edits[-1][1] + len(new) - old_length)

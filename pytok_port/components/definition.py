@@ -88,7 +88,7 @@ class Fields:
         refuse(f"{self.path}.{name}", expected, self.data.get(name))
 
     def kind(self, kinds: Collection[str], telltales: Mapping[str, str]) -> str:
-        """The `type` field. Old files lack it, and are known by a telltale field instead."""
+        """The `type` field. Old files lack it, so `telltales` gives a type for a field's name."""
         guesses = (kind for field, kind in telltales.items() if field in self.data)
         return self.choice("type", kinds, next(guesses, _REQUIRED))
 

@@ -5,7 +5,7 @@ from bisect import bisect_right
 
 
 class Guard:
-    """Serves one call of an encoder, and keeps count of what it decided.
+    """Decides which matches of control tokens are real, for one call of an encoder.
 
     `is_control` has a byte for each id, which is 1 for a control token. `trusted` holds three
     packed numbers for each control token that is real: its id, and its start and stop in the
@@ -19,8 +19,9 @@ class Guard:
         numbers = array("I", trusted)
         self._ids, self._starts, self._stops = numbers[::3], numbers[1::3], numbers[2::3]
         self._admitted = 0
-        # The reference passes over all of a special token that it keeps as text. Where some are
-        # real, one of those could start inside it or at the same place, so the search looks there.
+        # After a special token that it keeps as text, the reference searches on from that token's
+        # end. A trusted token could start inside the refused one, so if there are any, the search
+        # must also look inside.
         self.looks_inside = bool(trusted)
         self.has_refused = False
 
@@ -37,7 +38,7 @@ class Guard:
         self._admitted += self._counts(token_id)
 
     def was_bypassed(self, packed: bytes) -> bool:
-        """Whether the model has made a control token out of ordinary text, among these ids."""
+        """Whether these ids have more control tokens than were admitted, so the model made one."""
         return sum(map(self._counts, array("I", packed))) > self._admitted
 
     def _controls(self, token_id: int) -> bool:

@@ -21,7 +21,8 @@ from pytok_port.text.aligned import Aligned
 from pytok_port.text.byte_alphabet import to_byte_chars
 from pytok_port.unicode import forms, graphemes, tables
 
-# What is known of the text just left and just right of a place where a stream might be cut.
+# The known text just left and just right of a split point: a place where a stream might be divided,
+# so that each side is encoded on its own.
 Context = tuple[str, str]
 
 
@@ -33,11 +34,14 @@ class Normalizer(Component, ABC):
     def kernel_steps(self) -> "list[kernels.NormalizerStep]": ...
 
     def unmarked_steps(self, marker: str) -> "list[kernels.NormalizerStep] | None":  # noqa: ARG002
-        """If its last act is to write spaces as `marker`, the kernel steps that do all the rest."""
+        """If the last step writes spaces as `marker`, the kernel steps without that, else None.
+
+        `engine.unmarking` says why.
+        """
         return None
 
     def separates(self, left: str, right: str) -> bool:  # noqa: ARG002
-        """Whether the text on each side of two adjacent characters normalizes on its own."""
+        """Whether a text can be split between two characters, and each side normalized alone."""
         return False
 
     def compiles(self) -> bool:
@@ -49,9 +53,9 @@ class Normalizer(Component, ABC):
 
     def normalize_all(self, texts: list[str]) -> list[str]:
         """As `normalize` on each, but fast for many short texts, such as added tokens."""
-        images = {char: self.image_anywhere(char) for char in set("".join(texts))}
-        dependent = {char for char, image in images.items() if image is None}
-        table = {ord(char): image for char, image in images.items() if image != char}
+        replacements = {char: self.context_free_replacement(char) for char in set("".join(texts))}
+        dependent = {char for char, new in replacements.items() if new is None}
+        table = {ord(char): new for char, new in replacements.items() if new != char}
         if not table:
             return texts
         return [
@@ -59,21 +63,25 @@ class Normalizer(Component, ABC):
             for text in texts
         ]
 
-    def image_anywhere(self, char: str) -> str | None:  # noqa: ARG002
-        """What a character becomes among any others that have such an image, or else None."""
+    def context_free_replacement(self, char: str) -> str | None:  # noqa: ARG002
+        """A character's normalized text, or None if that may depend on its neighbours.
+
+        It holds in any text whose characters all have such a replacement.
+        """
         return None
 
     def across(self, left: str, right: str) -> Context | None:
-        """The context of a cut once normalized, or None if the cut could change the result."""
+        """The normalized text around a split point, or None if a split could change the result."""
 
-        def inner_cuts(text: str) -> list[int]:
+        def inner_splits(text: str) -> list[int]:
             return [i for i in range(1, len(text)) if self.separates(text[i - 1], text[i])]
 
         if not self.separates(left[-1], right[0]):
             return None
-        # Unseen text may change the outer ends, so only what lies between cuts is known.
-        left = self.normalize(left[min(inner_cuts(left), default=len(left)) :])
-        right = self.normalize(right[: max(inner_cuts(right), default=0)])
+        # Text beyond `left` and `right` may change their outer ends. So keep only what lies between
+        # this split point and the outermost other ones.
+        left = self.normalize(left[min(inner_splits(left), default=len(left)) :])
+        right = self.normalize(right[: max(inner_splits(right), default=0)])
         return (left, right) if left and right else None
 
 
@@ -81,16 +89,16 @@ class _PerCharacter(Normalizer):
     """A normalizer that never looks at a character's neighbours."""
 
     @abstractmethod
-    def image(self, char: str) -> str: ...
+    def replacement(self, char: str) -> str: ...
 
     def apply(self, source: Aligned) -> Aligned:
-        return source.map(self.image)
+        return source.map(self.replacement)
 
-    def image_anywhere(self, char: str) -> str | None:
-        return self.image(char)
+    def context_free_replacement(self, char: str) -> str | None:
+        return self.replacement(char)
 
     def kernel_steps(self) -> "list[kernels.NormalizerStep]":
-        return [kernels.CharMap(self.image)]
+        return [kernels.CharMap(self.replacement)]
 
     def across(self, left: str, right: str) -> Context | None:
         left, right = self.normalize(left), self.normalize(right)
@@ -98,22 +106,22 @@ class _PerCharacter(Normalizer):
 
 
 class Lowercase(_PerCharacter):
-    def image(self, char: str) -> str:
+    def replacement(self, char: str) -> str:
         return _lowercase(char)
 
 
 class StripAccents(_PerCharacter):
-    def image(self, char: str) -> str:
+    def replacement(self, char: str) -> str:
         return "" if char in tables.chars("marks") else char
 
 
 class Nmt(_PerCharacter):
-    def image(self, char: str) -> str:
+    def replacement(self, char: str) -> str:
         return tables.mapping("nmt").get(char, char)
 
 
 class ByteLevel(_PerCharacter):
-    def image(self, char: str) -> str:
+    def replacement(self, char: str) -> str:
         return to_byte_chars(char.encode())
 
 
@@ -129,12 +137,12 @@ class UnicodeForm(Normalizer):
             return source
         return source.edit(self.form.edits(source.text))
 
-    def image_anywhere(self, char: str) -> str | None:
+    def context_free_replacement(self, char: str) -> str | None:
         if self.form.is_normal(char):
             return char
-        image = self.normalize(char)
+        replacement = self.normalize(char)
         # A mark may be reordered with those before it.
-        return None if self.form.composed or forms.combining_class(image[0]) else image
+        return None if self.form.composed or forms.combining_class(replacement[0]) else replacement
 
     def kernel_steps(self) -> "list[kernels.NormalizerStep]":
         form = self.form
@@ -152,7 +160,7 @@ class _Rule(_PerCharacter):
     def __init__(self, rule: Callable[[str], str]) -> None:
         self.rule = rule
 
-    def image(self, char: str) -> str:
+    def replacement(self, char: str) -> str:
         return self.rule(char)
 
 
@@ -211,13 +219,16 @@ class BertNormalizer(_Chain):
             self.steps.append(_Rule(_lowercase))
 
     def kernel_steps(self) -> "list[kernels.NormalizerStep]":
-        return [kernels.CharMap(self._lone_image, super().kernel_steps)]
+        return [kernels.CharMap(self._replacement_in_all_steps, super().kernel_steps)]
 
-    def _lone_image(self, char: str) -> str | None:
-        """All steps in one, or None for the few marks that survive and that NFD may reorder."""
+    def _replacement_in_all_steps(self, char: str) -> str | None:
+        """A character's replacement after all the steps, so that one kernel can do them all.
+
+        It is None if a combining mark is left, as NFD may reorder that with its neighbours.
+        """
         for step in self.steps:
-            image = step.image if isinstance(step, _Rule) else _canonical
-            char = "".join(map(image, char))
+            rule = step.replacement if isinstance(step, _Rule) else _canonical
+            char = "".join(map(rule, char))
         movable = self.strips_accents and not char.isascii()
         return None if movable and any(map(forms.combining_class, char)) else char
 
@@ -290,7 +301,11 @@ class Replace(Normalizer):
 
 
 class Precompiled(Normalizer):
-    """With a `sentencepiece` field, which only a .model file sets, it matches as that does."""
+    """A character map, which is applied by grapheme as in the reference.
+
+    With a `sentencepiece` field, which only a .model file sets, it is applied by longest match as
+    in SentencePiece. The field lists the protected pieces, which the map leaves as they are.
+    """
 
     def __init__(self, fields: Fields) -> None:
         super().__init__(fields)
@@ -310,8 +325,8 @@ class Precompiled(Normalizer):
         origins = [source.origins[index] for indices, _ in pieces for index in indices]
         return Aligned("".join(piece for _, piece in pieces), origins, source.start)
 
-    def image_anywhere(self, char: str) -> str | None:
-        # Characters of the same kind as a Latin letter never join each other in a grapheme.
+    def context_free_replacement(self, char: str) -> str | None:
+        # Characters of a Latin letter's grapheme class never join each other in a grapheme.
         kinds = graphemes.kinds()
         stands_alone = self.protected is None and kinds[ord(char)] == kinds[ord("a")]
         return self.normalize(char) if stands_alone else None
@@ -333,8 +348,9 @@ class Precompiled(Normalizer):
 class _SentencePiece(Sequence):
     """A `Sequence` with a `sentencepiece` field, which only a .model file sets.
 
-    The field and the character map, if that is the first step, decide the result. The other steps
-    come close to it, and serve to save a tokenizer.json and to tell where a stream can be cut.
+    That field, and the character map if it is the first step, decide the result. The other steps
+    only approximate it. They are kept for saving a tokenizer.json, and for finding a stream's split
+    points.
     """
 
     def __init__(self, fields: Fields) -> None:
@@ -359,7 +375,8 @@ class _SentencePiece(Sequence):
         return [self._kernel(self.spacing)]
 
     def unmarked_steps(self, marker: str) -> "list[kernels.NormalizerStep] | None":
-        # Squeezing also strips the text's own markers from its end, so it has to write them.
+        # `squeeze` strips a marker at the text's end even if the caller wrote it, so this step must
+        # see spaces and markers in one form.
         if self.spacing.space != marker or self.spacing.squeeze:
             return None
         return [self._kernel(self.spacing._replace(space=" "))]
@@ -373,7 +390,7 @@ class _SentencePiece(Sequence):
         return True
 
     def across(self, left: str, right: str) -> Context | None:
-        # The text before a cut would get a suffix of its own.
+        # The text before a split point would get a suffix of its own.
         if self.spacing.suffix or any("  " in piece for piece in self.protected):
             return None
         return super().across(left, right)

@@ -13,7 +13,12 @@ from pytok_port.unicode.charset import CharSet
 
 
 def trim(run: bytes, text: bytes, trims: tuple[Trim, ...], leading: int) -> bytes:
-    """Trim a run whose first `leading` tokens each count as the first of their window."""
+    """Apply each of `trims` to the offsets of a run of `text`.
+
+    A trim that `spares_prefix` keeps one leading space in the first token of a window. The first
+    `leading` tokens are treated as such a token: 1 for a whole encoding, and all of them to get the
+    offsets that each would have at a window's start.
+    """
     for spares_prefix, leads in trims:
         arguments = run, text, spares_prefix, leading if leads else 0
         run = (

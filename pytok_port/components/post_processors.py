@@ -30,7 +30,11 @@ class Label(NamedTuple):
 
 
 class Trim(NamedTuple):
-    """One pass of trimming spaces off offsets. `leads` if no special token is in front yet."""
+    """One pass that takes the spaces at each token's ends out of its offsets.
+
+    With `spares_prefix`, the first token keeps one leading space, as `add_prefix_space` may have
+    added it. `leads` says that no special token is in front of the sequence at this pass.
+    """
 
     spares_prefix: bool
     leads: bool
@@ -40,8 +44,8 @@ class Trim(NamedTuple):
 class Placement:
     """The place of an input sequence (0 or 1), or of special tokens.
 
-    The reference labels a sequence's overflow windows apart from its first window, and
-    most processors forget them, so a placement has two labels.
+    `label` is for the window that truncation keeps, and `overflow_label` for the others. They
+    differ because most of the reference's processors relabel only the kept one.
     """
 
     content: int | Run
@@ -50,7 +54,7 @@ class Placement:
     trims: tuple[Trim, ...] = ()
 
 
-# Placements that the reference holds as one encoding while it works.
+# The placements that are one encoding in the reference, as it passes between processors.
 Group = list[Placement]
 # Gives the id that a token has now, from its text and the id that it had.
 NewId = Callable[[str, int], int]
@@ -110,7 +114,7 @@ def _trimmed(group: Group, *, spares_prefix: bool) -> Group:
 
 
 def _enclosed(group: Group, index: int) -> Group:
-    """The group as BERT and RoBERTa leave it between their special tokens."""
+    """Relabel a group as the text `index`, as BERT's and RoBERTa's processors do."""
 
     def relabel(label: Label) -> Label:
         return Label(label.type_id, sequence_ids=(index,))

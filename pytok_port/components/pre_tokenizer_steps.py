@@ -11,8 +11,9 @@ from pytok_port.text.byte_alphabet import to_byte_chars
 KEEP_MATCHES = Behavior("Removed", invert=True)
 ISOLATED = Behavior("Isolated")
 
-# A step's verdict on cutting a stream between two characters: True if a word ends there, None
-# if it can't tell, or else the two characters as the next step will see them.
+# Whether a stream can be split between two characters. It is True if this step ends a word there,
+# and None if that depends on other text. Otherwise it is the two characters as the next step sees
+# them, and that step decides.
 Verdict = bool | tuple[str, str] | None
 
 
@@ -44,7 +45,8 @@ class ByPattern(Step):
 
     def kernel(self) -> "kernels.PreTokenizerStep":
         automaton = self.pattern.automaton
-        # Without gaps, to isolate the matches is to keep them, which the automaton does sooner.
+        # If the matches cover all text, isolating them and keeping only them give the same words.
+        # Keeping is faster, as the automaton then writes the words itself.
         keeps = self.behavior.name == "Isolated" and automaton and automaton.leaves_no_gaps()
         isolates = self.behavior.name == "Isolated" or (
             self.behavior == KEEP_MATCHES and automaton and automaton.leaves_no_gaps()

@@ -23,7 +23,7 @@ from pytok_port.unicode.charset import ANY
 
 
 class PreTokenizer(Component):
-    """A subclass reads its fields and sets `steps`, which both paths then run."""
+    """A subclass reads its fields and sets `steps`, which the plain path and the kernels run."""
 
     steps: list[Step]
 
@@ -69,7 +69,7 @@ class Metaspace(PreTokenizer):
 
 
 def read_metaspace(fields: Fields) -> tuple[str, str, bool]:
-    """The marker, prepend scheme and split flag, from the current spelling or the old one."""
+    """The marker, prepend scheme and split flag. Old files have `add_prefix_space` instead."""
     marker = fields.char("replacement")
     old_default = "never" if fields.data.get("add_prefix_space") is False else "always"
     scheme = fields.choice("prepend_scheme", ("always", "first", "never"), old_default)

@@ -36,7 +36,7 @@ class Spacing(NamedTuple):
                     chars.append(self.space if char == " " else char)
                     origins.append(origin)
                 elif origins:
-                    # The space that stays stands for the last of its run.
+                    # The space that stays takes the origin of the last one that is dropped.
                     origins[-1] = origin
             if match.text:
                 after_space = self.squeeze and match.text.endswith(" ")

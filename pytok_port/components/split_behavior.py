@@ -21,19 +21,19 @@ class Behavior:
         >>> Behavior("MergedWithNext").pieces([(1, 2), (2, 3)], 5)
         [(0, 1), (1, 2), (2, 5)]
         """
-        stretches: list[tuple[Span, bool]] = []
+        spans: list[tuple[Span, bool]] = []
         done = 0
         for start, stop in matches:
             if done < start:
-                stretches.append(((done, start), self.invert))
-            stretches.append(((start, stop), not self.invert))
+                spans.append(((done, start), self.invert))
+            spans.append(((start, stop), not self.invert))
             done = stop
         if done < length:
-            stretches.append(((done, length), self.invert))
+            spans.append(((done, length), self.invert))
 
         pieces: list[Span] = []
         previous = False
-        for (start, stop), delimiter in stretches:
+        for (start, stop), delimiter in spans:
             if pieces and self.joins(previous, delimiter):
                 pieces[-1] = (pieces[-1][0], stop)
             elif not (delimiter and self.name == "Removed"):
@@ -42,7 +42,7 @@ class Behavior:
         return [(start, stop) for start, stop in pieces if start < stop]
 
     def joins(self, previous: bool, current: bool) -> bool:
-        """Whether two stretches form one piece, given which of them are delimiters."""
+        """Whether two neighbouring spans form one piece, given which of them are delimiters."""
         match self.name:
             case "MergedWithPrevious":
                 return current and not previous
@@ -58,7 +58,7 @@ class Behavior:
         )
 
     def splits_between(self, automaton: Automaton, left: str, right: str) -> bool | None:
-        """Whether a piece ends between two adjacent characters. None if that depends on more."""
+        """Whether a piece ends between two adjacent characters, or None if other text decides."""
         if not automaton.separates(left, right):
             return None
         befores = _may_match(automaton.always_matches(left), automaton.never_ends(left))
@@ -73,4 +73,5 @@ class Behavior:
 
 
 def _may_match(always: bool, never: bool) -> list[bool]:
+    """The possible answers to whether a character is at the edge of a match."""
     return [True] if always else [False] if never else [True, False]

@@ -32,6 +32,7 @@ class Truncation(Component):
         return ids[len(ids) - length :] if self.from_left else ids[:length]
 
     def _shares(self, lengths: list[int], room: int) -> list[int]:
+        """How `strategy` divides `room` between the sequences."""
         if self.strategy == "LongestFirst":
             if len(lengths) == 1:
                 return [room]

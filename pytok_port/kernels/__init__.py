@@ -1,7 +1,8 @@
 """The compiled hot loops, in Cython's pure-Python mode. They run only when compiled.
 
-Each mirrors a plain module, which defines its result. They work on valid UTF-8 and flat arrays.
-setup.py joins them all in one extension, so no two of them may define the same name.
+Each gives the same result as a plain Python module, which defines that result. They work on valid
+UTF-8 and flat arrays. setup.py joins them all in one extension, so no two of them may define the
+same top-level name.
 """
 
 import os

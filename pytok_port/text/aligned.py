@@ -9,10 +9,13 @@ from pytok_port.unicode.forms import Edit
 
 @dataclass(frozen=True, slots=True)
 class Aligned:
-    """`origins[i]` is the byte position of the original character behind `text[i]`.
+    """`origins[i]` is the byte position in the caller's text that `text[i]` came from.
 
-    Text that was inserted before every original character has `~position` instead,
-    which stands for an empty span.
+    Text that was inserted before every original character has `~start` instead, which stands for an
+    empty span. `start` is where this text begins in the caller's.
+
+    >>> Aligned.of("aÉb").map(lambda char: "e" if char == "É" else char)
+    Aligned(text='aeb', origins=[0, 1, 3], start=0)
     """
 
     text: str
@@ -40,14 +43,16 @@ class Aligned:
             prefix + self.text, self.origins[:1] * len(prefix) + self.origins, self.start
         )
 
-    def map(self, image: Callable[[str], str]) -> "Aligned":
-        """Replace each character with its image, which may be empty or several characters."""
-        images = list(map(image, self.text))
-        pairs = zip(images, self.origins, strict=True)
-        return Aligned("".join(images), [origin for new, origin in pairs for _ in new], self.start)
+    def map(self, replacement_of: Callable[[str], str]) -> "Aligned":
+        """Replace each character on its own. A replacement may be empty or several characters."""
+        replacements = list(map(replacement_of, self.text))
+        pairs = zip(replacements, self.origins, strict=True)
+        return Aligned(
+            "".join(replacements), [origin for new, origin in pairs for _ in new], self.start
+        )
 
     def edit(self, edits: Iterable[Edit]) -> "Aligned":
-        """Rewrite the text. Origins follow the count of characters used, not their identity."""
+        """Rewrite the text. As in the reference, old and new characters are paired by count."""
         chars, origins, used = [], [], 0
         for char, change in edits:
             chars.append(char)
@@ -57,11 +62,13 @@ class Aligned:
 
     def replace(self, spans: Iterable[tuple[int, int]], content: str) -> "Aligned":
         """Put `content` in place of each span. It takes the origin of the span's last character."""
-        parts: list[str] = []
+        pieces: list[str] = []
         origins: list[int] = []
         done = 0
         for start, stop in spans:
-            parts += (self.text[done:start], content)
+            pieces += (self.text[done:start], content)
             origins += self.origins[done:start] + [self.origin_before(stop)] * len(content)
             done = stop
-        return Aligned("".join(parts) + self.text[done:], origins + self.origins[done:], self.start)
+        return Aligned(
+            "".join(pieces) + self.text[done:], origins + self.origins[done:], self.start
+        )

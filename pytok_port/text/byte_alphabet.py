@@ -19,7 +19,7 @@ def to_byte_chars(data: bytes) -> str:
 
 
 def from_byte_chars(token: str) -> bytes:
-    """The bytes that a token spells, or its own UTF-8 if it strays outside the alphabet."""
+    """The bytes that a token stands for, or its UTF-8 if it has other characters too."""
     try:
         return bytes(map(_BYTE_OF.__getitem__, token))
     except KeyError:

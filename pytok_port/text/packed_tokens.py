@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 
 NO_WORD = 2**32 - 1
-# The bit that a narrow run sets in its count, and the word id that stands for none there.
+# A narrow run has 16-bit columns, which `narrow` draws. It sets the first bit here in its count,
+# and has the second number in place of `NO_WORD`.
 NARROW = 2**31
 NARROW_NO_WORD = 2**16 - 1
 # Which of a 32-bit number's two 16-bit halves is the low one.
@@ -18,10 +19,9 @@ _read_count = struct.Struct("I").unpack_from
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """Native 32-bit columns, then text.
+    """The tokens of one sequence, as columns of 32-bit numbers in native order, and then text.
 
-    For n tokens: n, the n ids, 2n offsets, n word ids, the n ends of the tokens' texts, and
-    those texts joined.
+    n │ n ids │ n pairs of offsets │ n word ids │ n ends of the tokens' texts │ the texts, joined
     """
 
     data: bytes

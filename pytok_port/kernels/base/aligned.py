@@ -1,4 +1,16 @@
-"""Text that remembers where each of its bytes came from, as `text.aligned.Aligned` does."""
+"""Text that remembers where each of its bytes came from, as `text.aligned.Aligned` does.
+
+`data` and `origins` are parallel arrays. Lowercasing "aÉb" and stripping its accent gives:
+
+    the caller's text   a  É     b
+    its positions       0  1  2  3
+    data                a  e  b
+    origins             0  1  3
+
+Invariant: all bytes of one character have the same origin, which is the start of a character in the
+caller's text. An origin with the bit `EMPTY_SPAN` marks inserted text that covers none of the
+caller's. That bit is why a text must stay under 2 GiB.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +54,7 @@ class Aligned:
     size: isize
     capacity: isize
     tracked: cython.bint
-    # This is where the text starts in the caller's.
+    # Where this text starts in the caller's text.
     start: u32
     data_memory: Buffer
     origins_memory: Buffer
@@ -62,6 +74,7 @@ class Aligned:
     @cython.nogil
     @cython.exceptval(-1)
     def room(self, extra: isize) -> cython.int:
+        """Make room for `extra` more bytes. Earlier pointers into the text become invalid."""
         if self.size + extra > self.capacity:
             self._grow(self.size + extra)
         return 0
@@ -84,7 +97,7 @@ class Aligned:
     @cython.nogil
     @cython.exceptval(check=False)
     def take(self, other: Aligned) -> cython.void:
-        """Become the other text, which has to be cleared before its next use."""
+        """Take over the buffers of `other`, which must be cleared before its next use."""
         self.data_memory.swap(other.data_memory)
         self.origins_memory.swap(other.origins_memory)
         self.data, self.origins, self.size = other.data, other.origins, other.size
@@ -94,7 +107,7 @@ class Aligned:
     @cython.nogil
     @cython.exceptval(-1)
     def load(self, data: p_u8, start: isize, stop: isize, tracked: cython.bint) -> cython.int:
-        """Become a part of the caller's text."""
+        """Copy `data[start:stop]` of the caller's text, and work out its origins if `tracked`."""
         self.clear(tracked, start)
         self.room(stop - start)
         self.size = stop - start
@@ -105,16 +118,16 @@ class Aligned:
         memset(self.data + self.size, 0, 8)
         copied, origins = self.data, self.origins
         lead: u32 = start
-        lane: u32
+        at: u32
         for block in range(0, self.size, 8):
             position: u32 = start + block
             if is_ascii8(copied + block):
-                for lane in range(8):
-                    (origins + block)[lane] = position + lane
+                for at in range(8):
+                    (origins + block)[at] = position + at
                 continue
-            for lane in range(8):
-                lead = lead if copied[block + lane] & 0xC0 == 0x80 else position + lane
-                origins[block + lane] = lead
+            for at in range(8):
+                lead = lead if copied[block + at] & 0xC0 == 0x80 else position + at
+                origins[block + at] = lead
         return 0
 
     @cython.cfunc
@@ -122,6 +135,7 @@ class Aligned:
     @cython.nogil
     @cython.exceptval(-1)
     def copy(self, source: Aligned, start: isize, stop: isize) -> cython.int:
+        """Append `source[start:stop]` with its origins."""
         size = stop - start
         self.room(size)
         copy_padded(self.data + self.size, source.data + start, size)
@@ -136,6 +150,7 @@ class Aligned:
     @cython.nogil
     @cython.exceptval(-1)
     def put(self, data: p_u8, size: isize, origin: u32) -> cython.int:
+        """Append bytes that all have one origin."""
         self.room(size)
         memcpy(self.data + self.size, data, size)
         for index in range(size if self.tracked else 0):
@@ -148,12 +163,15 @@ class Aligned:
     @cython.nogil
     @cython.exceptval(check=False)
     def put_short(self, packed: u64, size: isize, origin: u32) -> cython.void:
-        """As `put`, for up to eight bytes in a number. The caller has made room."""
+        """As `put`, for up to eight bytes that are packed in a number.
+
+        The caller has made room for `size` bytes. All eight are written, which the padding allows.
+        """
         memcpy(self.data + self.size, cython.address(packed), 8)
         if self.tracked:
             origins = self.origins + self.size
-            for lane in range(8):
-                origins[lane] = origin
+            for at in range(8):
+                origins[at] = origin
         self.size += size
 
     @cython.cfunc
@@ -161,7 +179,7 @@ class Aligned:
     @cython.nogil
     @cython.exceptval(check=False)
     def origin(self, position: isize) -> u32:
-        """The origin of a byte. Position -1 is the empty span at the start."""
+        """The origin of a byte. Position -1 gives the empty span at the text's start."""
         if not self.tracked:
             return 0
         return self.origins[position] if position >= 0 else self.start | EMPTY_SPAN
@@ -170,7 +188,10 @@ class Aligned:
 @cython.final
 @cython.cclass
 class CharSet:
-    """Takes the bounds of a `unicode.charset.CharSet`."""
+    """A set of code points, from the ascending `bounds` of a `unicode.charset.CharSet`.
+
+    A code point is a member if an odd number of bounds are at or below it.
+    """
 
     _memory: bytes
     _bounds: p_u32

@@ -1,4 +1,12 @@
-"""Memory that grows. No other kernel allocates or frees."""
+"""Growable arrays that work without the GIL. No other kernel allocates or frees.
+
+    │ `size` items in use │ free room │ `PADDING` bytes │
+    └─────── `capacity` bytes ────────┘
+
+Invariant: once a buffer has memory, the padding may be read and written, so a loop can work in
+whole words or vectors and overshoot the end. Growing may move the data, so take a pointer only
+after the last `reserve` or `end`. A buffer with no memory has the capacity -1.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +32,7 @@ def _out_of_memory() -> cython.int:
 
 @cython.cclass
 class Buffer:
-    """`capacity` bytes, with `PADDING` more behind them. A subclass uses `size` of its items."""
+    """Owns `capacity` bytes and their padding. A subclass counts its items in `size`."""
 
     data: p_u8
     capacity: isize
@@ -120,7 +128,7 @@ class Buffer:
 @cython.final
 @cython.cclass
 class Bytes(Buffer):
-    """Unlike Python's bytes, these have padding, and can be read without the GIL."""
+    """A byte string that, unlike Python's, has padding and can be read without the GIL."""
 
     def __init__(self, contents: bytes = b"") -> None:
         self.reserve(len(contents))

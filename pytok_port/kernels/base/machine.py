@@ -1,11 +1,11 @@
-"""What a process asks of the machine as a whole."""
+"""Settings of the whole process: its heap, and whether vector instructions are used."""
 
 from cython.cimports.pytok_port.kernels.system import trim_heap
 from cython.cimports.pytok_port.kernels.vectors import choose_vectors
 
 
 def give_back_memory() -> None:
-    """Return to the system what malloc keeps of freed memory, as it does much of a load's."""
+    """Return the freed memory that malloc still holds to the system. A load leaves much of it."""
     trim_heap()
 
 

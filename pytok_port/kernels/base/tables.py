@@ -1,7 +1,8 @@
 """Tables: bytes that are built once and then only read, so threads and processes can share them.
 
-A `build_…` function gives a table as a memoryview, and a class of the same file borrows it. A table
-has no pointers, so it works just as well when it is mapped from a file.
+Invariant: a table holds offsets and never pointers, so it works at any address, also when it is
+mapped from a file. It ends with `PADDING` bytes. A `build_…` function gives a table as a
+memoryview, and a class in the same module reads it and keeps that view alive.
 """
 
 import os
@@ -30,7 +31,7 @@ from pytok_port.kernels.base.buffers import Buffer
 @cython.final
 @cython.cclass
 class Table(Buffer):
-    """Zeros for a builder to fill."""
+    """A new table of `size` zero bytes, for a `build_…` function to fill."""
 
     def __init__(self, size: isize) -> None:
         self.zeroed_table(size)
@@ -70,9 +71,10 @@ class MappedFile:
 
 
 def checksum(view: memoryview) -> int:
-    """64 bits that change with any one word of the bytes, at the speed of memory.
+    """A 64-bit checksum that changes if any one group of eight bytes does.
 
-    It finds damage, not forgery. Four sums run side by side, as each waits for its last product.
+    It finds damage, not forgery. Four independent sums let the processor overlap their
+    multiplications.
     """
     data, size = address_of(view), len(view)
     first: u64 = 1

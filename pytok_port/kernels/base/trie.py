@@ -1,8 +1,19 @@
-"""Finding every token that starts at a position.
+"""Finding every token that starts at a position of a text.
 
-The table is a hash table of `Node`s, each placed by the hash of the text that leads to it. So the
-address of the next node never waits for the load of this one, as it would in a double array, and
-the cache misses of one walk overlap.
+The trie has a node for each prefix of a token, by characters. Its table is an open-addressed hash
+table of 16-byte `Node`s. For the tokens "a" (id 7) and "abc" (id 9):
+
+    slot, by the hash of │ parent         │ code │ id │ children
+    "a"                  │ WHOLE_TOKENS   │ a    │  7 │ the bit of b
+    "ab"                 │ the "a" node   │ b    │ -1 │ the bit of c
+    "abc"                │ the "ab" node  │ c    │  9 │ 0
+
+A child sets the bit of its code point modulo 32, so most dead ends need no look-up.
+
+Invariant: the table is at most two thirds full, so probing ends, and `parent` and `code` together
+identify a node. A node's slot depends only on the text that leads to it. So, unlike in a double
+array, the next node's address doesn't wait for this node's load, and the cache misses of one walk
+overlap.
 """
 
 import cython
@@ -26,7 +37,8 @@ from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set
 from pytok_port.kernels.base.tables import Table
 from pytok_port.kernels.base.vocabulary import Vocabulary
 
-# A node's parent is 0 in an empty slot, or a root, or the parent's slot plus `FIRST_NODE`.
+# The values of `parent`: 0 in an empty slot, one of two roots, or the parent's slot plus
+# `FIRST_NODE`. The root `AFTER_PREFIX` has the tokens that continue a word, without their "##".
 WHOLE_TOKENS = cython.declare(cython.const[u32], 1)
 AFTER_PREFIX = cython.declare(cython.const[u32], 2)
 FIRST_NODE = cython.declare(cython.const[u32], 3)
@@ -45,6 +57,7 @@ def hash_next(hashed: u64, code: u32) -> u64:
 @cython.nogil
 @cython.exceptval(check=False)
 def home_node(slots: u64, hashed: u64) -> u64:
+    """The first slot to probe: the hash's high half, scaled to the number of slots."""
     return (hashed >> 32) * slots >> 32
 
 
@@ -63,7 +76,7 @@ def child_node(nodes: p_Node, slots: u64, hashed: u64, parent: u32, code: u32) -
 @cython.final
 @cython.cclass
 class Trie:
-    """`longest` is the size of the longest token, and so the most that a position can match."""
+    """Reads a trie's table. `longest` is the longest token's bytes, which bounds `prefixes`."""
 
     longest: isize
     _table: object
@@ -80,7 +93,10 @@ class Trie:
     @cython.nogil
     @cython.exceptval(check=False)
     def prefixes(self, data: p_u8, start: isize, stop: isize, root: u32, found: p_Token) -> isize:
-        """Put the id and stop of each token at `start` in `found`, shortest first. Count them."""
+        """Write the id and stop of each token at `start` to `found`, shortest first.
+
+        It returns their number. `found` must have room for `longest` tokens.
+        """
         nodes, slots = self.nodes, self.slots
         hashed: u64 = root
         parent = root
@@ -127,7 +143,10 @@ class Trie:
 
 
 def build_trie(vocabulary: Vocabulary, hidden: set[int], prefix: bytes | None) -> memoryview:
-    """`AFTER_PREFIX` gets the rest of each token that starts with `prefix`."""
+    """The table for all tokens but the `hidden` ids.
+
+    A token that starts with `prefix` is also put under the root `AFTER_PREFIX`, without it.
+    """
     slots: isize = 4 * vocabulary.count + 64
     while True:
         table = Table(slots * cython.sizeof(Node)).view()
@@ -141,7 +160,7 @@ def build_trie(vocabulary: Vocabulary, hidden: set[int], prefix: bytes | None) -
 def _fill_trie(
     trie: Trie, vocabulary: Vocabulary, hidden: set[int], prefix: bytes | None
 ) -> cython.bint:
-    """False if the table would be over two thirds full."""
+    """Add the tokens. Returns False if the table would be over two thirds full."""
     count: isize = 0
     for entry in range(vocabulary.count):
         token, size = vocabulary.text_of(entry), vocabulary.size_of(entry)
@@ -160,7 +179,7 @@ def _fill_trie(
 @cython.final
 @cython.cclass
 class TokenSearch:
-    """A trie of a few tokens that are looked for all over a text, and the bytes that start them."""
+    """A trie of a few tokens to find anywhere in a text. `leads` has their first bytes."""
 
     trie: Trie
     leads: ByteSet

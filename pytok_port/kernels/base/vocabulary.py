@@ -1,10 +1,18 @@
-"""Look-ups in a flat vocabulary, in both directions. Its table is:
+"""Look-ups in a vocabulary, from a token to its id and back. Its table is:
 
     header │ names  │ slots     │ starts    │ ids      │ numbers  │ text
            │ by id  │ by hash   │ by entry  │ by entry │ by id    │ "a\\xffbc\\xff…"
 
-Entries are the tokens in the order of the text. Entry `n` is `text[starts[n] : starts[n + 1] - 1]`,
-and `numbers` has each id's entry plus one, or 0. `names` repeats the short texts of the low ids.
+An *entry* is a token's index in `text`, where each token ends with 0xFF, a byte that UTF-8 lacks.
+
+- Entry `n` is `text[starts[n] : starts[n + 1] - 1]`, and has the id `ids[n]`.
+- `numbers[id]` is that id's entry plus one, or 0 if the id is unused.
+- `slots` is a hash table. A slot has the high half of a token's hash, and its entry plus one.
+- `names[id]` repeats a token of up to `LONGEST_NAME` bytes with its size, so one load reads it.
+  Only the ids below `named_count` have one.
+
+Invariant: the number of slots is a power of two and exceeds that of the tokens by half, so probing
+always reaches an empty slot.
 """
 
 import cython
@@ -151,7 +159,12 @@ class Vocabulary:
         return None if entry < 0 else to_bytes(self.text_of(entry), self.size_of(entry)).decode()
 
     def resolve_merges(self, merges: list[object], skip: isize) -> bytes | None:
-        """A `Merge` for each merge, or None if any is amiss. `skip` is the prefix's size."""
+        """The three ids of each merge, as packed `Merge`s.
+
+        `skip` is the size of the subword prefix, which the right token loses when it is merged. It
+        returns None if any merge is malformed or has an unknown token, and leaves the error to the
+        caller.
+        """
         packed = new_bytes(len(merges) * cython.sizeof(Merge))
         rows = cython.cast(p_Merge, bytes_of(packed))
         for index in range(len(merges)):
@@ -175,7 +188,7 @@ class Vocabulary:
 
 
 def build_vocabulary(tokens: memoryview, ids: memoryview, id_count: isize) -> memoryview:
-    """`tokens` has a 0xFF after each, and `ids` has a number below `id_count` for each."""
+    """`tokens` has a 0xFF after each token, and `ids` has each one's id, below `id_count`."""
     count: isize = len(ids)
     slot_count: isize = 1 << int(count + count // 2).bit_length()
     # A few very high ids must not make the names take all memory.

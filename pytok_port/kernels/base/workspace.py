@@ -1,7 +1,17 @@
-"""All that changes while one text is encoded.
+"""The buffers and state that change while one text is encoded.
 
-Steps and models are handed a workspace to write in, so any number of threads can run them at once,
-without a lock. The only steps that change are `CharMap` and `Form`, which learn under the GIL.
+The stages pass the text on through its fields:
+
+    the caller's text
+      added tokens    ->  raw_segments
+      normalizer      ->  normalized        each step writes `result`
+      added tokens    ->  normalized_segments
+      pre-tokenizer   ->  words             each step writes `pieces`, and any new text to `result`
+      model           ->  tokens
+
+Invariant: only one thread uses a workspace at a time, and steps and models write nowhere else. So
+any number of threads can run them without a lock. The exceptions are `CharMap` and `Form`, which
+add to their own caches while they hold the GIL.
 """
 
 import os
@@ -15,8 +25,8 @@ from pytok_port.kernels.base.buffers import Buffer, Spans, Tokens
 
 # A workspace keeps a buffer of up to this many bytes for the next text.
 _KEPT_BYTES = cython.declare(cython.const[isize], 1024 * 1024)
-# Signals need the GIL, so they are looked at only this often. The clock is read after this much
-# work, in bytes or symbols.
+# Signals need the GIL, so they are checked only this often. The clock is read after this much work,
+# counted in bytes or in a model's symbols.
 _SECONDS_PER_CHECK = cython.declare(cython.const[f64], 0.02)
 _WORK_PER_CHECK = cython.declare(cython.const[isize], 256 * 1024)
 
@@ -30,7 +40,8 @@ def _run_signal_handlers() -> cython.int:
 
 @cython.cclass
 class Workspace:
-    # A step writes its text to `result`, and the encoder moves that to one of the other two.
+    # A step writes its text to `result`, which then becomes `normalized` after a normalizer's step,
+    # or `rewritten` after a pre-tokenizer's.
     result: Aligned
     normalized: Aligned
     rewritten: Aligned
@@ -38,7 +49,7 @@ class Workspace:
     words: Spans
     pieces: Spans
     matches: Spans
-    # These are the caller's text and the normalized one, cut at their added tokens.
+    # The caller's text and the normalized text, each split into added tokens and the text between.
     raw_segments: Tokens
     normalized_segments: Tokens
     # A trie puts its matches in `found`, and a model adds its result to `tokens`.

@@ -1,4 +1,14 @@
-"""Cutting added tokens out of text, as `components.added_tokens.Finder` does."""
+"""Splitting a text at its added tokens, as `components.added_tokens.Finder` does.
+
+A vector scan finds each byte that starts some token, and a trie gives the longest token there. The
+result is a list of segments. With `<mask>` as the id 4, and `lstrip` set:
+
+    text       a  ␣  <mask>  ␣  b
+    segments   (NO_TOKEN, 0, 1)  (4, 1, 8)  (NO_TOKEN, 8, 10)
+
+Invariant: no segment is empty, and the search never goes back, so the time is linear in the text
+for a given longest token.
+"""
 
 import cython
 from cython.cimports.pytok_port.kernels.layouts import p_AddedToken, p_Token
@@ -36,7 +46,7 @@ def _add_segment(segments: Tokens, token_id: u32, start: isize, stop: isize) -> 
 @cython.final
 @cython.cclass
 class Finder:
-    """`texts` numbers the tokens, and `rows` has an `AddedToken` for each number."""
+    """`texts` gives each token an index, and `rows` has an `AddedToken` at each index."""
 
     _search: TokenSearch
     _rows: Bytes
@@ -61,7 +71,8 @@ class Finder:
     ) -> cython.int:
         """Fill `segments` with the tokens and the text between them.
 
-        `origins` is NULL if `data` is the caller's text, or if the guard has no need of them.
+        `origins` maps `data` to the caller's text for the guard. It is NULL if `data` is that text,
+        or if the guard trusts no position.
         """
         segments.size = 0
         leads, found = cython.address(self._search.leads), work.found.end(self._search.trie.longest)
@@ -107,7 +118,7 @@ class Finder:
     def _longest_admitted(
         self, found: p_Token, count: isize, guard: Guard, origins: p_u32
     ) -> isize:
-        """How many of the matches there are up to the longest that the guard admits."""
+        """The count of `found` once the longer matches that the guard refuses are dropped."""
         tokens = cython.cast(p_AddedToken, self._rows.data)
         while count:
             match = found[count - 1]

@@ -1,9 +1,17 @@
-"""SentencePiece's character map, applied in the ways of `components.charsmap`.
+"""SentencePiece's character map, which replaces *keys*, such as "ﬁ", with other text.
 
-The map is a double-array trie of 32-bit units, as the darts-clone library writes it:
+`ByGrapheme` applies it as the reference does, and `ByLongestMatch` as SentencePiece does.
+`components.charsmap` defines both. The map is a double-array trie of 32-bit units, as the
+darts-clone library writes it. From the highest bit down:
 
-    a node: 0 │ offset, 21 bits │ shift the offset by 8 │ has a value │ its byte, 8 bits
-    a value: 1 │ the place of its replacement, 31 bits
+    a node:   0 │ offset, 21 bits │ shift the offset by 8 │ has a value │ its byte, 8 bits
+    a value:  1 │ where its replacement starts, 31 bits
+
+The child of the node at `n` for the byte `b` is at `n ^ offset ^ b`, if the unit there has that
+byte. The node's value is at `n ^ offset`.
+
+Invariant: the map comes from a file and may point anywhere, so every index is checked, and a match
+or a replacement that would split a character counts as absent.
 """
 
 import cython
@@ -55,7 +63,8 @@ class _Mapping(NormalizerStep):
     _units: Bytes
     # Each replacement ends with a zero byte.
     _replacements: Bytes
-    # The scan stops at these bytes. Others are ASCII that is no key, unless a mark follows it.
+    # The bytes at which the scan must look for a key. Any other byte is an ASCII character that
+    # starts a key only if a non-ASCII character, such as an accent, follows it.
     stops: ByteSet
 
     def __init__(self, units: bytes, replacements: bytes) -> None:
@@ -143,6 +152,12 @@ class _Mapping(NormalizerStep):
 @cython.final
 @cython.cclass
 class ByGrapheme(_Mapping):
+    """Replaces a short grapheme as a whole if a key starts it, and else each of its characters.
+
+    Old and new characters are paired by count to give the origins, as in the reference.
+    `Pairing.used` is the source position whose origin the next new character takes.
+    """
+
     _tables: object
     _kinds: p_u8
     _transitions: p_u8
@@ -153,7 +168,7 @@ class ByGrapheme(_Mapping):
         super().__init__(units, replacements)
         self._tables = kinds, transitions
         self._kinds, self._transitions = address_of(kinds), address_of(transitions)
-        # With a line feed after it, this is the one grapheme of two ASCII characters.
+        # The scan must also stop at CR, as CR LF is the one grapheme of two ASCII characters.
         add_to_set(cython.address(self.stops), ord("\r"))
 
     @cython.cfunc
@@ -212,6 +227,7 @@ class ByGrapheme(_Mapping):
 def _keep_paired(
     source: Aligned, start: isize, stop: isize, pairing: p_Pairing, result: Aligned
 ) -> cython.int:
+    """Append unchanged text. Its origins lag behind if the text's first characters were removed."""
     pairing[0].ends_with_insertion &= start == stop
     if pairing[0].used == start or not source.tracked:
         pairing[0].used = stop
@@ -230,7 +246,11 @@ def _keep_paired(
 def _substitute(
     source: Aligned, start: isize, stop: isize, new: p_u8, pairing: p_Pairing, result: Aligned
 ) -> cython.int:
-    """Pair old characters with new ones. Then insert what is left of the new."""
+    """Append the zero-terminated `new` in place of `source[start:stop]`.
+
+    Each new character takes the origin of the next old one. Any further new characters are
+    insertions, and take that of the last old one.
+    """
     if not new[0] and not result.size:
         return 0
     if not new[0] and pairing[0].ends_with_insertion and source.tracked:
@@ -252,6 +272,8 @@ def _substitute(
 
 @cython.cclass
 class ByLongestMatch(_Mapping):
+    """Replaces the longest key at each position, but leaves the `protected` pieces as they are."""
+
     protected: TokenSearch
 
     def __init__(self, units: bytes, replacements: bytes, protected: Vocabulary) -> None:

@@ -1,4 +1,18 @@
-"""NFC, NFD, NFKC and NFKD, as `unicode.forms` defines them."""
+"""NFC, NFD, NFKC and NFKD, as `unicode.forms` defines them.
+
+A character is *unstable* if the form can change it, reorder it or join it to the one before. Stable
+text is copied. Each run of unstable characters, with the character before it, becomes an array of
+`Edit`s, which are sorted by combining class and, for NFC and NFKC, composed:
+
+    source       e      U+0301
+    decomposed   e, 0   U+0301, 0      each is a code point and its `change`
+    composed     é, -1
+
+A `change` of 0 replaces one source character, 1 is an insertion, and -n also removes the next n.
+
+Invariant: the sum of `1 - change` over the edits is the number of source characters, so writing the
+edits in order gives each new character its origin.
+"""
 
 from collections.abc import Callable
 
@@ -22,6 +36,7 @@ from pytok_port.kernels.base.aligned import Aligned
 from pytok_port.kernels.base.workspace import Workspace
 from pytok_port.kernels.stages.normalizers import NormalizerStep
 
+# The cache of decompositions is emptied when it has more characters than this.
 _MOST_DECOMPOSED = cython.declare(cython.const[isize], 20_000)
 
 
@@ -29,6 +44,7 @@ _MOST_DECOMPOSED = cython.declare(cython.const[isize], 20_000)
 @cython.nogil
 @cython.exceptval(check=False)
 def _by_class(left: cython.p_const_void, right: cython.p_const_void) -> cython.int:
+    """Compare by combining class, and then by position, as `qsort` is not stable."""
     first, second = cython.cast(p_Edit, left), cython.cast(p_Edit, right)
     if first[0].rank != second[0].rank:
         return first[0].rank - second[0].rank
@@ -38,9 +54,10 @@ def _by_class(left: cython.p_const_void, right: cython.p_const_void) -> cython.i
 @cython.final
 @cython.cclass
 class Form(NormalizerStep):
-    """Copies stable text, and normalizes each unstable run with the character before it.
+    """One normalization form. It holds the GIL from a text's first unstable character on.
 
-    Most texts are stable throughout. From the first character that isn't, this holds the GIL.
+    `unstable` and `classes` have a byte for each code point. `pairs` maps `first << 21 | second` to
+    the composed code point, and is empty for NFD and NFKD.
     """
 
     _unstable_table: bytes
@@ -113,7 +130,7 @@ class Form(NormalizerStep):
     def _decompose_run(
         self, source: Aligned, position: isize, stop: isize, work: Workspace
     ) -> isize:
-        """Put the characters' parts in `work.scratch`, and count them."""
+        """Write the characters' decompositions to `work.scratch` as `Edit`s, and count those."""
         count: isize = 0
         while position < stop:
             work.spend(1)
@@ -136,6 +153,7 @@ class Form(NormalizerStep):
     @cython.cfunc
     @cython.exceptval(-1)
     def _compose(self, edits: p_Edit, count: isize) -> isize:
+        """Join edits to their starters where Unicode allows, in place. Returns the new count."""
         kept: isize = 0
         starter: isize = -1
         for index in range(count):
@@ -173,6 +191,7 @@ def _write_edits(
 @cython.cfunc
 @cython.exceptval(check=False)
 def _reorder(edits: p_Edit, count: isize) -> cython.void:
+    """Sort each run of combining marks by class."""
     start: isize = 0
     for stop in range(count + 1):
         if stop == count or not edits[stop].rank:

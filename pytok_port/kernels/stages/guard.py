@@ -1,4 +1,11 @@
-"""Which control tokens a text may hold, as `components.guard.Guard` defines it."""
+"""Deciding which matches of control tokens are real, as `components.guard.Guard` defines it.
+
+    is_control   one byte for each id, which is 1 for a control token
+    trusted      id │ start │ stop, of 32 bits each, for each control token that is real
+
+Invariant: `trusted` is in the order of the text and its spans don't overlap, so a binary search
+finds the one that holds a position. Positions are bytes of the caller's text.
+"""
 
 import cython
 from cython.cimports.pytok_port.kernels.layouts import Token, p_Token
@@ -8,7 +15,7 @@ from cython.cimports.pytok_port.kernels.native import bytes_of, i64, isize, p_u8
 @cython.final
 @cython.cclass
 class Guard:
-    """A guard serves one text, and so one thread."""
+    """A guard counts what it admits, so it serves only one text, and one thread."""
 
     looks_inside: cython.bint
     _has_refused: cython.bint
@@ -36,6 +43,7 @@ class Guard:
     @cython.nogil
     @cython.exceptval(check=False)
     def admits(self, token_id: u32, last_origin: u32) -> cython.bint:
+        """Whether a match is a token, given where its last character is in the caller's text."""
         if not self._controls(token_id):
             return True
         trusted = self._trusted
@@ -60,6 +68,7 @@ class Guard:
         self._admitted += token_id != self._unknown_id and self._controls(token_id)
 
     def was_bypassed(self, packed: bytes) -> bool:
+        """Whether these ids have more control tokens than were admitted, so the model made one."""
         numbers = cython.cast(p_u32, bytes_of(packed))
         found: isize = 0
         for index in range(len(packed) // 4):

@@ -1,4 +1,9 @@
-"""The simple steps of `components.normalizers`."""
+"""The steps of `components.normalizers` that map characters, strip, prepend or replace.
+
+`normalize` runs a list of steps on `work.normalized`. Invariant: a step reads `source` and appends
+to an empty `result`, and gives each new byte the origin of the character that it replaces. A step
+that changes nothing may return False, which spares the copy.
+"""
 
 from collections.abc import Callable
 
@@ -27,9 +32,10 @@ from pytok_port.kernels.base.buffers import Buffer, Bytes
 from pytok_port.kernels.base.workspace import Workspace
 from pytok_port.kernels.stages.automaton import Matcher
 
-_CHARS_WITH_IMAGES = cython.declare(cython.const[u32], 0x20000)
-_IMAGE_HEAD = cython.declare(cython.const[isize], 7)
-_LONGEST_KEPT_IMAGE = cython.declare(cython.const[isize], 15)
+# A `CharMap` caches the replacements of the code points below this, in two numbers each.
+_CACHED_CODE_POINTS = cython.declare(cython.const[u32], 0x20000)
+_REPLACEMENT_HEAD = cython.declare(cython.const[isize], 7)
+_LONGEST_CACHED_REPLACEMENT = cython.declare(cython.const[isize], 15)
 # A character map goes through its source in blocks of this many bytes, which fit in a mask.
 _MAPPED_BLOCK = cython.declare(cython.const[isize], 64)
 
@@ -40,7 +46,7 @@ class NormalizerStep:
     @cython.nogil
     @cython.exceptval(-1)
     def apply(self, source: Aligned, result: Aligned, work: Workspace) -> cython.bint:
-        """Write the new text to `result`, which is empty. Returns False if `source` stays."""
+        """Write the new text to the empty `result`. Returns False if the text stays as it is."""
         return False
 
 
@@ -63,36 +69,42 @@ def normalize(steps: tuple[NormalizerStep, ...], count: isize, work: Workspace) 
 @cython.final
 @cython.cclass
 class CharMap(NormalizerStep):
-    """Replaces each character with its `image`. It keeps nearly all in two tables of numbers:
+    """Replaces each character on its own, with what the Python function `replacement_of` gives.
 
-        images: the first 7 bytes │ the size plus one, or 0 if it isn't known      tails: 8 more
+    Each replacement is asked for once, and cached in two arrays of 64-bit numbers, by code point:
 
-    Threads share these, and read and write each number in one step. If an image is None, the
-    character depends on its neighbours, and the steps of `fallback` normalize the whole text.
+        heads   the first 7 bytes │ the size plus one, or 0 if it is not cached yet
+        tails   the next 8 bytes
+
+    Threads share the arrays without a lock. Each number is read and written atomically, and a tail
+    is written before its head, so a thread that sees a head also sees its tail.
+
+    A replacement of None means that the character depends on its neighbours. Then the steps of
+    `fallback` normalize the whole text instead.
     """
 
-    _image: Callable[[str], str | None]
+    _replacement_of: Callable[[str], str | None]
     _fallback: Callable[[], list[NormalizerStep]] | None
     _fallback_steps: tuple[NormalizerStep, ...]
     _memory: Buffer
-    _images: p_u64
+    _heads: p_u64
     _tails: p_u64
-    # These ASCII characters are not their own images.
+    # The ASCII characters that the map changes.
     _changed: ByteSet
 
     def __init__(
         self,
-        image: Callable[[str], str | None],
+        replacement_of: Callable[[str], str | None],
         fallback: Callable[[], list[NormalizerStep]] | None = None,
     ) -> None:
-        self._image, self._fallback, self._fallback_steps = image, fallback, ()
+        self._replacement_of, self._fallback, self._fallback_steps = replacement_of, fallback, ()
         self._memory = Buffer()
-        self._images = cython.cast(
-            p_u64, self._memory.zeroed(2 * _CHARS_WITH_IMAGES * cython.sizeof(u64))
+        self._heads = cython.cast(
+            p_u64, self._memory.zeroed(2 * _CACHED_CODE_POINTS * cython.sizeof(u64))
         )
-        self._tails = self._images + _CHARS_WITH_IMAGES
+        self._tails = self._heads + _CACHED_CODE_POINTS
         for code in range(0x80):
-            if image(chr(code)) != chr(code):
+            if replacement_of(chr(code)) != chr(code):
                 add_to_set(cython.address(self._changed), code)
 
     @cython.cfunc
@@ -102,7 +114,7 @@ class CharMap(NormalizerStep):
         position: isize = 0
         while position < source.size:
             stop = min(position + _MAPPED_BLOCK, source.size)
-            result.room(_LONGEST_KEPT_IMAGE * (stop - position))
+            result.room(_LONGEST_CACHED_REPLACEMENT * (stop - position))
             position = self._map_ascii(source, position, stop, result)
             position = self._map_known(source, position, stop, result)
             if position < stop:
@@ -118,7 +130,7 @@ class CharMap(NormalizerStep):
     @cython.nogil
     @cython.exceptval(-1)
     def _map_ascii(self, source: Aligned, block: isize, stop: isize, result: Aligned) -> isize:
-        """Copy the runs between changed characters, as far as ASCII goes. Give the position."""
+        """Map the block's leading ASCII, copying unchanged bytes in bulk. Returns its end."""
         changed: u64 = 0
         wide = ascii_members(
             cython.address(self._changed), 1, source.data + block, cython.address(changed)
@@ -129,10 +141,10 @@ class CharMap(NormalizerStep):
             position = block + lowest_bit(changed)
             changed &= changed - 1
             result.copy(source, done, position)
-            image = load_shared(self._images + source.data[position])
-            if not 0 < last_byte_of(image) <= _IMAGE_HEAD + 1:
+            head = load_shared(self._heads + source.data[position])
+            if not 0 < last_byte_of(head) <= _REPLACEMENT_HEAD + 1:
                 return position
-            result.put_short(image, last_byte_of(image) - 1, source.origin(position))
+            result.put_short(head, last_byte_of(head) - 1, source.origin(position))
             done = position + 1
         result.copy(source, done, stop)
         return stop
@@ -142,8 +154,8 @@ class CharMap(NormalizerStep):
     @cython.nogil
     @cython.exceptval(check=False)
     def _map_known(self, source: Aligned, position: isize, stop: isize, result: Aligned) -> isize:
-        """Map up to `stop`, or to a character that is not known. Give the position."""
-        data, out, images, size = source.data, result.data, self._images, result.size
+        """Map up to `stop`, or to a character that is not cached. Returns where it stopped."""
+        data, out, heads, size = source.data, result.data, self._heads, result.size
         source_origins, origins = source.origins, result.origins
         tracked: cython.bint = source.tracked
         while position < stop:
@@ -151,21 +163,21 @@ class CharMap(NormalizerStep):
             width: isize = 1
             if code >= 0x80:
                 code, width = code_at(data + position), width_of(data[position])
-                if code >= _CHARS_WITH_IMAGES:
+                if code >= _CACHED_CODE_POINTS:
                     break
-            image = load_shared(images + code)
-            image_size: isize = last_byte_of(image) - 1
-            if image_size < 0:
+            head = load_shared(heads + code)
+            new_size: isize = last_byte_of(head) - 1
+            if new_size < 0:
                 break
-            memcpy(out + size, cython.address(image), 8)
+            memcpy(out + size, cython.address(head), 8)
             if tracked:
                 origin = source_origins[position]
-                for lane in range(8):
-                    (origins + size)[lane] = origin
-            if image_size > _IMAGE_HEAD:
-                result.size = size + _IMAGE_HEAD
+                for at in range(8):
+                    (origins + size)[at] = origin
+            if new_size > _REPLACEMENT_HEAD:
+                result.size = size + _REPLACEMENT_HEAD
                 result.put_short(load_shared(self._tails + code), 0, source.origin(position))
-            size += image_size
+            size += new_size
             position += width
         result.size = size
         return position
@@ -174,22 +186,24 @@ class CharMap(NormalizerStep):
     @cython.with_gil
     @cython.exceptval(-1)
     def _map_new(self, code: u32, origin: u32, result: Aligned) -> cython.bint:
-        text = self._image(chr(code))
+        """Append a character's replacement from Python, and cache it. False if there is none."""
+        text = self._replacement_of(chr(code))
         if text is None:
             return False
-        image: bytes = text.encode()
-        if code < _CHARS_WITH_IMAGES and len(image) <= _LONGEST_KEPT_IMAGE:
-            padded: bytes = image.ljust(_LONGEST_KEPT_IMAGE, b"\0")
-            packed: bytes = padded[:_IMAGE_HEAD] + bytes([len(image) + 1])
-            store_shared(self._tails + code, load64(bytes_of(padded) + _IMAGE_HEAD))
-            store_shared(self._images + code, load64(bytes_of(packed)))
-        result.put(bytes_of(image), len(image), origin)
+        new: bytes = text.encode()
+        if code < _CACHED_CODE_POINTS and len(new) <= _LONGEST_CACHED_REPLACEMENT:
+            padded: bytes = new.ljust(_LONGEST_CACHED_REPLACEMENT, b"\0")
+            packed: bytes = padded[:_REPLACEMENT_HEAD] + bytes([len(new) + 1])
+            store_shared(self._tails + code, load64(bytes_of(padded) + _REPLACEMENT_HEAD))
+            store_shared(self._heads + code, load64(bytes_of(packed)))
+        result.put(bytes_of(new), len(new), origin)
         return True
 
     @cython.cfunc
     @cython.with_gil
     @cython.exceptval(-1)
     def _fall_back(self, work: Workspace) -> cython.bint:
+        """Normalize `work.normalized` in place. Returns False, so that `result` is ignored."""
         if self._fallback and not self._fallback_steps:
             self._fallback_steps = tuple(self._fallback())
         # Another thread may replace the attribute, so the steps are held here while they run.

@@ -1,4 +1,14 @@
-"""The steps of `components.pre_tokenizers`. Each takes all the words of a text at once."""
+"""The steps of `components.pre_tokenizers`. Each splits all the words of a text in one call.
+
+Words are spans of one shared text. `Split` only makes new spans. `Mark` and `ToByteChars` also
+write a new text to `work.result`, and their spans are positions in that:
+
+    source "a b"       words  (0, 3)
+    Split at " "       pieces (0, 1) (2, 3)
+    Mark "▁a▁b"        pieces (0, 4) (4, 8)
+
+Invariant: the pieces are in the text's order, none is empty, and none overlaps another.
+"""
 
 import cython
 from cython.cimports.libc.string import memcmp, memcpy
@@ -19,29 +29,37 @@ from pytok_port.kernels.base.buffers import Spans
 from pytok_port.kernels.base.workspace import Workspace
 from pytok_port.kernels.stages.automaton import Matcher
 
-# No bit of a split's `joins` is this high, so a stretch that follows it starts a piece.
-_NO_STRETCH = cython.declare(cython.const[cython.int], 2)
+# The value of `previous` before a word's first span. It selects bit 4 or 5 of `joins`, which uses
+# only bits 0 to 3, so the first span is never joined to an earlier one.
+_NO_PREVIOUS_SPAN = cython.declare(cython.const[cython.int], 2)
 
 
 @cython.cclass
 class PreTokenizerStep:
+    # Whether the step reads `source.origins`, even if the caller wants no offsets.
     needs_origins: cython.bint
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def apply(self, source: Aligned, words: Spans, pieces: Spans, work: Workspace) -> cython.bint:
-        """Add the new words to `pieces`. Returns True if they are in `work.result`."""
+        """Add the new words to `pieces`. Returns True if they are spans of `work.result`."""
         return False
 
 
 @cython.final
 @cython.cclass
 class Split(PreTokenizerStep):
+    """Divides each word into matches and the gaps between them, and joins or drops those spans.
+
+    The matches are the delimiters, or with `invert` the gaps are.
+    """
+
     _matcher: Matcher
     _invert: cython.bint
     _removes: cython.bint
-    # Bit `2 * previous + current` tells whether two stretches join, by which are delimiters.
+    # Bit `2 * previous + current` is set if two neighbouring spans form one piece. Each of the two
+    # is 1 if its span is a delimiter.
     _joins: cython.int
 
     def __init__(self, matcher: Matcher, *, invert: bool, removes: bool, joins: int) -> None:
@@ -71,17 +89,18 @@ class Split(PreTokenizerStep):
     @cython.nogil
     @cython.exceptval(-1)
     def _arrange(self, done: u32, stop: u32, matches: Spans, pieces: Spans) -> cython.int:
+        """Add the pieces of the word from `done` to `stop`, given its matches."""
         out = pieces.end(2 * matches.size + 1)
-        previous: cython.int = _NO_STRETCH
+        previous: cython.int = _NO_PREVIOUS_SPAN
         for index in range(matches.size):
             match = matches.items()[index]
             if done < match.start:
-                out = self._stretch(out, done, match.start, previous, self._invert)
+                out = self._add_span(out, done, match.start, previous, self._invert)
                 previous = self._invert
-            out = self._stretch(out, match.start, match.stop, previous, not self._invert)
+            out = self._add_span(out, match.start, match.stop, previous, not self._invert)
             done, previous = match.stop, not self._invert
         if done < stop:
-            out = self._stretch(out, done, stop, previous, self._invert)
+            out = self._add_span(out, done, stop, previous, self._invert)
         pieces.size = out - pieces.items()
         return 0
 
@@ -89,9 +108,10 @@ class Split(PreTokenizerStep):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def _stretch(
+    def _add_span(
         self, out: p_Span, start: u32, stop: u32, previous: cython.int, is_delimiter: cython.bint
     ) -> p_Span:
+        """Join a span to the last piece, drop it, or add it. Returns the next free place."""
         if self._joins >> (2 * previous + is_delimiter) & 1:
             (out - 1)[0].stop = stop
         elif not (is_delimiter and self._removes):
@@ -116,14 +136,18 @@ def _drop_empty(pieces: Spans) -> cython.void:
 @cython.final
 @cython.cclass
 class Mark(PreTokenizerStep):
-    """Starts words with `marker` by `scheme`. It may write spaces so, and split before each."""
+    """Metaspace: puts `marker` before each word, or only before the text, as `scheme` says.
 
-    # These are the marker's bytes, in the order of memory, and their number.
+    With `rewrites` it also writes each space as the marker, and with `splits` each marker starts a
+    new word.
+    """
+
+    # The marker's UTF-8, packed in a number, and its size in bytes.
     _marker: u64
     _width: isize
     _always: cython.bint
     _splits: cython.bint
-    # A marker or a space starts with one of these.
+    # The first bytes of a space and of the marker. It is empty unless the step `rewrites`.
     _leads: ByteSet
 
     def __init__(self, marker: bytes, scheme: str, *, splits: bool, rewrites: bool) -> None:
@@ -181,6 +205,7 @@ class Mark(PreTokenizerStep):
     @cython.nogil
     @cython.exceptval(check=False)
     def _marks(self, data: p_u8, position: isize, stop: isize) -> cython.bint:
+        """Whether a space or the marker is at `position`."""
         marker = cython.cast(p_u8, cython.address(self._marker))
         if data[position] != marker[0]:
             return data[position] == ord(" ")

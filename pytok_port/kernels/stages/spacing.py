@@ -1,4 +1,16 @@
-"""SentencePiece's character map and its rules for spaces in one pass, as `components.spacing`."""
+"""SentencePiece's character map and its rules for spaces, in one pass.
+
+`components.spacing` defines the rules. With `prefix` and `squeeze`:
+
+    source   ␣␣ﬁ␣␣b␣
+    result   ▁fi▁b
+
+A *match* is a key's replacement, a protected piece or a lone space. The rules work on matches, so
+spaces side by side within one all stay.
+
+Invariant: `drops_spaces` holds exactly if `squeeze` is set and the text so far is empty or ends
+with a space. `is_blank` holds while every match has been one space and no other text has come.
+"""
 
 import cython
 from cython.cimports.libc.string import memcmp, memcpy, strlen
@@ -29,13 +41,14 @@ _CODE_POINTS = cython.declare(cython.const[isize], 0x110000)
 @cython.final
 @cython.cclass
 class WithSpacing(ByLongestMatch):
-    # These are the bytes that stand for a space, in the order of memory, and their number.
+    # The UTF-8 that is written for a space, packed in a number, and its size in bytes.
     _space: u64
     _width: isize
     _prefix: cython.bint
     _suffix: cython.bint
     _squeeze: cython.bint
-    # This tells that a space before ASCII is no key, and starts no protected text.
+    # Whether a space before an ASCII character can start neither a key nor a protected piece, so
+    # that it needs no look-up.
     _is_space_plain: cython.bint
     # This has a bit for each character of two or three bytes that starts no key or protected text.
     _plain_chars: Bytes
@@ -153,7 +166,11 @@ class WithSpacing(ByLongestMatch):
         state: p_SpaceState,
         result: Aligned,
     ) -> cython.int:
-        """Add one match. `step` is 1 if it is the source's own text, and 0 for a replacement."""
+        """Append one match, which starts at `at` in the source.
+
+        `step` is 1 if it is the source's own text, whose bytes each have an origin. It is 0 for a
+        replacement, whose bytes share one.
+        """
         state[0].is_blank &= size == 1 and text[0] == ord(" ")
         for index in range(size):
             origin = source.origin(at + step * index)
@@ -163,6 +180,7 @@ class WithSpacing(ByLongestMatch):
             elif not state[0].drops_spaces:
                 self._put_space(origin, result)
             elif result.size:
+                # The space that stays takes the origin of the last one that is dropped.
                 result.size -= self._width
                 self._put_space(origin, result)
         if size:

@@ -1,4 +1,15 @@
-"""Splits of words for training Unigram, as `trainers.lattice.Lattice` defines them."""
+"""All splits of a word into pieces, for training Unigram, as `trainers.lattice` defines them.
+
+An *edge* is a piece at one place in the word: its id, start and stop. `best` is the Viterbi
+algorithm over the edges. `expected` is the forward-backward algorithm, on two arrays in one buffer,
+each indexed by byte position:
+
+    ahead, size + 1 numbers                  │ behind, size + 1 numbers
+    log probability of all splits up to here │ and of all splits from here on
+
+Invariant: the edges are ordered by their start, and each character has an edge of its own, the
+unknown piece if need be. So one pass in each direction is enough, and every word has a split.
+"""
 
 from array import array
 
@@ -24,7 +35,7 @@ def _log_add(first: f64, second: f64) -> f64:
 @cython.cclass
 class Lattice:
     _trie: Trie
-    # The unknown score comes last, at `_unknown`.
+    # Each piece's score as a float64, and then the unknown piece's, at the index `_unknown`.
     _scores: bytes
     _unknown: isize
     _edges: Tokens

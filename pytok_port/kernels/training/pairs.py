@@ -1,4 +1,16 @@
-"""Pair counts for training, as `trainers.pairs.Pairs` defines them."""
+"""Counts of neighbouring symbols, kept up to date through merges, as `trainers.pairs` does.
+
+    _symbols   all words' ids, one word after another
+    _words     each word's span in `_symbols`, which shrinks from its end as its symbols merge
+    _table     a hash table of   (left << 32 | right) + 1 │ count │ first link │ is new
+    _links     linked lists of   a word's index │ the next link
+
+A key of 0 is an empty slot. Links are numbered from 1, and 0 ends a list.
+
+Invariant: a pair's count is the sum of its words' weights, once for each occurrence, and its list
+has every word that holds it. The list may also have words that no longer do. So a merge visits only
+those words, and not the whole corpus.
+"""
 
 import cython
 from cython.cimports.libc.string import memcpy
@@ -21,15 +33,13 @@ from pytok_port.kernels.base.buffers import Buffer, Numbers, Spans
 @cython.cclass
 class Pairs:
     _symbols: Numbers
-    # Each word's span in `_symbols` shrinks as its symbols merge.
     _words: Spans
     _weights: Buffer
-    # This is a hash table of `PairCount`s. An empty slot's key is 0, so keys are pairs plus one.
     _table: Buffer
     _slots: isize
     _used: isize
-    # These `Link`s list the words that hold each pair.
     _links: Buffer
+    # The pairs whose counts have risen since the last `take_new`.
     _new: list[int]
 
     def __init__(self, words: list[bytes], weights: list[int]) -> None:
