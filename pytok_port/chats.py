@@ -71,15 +71,16 @@ class Fitted(_Fields):
         return super()._asdict() | self._indices()
 
     def _replace(self, /, **changes: Any) -> Self:
-        given = {name: changes.pop(name) for name in ("dropped", "shortened") if name in changes}
-        changed, indices = super()._replace(**changes), self._indices() | given
-        return type(self)(*changed, **indices) if indices else changed
+        indices = self._indices()
+        indices |= {name: changes.pop(name) for name in ("dropped", "shortened") if name in changes}
+        changed = super()._replace(**changes)
+        return type(self)(changed.messages, changed.tokens, **indices) if indices else changed
 
     __replace__ = _replace
 
 
 class _DetailedFitted(Fitted):
-    """Has its indices beside the tuple, which callers unpack as two fields. Pickles name it."""
+    """A `Fitted` with a `__dict__` for its indices. Pickles name this class, so it can't move."""
 
 
 class Chat:
@@ -102,7 +103,7 @@ class Chat:
     - `now` is the time that the template sees. It defaults to the local time.
     - `special_tokens` is "text" by default, so that only the template makes control tokens.
       "match" lets the messages make them too, and "error" names the message that would.
-    - `adapt` is true by default, and brings roles, parts and tool calls into the form that the
+    - `adapt` is true by default, and brings roles, content and tool calls into the form that the
       template takes. Without it, the template gets the messages as transformers gives them.
     - `on_loss` says what happens if some of the chat doesn't reach the prompt. "warn", the default,
       logs once for each template and kind of loss. "error" raises, and "ignore" is silent.
@@ -261,7 +262,7 @@ def _may_instruct(message: object) -> bool:
 
 
 def _edited(value: Any, edit: Edit) -> Any:
-    """A copy of a caller's message with an edit. What is beside the edit's path is shared."""
+    """A copy of a caller's message with an edit. Only containers on the edit's path are copied."""
     path, text = edit
     if not path:
         return text

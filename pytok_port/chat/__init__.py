@@ -17,7 +17,8 @@ from pytok_port.errors import TemplateError, TokenizerError
 if TYPE_CHECKING:
     from pytok_port.chat.templated import Templated
 
-# A warning's subject, which is the same for all losses of one kind in one template, and its text.
+# A warning's key and its text. The key is the same for all losses of one kind in one template, so
+# that each is logged once.
 Notice = tuple[bytes, str]
 
 
@@ -32,7 +33,7 @@ class Fit(NamedTuple):
 class Conversation:
     """One call's chat, as the Python API and the port share it.
 
-    With `on_loss` "warn", each result leaves its `losses`, for the caller's process to log.
+    With `on_loss` set to "warn", each method sets `losses`, and the caller's process logs them.
     """
 
     def __init__(
@@ -93,7 +94,8 @@ class Conversation:
     def _count(self, request: Request, earlier: list[loss.Loss], *, is_fitting: bool) -> int:
         count = (counter := self._counter(request)).count()
         losses = earlier + counter.losses
-        # A template's count is that of its prompt, but a budget or an estimate is for the model's.
+        # `count` with a template counts the prompt, which is exact without images. A fit or an
+        # estimate stands for all that the model sees, so there an uncounted image is a loss.
         if request.image_tokens is None and (is_fitting or self._estimated_encoding):
             placed = zip(request.indices, request.messages, strict=True)
             losses += [loss.Loss("image", i, "count") for i, m in placed if visible.image_count(m)]

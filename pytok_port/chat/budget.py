@@ -1,8 +1,9 @@
 """What one rendering may cost. Jinja2 itself bounds neither time nor memory.
 
-Python can't interrupt an operation such as `"a" * n`, so each that can multiply a size is checked
-before it runs, and every value that a template makes is weighed. A container weighs what it would
-take to print it, so `x = [x, x]`, sixty times over, is refused long before that is tried.
+Python can't interrupt an operation such as `"a" * n`, so each operation that can multiply a size is
+checked before it runs. Every value that a template makes also gets a *weight*, which is about the
+bytes that printing it would take. So `x = [x, x]`, sixty times over, is refused long before
+anything prints it.
 """
 
 import time
@@ -41,11 +42,12 @@ class Budget:
         self._allowed_ms = round(1000 * seconds)
         self._next_look = time.monotonic() + seconds
         self._cpu_deadline = time.thread_time() + seconds
-        # Each container's weight and depth by its `id`, and itself, so that no other gets that id.
+        # Each container's weight and depth, by its `id`. The container is kept too, as Python could
+        # otherwise reuse its `id`.
         self._weighed: dict[int, tuple[int, int, object]] = {}
 
     def tick(self) -> bool:
-        """Check the time. Only the processor's counts, so a busy machine fails no template."""
+        """Check the time. Only CPU time counts, so that a busy machine doesn't fail a template."""
         if time.monotonic() > self._next_look:
             seconds_left = self._cpu_deadline - time.thread_time()
             if seconds_left <= 0:
@@ -63,6 +65,7 @@ class Budget:
             self.refuse(f"a value of over {self._largest} bytes")
 
     def spend(self, size: int) -> None:
+        """Charge for a value of this size. Refuse it if it, or the total so far, is too large."""
         self._left -= size
         if size > self._largest or self._left < 0:
             self.expect(size)
@@ -71,6 +74,7 @@ class Budget:
             self.tick()
 
     def made(self, value: T) -> T:
+        """Charge for a value that the template has made, and return it."""
         if isinstance(value, str):
             self.spend(len(value))
         elif isinstance(value, int):
@@ -107,7 +111,7 @@ class Budget:
         self._weighed[id(container)] = weight, depth, container
 
     def added(self, left: Any, right: Any) -> Any:
-        """Two lists joined, and weighed without a look at their items."""
+        """Concatenate two lists, and add up their weights so that no item is read again."""
         (left_weight, left_depth), (right_weight, right_depth) = map(self._weigh, (left, right))
         self.expect(left_weight + right_weight)
         both = left + right

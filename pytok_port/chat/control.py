@@ -1,7 +1,7 @@
 """The control tokens of a template and a tokenizer together, and which in a prompt are real.
 
-A control token is a special token, or an added token other than whitespace that the template
-spells. Being special alone would miss <think>, and DeepSeek's <｜User｜>.
+A control token is a special token, or an added token other than whitespace that the template can
+write. Special tokens alone would miss <think>, and DeepSeek's <｜User｜>.
 """
 
 import re
@@ -28,12 +28,12 @@ class _Tokens:
         self.ids = {
             token.content: token.id
             for token in added
-            if token.special or (token.content.strip() and template.spells(token.content))
+            if token.special or (token.content.strip() and template.can_write(token.content))
         }
         self.pattern = any_of(self.ids)
         tags = list(filter(REASONING_TAG.search, self.ids))
         self.reasoning = any_of(tags) if tags else None
-        # A reply may also have tags of reasoning that the template never spells.
+        # A reply may also have reasoning tags that the template never writes.
         in_replies = (token.content for token in added if REASONING_TAG.search(token.content))
         self.in_replies = frozenset([*self.ids, *in_replies])
         self.id_set = frozenset(self.ids.values())
@@ -54,7 +54,7 @@ class Control:
         return self._tokens.in_replies
 
     def with_reasoning_tags(self, text: str) -> str:
-        """An assistant's own text, in which the tokens around its reasoning are real."""
+        """An assistant's text, with its reasoning tags marked as real control tokens."""
         pattern = self._tokens.reasoning
         if pattern is None or not (tags := list(pattern.finditer(text))):
             return text
@@ -64,18 +64,19 @@ class Control:
         return traced.traced(text, bytes(marks))
 
     def variable(self, name: object, value: object) -> object:
-        """A variable such as `eos_token`, whose whole value is one token, names that token."""
+        """A variable's value, trusted if it is named like `eos_token` and is a control token."""
         names_token = isinstance(name, str) and name.endswith("_token") and isinstance(value, str)
         return traced.own(str(value)) if names_token and value in self._tokens.ids else value
 
     def guarding(self, prompt: str, *, strict: bool) -> Engine:
-        """An engine that makes only the template's own control tokens of this traced text."""
+        """An engine that encodes this traced prompt with only the template's own control tokens."""
         control = control_tokens(self.engine.pipeline, self._tokens.id_set)
         return self.engine.guarded_by(
             GuardedEncoder(control, strict=strict, trusted=self._real(prompt))
         )
 
     def _real(self, prompt: str) -> list[Trusted]:
+        """The id and byte span of each control token that is wholly the template's own text."""
         marks, text = traced.marks_of(prompt), str.__str__(prompt)
         pattern, ids = self._tokens.pattern, self._tokens.ids
         real, position = [], 0

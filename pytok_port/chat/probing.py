@@ -1,7 +1,7 @@
 """Rendering made-up chats through a template, to learn what it does with real ones.
 
-A *probe* is such a chat. Each of its texts is a *sentinel*: a word that no template spells, so that
-finding the word in the prompt shows that the text got there, and where.
+A *probe* is such a chat. Each of its texts is a *sentinel*: a word that no template contains, so
+that finding the word in the prompt shows that the text got there, and where.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,7 +20,7 @@ T = TypeVar("T")
 # Mistral's templates refuse an id that is not nine letters or digits.
 CALL_ID = "zqcallid1"
 _NOW = datetime(2025, 1, 1)
-# Callers choose some of the questions, so the answers that are kept need a bound.
+# Some findings are keyed by a caller's roles or keys, so their number needs a bound.
 _MOST_FINDINGS = 512
 _PROBE_SIZE = 4096
 
@@ -81,7 +81,7 @@ class Prober:
             return None
 
     def finding(self, question: object, work_out: Callable[[], T]) -> T:
-        """The answer to a question about the template, which is worked out once."""
+        """Cache what `work_out` learns about the template, under the key `question`."""
         try:
             answer: T = self._findings[question]
         except KeyError:
@@ -108,7 +108,7 @@ class _Variables:
 def prober_for(
     template: Template, tokens: Mapping[str, str], variables: Mapping[str, Any], limits: Limits
 ) -> Prober:
-    """`tokens` has the token of each role in the model's config."""
+    """`tokens` has the token of each token role in the model's config."""
     return _prober_for(template, tuple(tokens.items()), _Variables(variables), limits)
 
 

@@ -14,14 +14,15 @@ from pytok_port.chat.request import Message, Request
 from pytok_port.chat.template import Rendering
 from pytok_port.errors import TemplateError, TemplateRefusedError, TokenizerError
 
-# It marks where a continued message ends. Its last space shows whether the template trims.
+# This is appended to a continued message, and the prompt is cut off where it appears. Its last
+# space shows whether the template trims the message.
 _END_MARK = "PYTOK_CONTINUES_HERE "
 
 
 def render(
     control: Control, request: Request, tokens: Mapping[str, str], *, masked: bool = False
 ) -> Rendering:
-    """`tokens` has the token of each role in the model's config."""
+    """`tokens` has the token of each token role in the model's config."""
     given = request.messages
     if request.adapt:
         habits = habits_of(control.template, tokens, request.variables, control.engine.limits)
@@ -74,7 +75,10 @@ def _render(
 
 
 def _trusting(control: Control, message: Message) -> Message:
-    """The message with the little that it may add to a control token marked as the template's."""
+    """The message with its role, and an assistant's reasoning tags, marked as the template's own.
+
+    Nothing else of a message may become part of a control token.
+    """
     role = message.get("role")
     if not isinstance(role, str) or role not in control.template.roles:
         return message
@@ -93,7 +97,7 @@ def _each_text(content: Any, change: Any) -> Any:
 
 
 def with_reasoning(message: Message) -> Message:
-    """Templates read the reasoning under different names."""
+    """The message with its reasoning under both names that templates read."""
     for name in shapes.REASONING_FIELDS:
         if name in message:
             return {"thinking": message[name]} | message | {"reasoning_content": message[name]}
@@ -101,7 +105,7 @@ def with_reasoning(message: Message) -> Message:
 
 
 def _with_parsed_arguments(message: Message) -> Message:
-    """The message itself, unless a tool call in it has an object's JSON text as its arguments."""
+    """The message with its calls' arguments parsed from JSON text, or itself if none are text."""
     calls = shapes.calls_of(message)
     parsed = list(map(_parsed_call, calls))
     return message if all(map(is_, parsed, calls)) else message | {"tool_calls": parsed}

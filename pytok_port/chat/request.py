@@ -139,7 +139,7 @@ class _Reader:
 
 
 def simpler(value: Any) -> object:
-    """What an object that is no JSON value stands for."""
+    """A value that is closer to JSON, in place of an enum, a dataclass or any other object."""
     if isinstance(value, Enum):
         return value.value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -7,7 +7,8 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
-# The names of the filters that the changed tree calls. No template can spell one.
+# The names of the filters that the changed tree calls. They are no identifiers, so no template can
+# call one itself.
 TICK, MADE, SLICED = "<tick>", "<made>", "<sliced>"
 TEXT, CONCAT, SUM, GENERATED = "<text>", "<concat>", "<sum>", "<generated>"
 
@@ -34,9 +35,9 @@ class Rewriter(NodeTransformer):
         self.literals: dict[str, str] = {}
         # The strings that the template compares values with, such as the roles that it knows.
         self.compared: set[str] = set()
-        # The strings that it gives names to, from which it may put tokens together.
+        # The strings that it assigns to variables, from which it may put tokens together.
         self.named: set[str] = set()
-        # The strings at which it cuts others, such as the end of reasoning.
+        # The strings at which it splits others, such as the end of reasoning.
         self.separators: set[str] = set()
 
     def _literal(self, text: str, line: int) -> nodes.Expr:
@@ -65,7 +66,7 @@ class Rewriter(NodeTransformer):
         return self.generic_visit(node)
 
     def visit_ScopedEvalContextModifier(self, node: nodes.ScopedEvalContextModifier) -> nodes.Node:
-        """Traced text isn't marked as safe, so the template's own would be escaped too."""
+        """Refuse `autoescape`, which would escape the template's own traced literals too."""
         if node.options[0].value != nodes.Const(False):
             raise TemplateSyntaxError("autoescape isn't supported; use the filter e", node.lineno)
         return self.generic_visit(node)

@@ -131,7 +131,7 @@ def _tick(value: T) -> T:
 
 
 def _sliced(value: T) -> T:
-    """A slice weighs no more than what it is taken from, so only its own room counts."""
+    """Charge for a slice's length only, as its items were weighed with the original."""
     current.get().spend(len(value) if isinstance(value, str | bytes | list | tuple) else 0)
     return value
 
@@ -165,7 +165,7 @@ def _add(left: Any, right: Any) -> Any:
 
 
 def _listed(values: Iterable[Any]) -> list[Any]:
-    """An iterator can be neither measured nor used twice."""
+    """Turn each iterator into a list, as an iterator can be neither measured nor used twice."""
     return [current.get().made(list(v)) if isinstance(v, Iterator) else v for v in values]
 
 
@@ -243,7 +243,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
         )
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
-        """Jinja2 swaps `str.format` for a safe function, which `call` can't tell from any other."""
+        """Add the budget and the marks to `str.format`.
+
+        Jinja2 replaces that method with a safe function, which `call` can't recognize, so it is
+        done here.
+        """
         if super().wrap_str_format(value) is None:
             return None
 

@@ -65,9 +65,11 @@ class Template:
         tree.set_environment(environment)
         environment.extend(**{name: traced.own(text) for name, text in rewriter.literals.items()})
         self._compiled = environment.from_string(tree)
-        # A field of `format` may be left empty.
+        # Without "{}", a literal such as "<think{}>" shows the token that `format` can make of it.
         self._literals = "".join(rewriter.literals.values()).replace("{}", "")
-        # A mere word is no piece, or a template that names "code" would spell <code>.
+        # The *pieces* that a token may be built around: roles, and strings that the template
+        # assigns to variables. A plain word doesn't count, or assigning "code" would make <code> a
+        # control token.
         named = (text.lower() for text in rewriter.named if not text.isidentifier())
         self._pieces = [*_USUAL_ROLES, *(text for text in named if len(text) >= _SHORTEST_PIECE)]
         # Only a role that is one of these may become part of a control token, as in <|user|>.
@@ -78,12 +80,16 @@ class Template:
         tags |= {
             text.strip() for text in rewriter.separators if len(text.strip()) > _SHORTEST_PIECE
         }
-        # It matches the tags that the template spells, and so may look for in a message.
+        # Matches the tags in the template's text, which it may also look for in a message.
         self.tags = re.compile(f"({any_of(tags).pattern})")
         self.digest = hashlib.sha256(source.encode()).digest()
 
-    def spells(self, token: str) -> bool:
-        """Whether the template has a token in its text, whole or around a role or a named piece."""
+    def can_write(self, token: str) -> bool:
+        """Whether the template's own text can form a token.
+
+        It may have the token whole, or build it around a role or a variable, as in `'<|' + role +
+        '|>'`.
+        """
         if token in self._literals:
             return True
         places = (token.lower().partition(piece) for piece in self._pieces)
@@ -121,7 +127,7 @@ def any_of(texts: Iterable[str]) -> re.Pattern[str]:
 
 
 def _without_surrogates(text: str) -> str:
-    """JSON text may spell half of a character, as a cut stream leaves it. That becomes U+FFFD."""
+    """Replace each lone surrogate with U+FFFD. JSON text from a cut-off stream may have one."""
     if text.isascii() or not _SURROGATE.search(text):
         return text
     return traced.traced(_SURROGATE.sub("\ufffd", text), traced.marks_of(text))

@@ -1,4 +1,4 @@
-"""A chat with its template: rendering it, and encoding it so that only the template has control."""
+"""Rendering a chat, and encoding it so that only the template makes control tokens."""
 
 from bisect import bisect_left
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ from pytok_port.text.utf8 import byte_positions
 
 
 class Templated:
-    """Each method that gives a result leaves that chat's losses in `losses`."""
+    """`render`, `count` and `encode` each set `losses` to what the chat has lost."""
 
     def __init__(
         self, engine: Engine, source: str, tokens: Mapping[str, str], request: Request
@@ -50,7 +50,7 @@ class Templated:
         return self._count(self._render(replace(self._request, messages=messages)), strict=False)
 
     def without_reasoning(self, text: str) -> str:
-        """An assistant's text from its last tag of reasoning on, as templates keep earlier ones."""
+        """An assistant's text after its last reasoning tag, which is what an old turn keeps."""
         tags = self._control.template.tags.finditer(text)
         return text[max((tag.end() for tag in tags if REASONING_TAG.search(tag[0])), default=0) :]
 
@@ -103,7 +103,8 @@ class Templated:
     def _source_of(self, rendering: Rendering, span: slice) -> int | str | None:
         """The index of the message, or the name of the option, that a span of the prompt came from.
 
-        The values are trusted one after another, until one adds to the span's own characters.
+        It marks more and more of the caller's values as the template's own, and renders again. A
+        bisection finds the first value that changes the span's marks.
         """
         request, count = self._request, len(self._request.messages)
         others = ("tools", "documents", "variables")
@@ -133,6 +134,7 @@ class Templated:
 
 
 def _forgery(source: int | str | None, token: str) -> ControlTokenError:
+    """The error for a control token that comes from the caller's values."""
     holds = f"holds the control token {token!r}"
     if isinstance(source, int):
         return ControlTokenError(

@@ -26,7 +26,7 @@ _OWN_BIT, _GENERATED_BIT = 1, 2
 _SETTING_GENERATED = bytes(mark | _GENERATED_BIT for mark in range(256))
 _KEEPING_OWN = bytes(mark & _OWN_BIT for mark in range(256))
 _GENERATED_SPAN = re.compile(b"[\2\3]+")
-# These decide where lines, words and escapes fall, so a stand-in for a foreign string keeps them.
+# These characters decide where lines, words and escapes fall, so `carried` never changes them.
 _SHAPING = frozenset(map(chr, range(0x21))) | frozenset("\"'\\\x85\u2028\u2029")
 # Jinja2 passes the last two to some of its filters.
 _WITHOUT_TEXT = (type(None), int, float, range, Undefined, Environment, EvalContext)
@@ -105,8 +105,8 @@ def _stripped(text: Traced, name: str, *chars: str | None) -> str:
     return text[start : start + len(kept)]
 
 
-def _cut(text: Traced, name: str, *arguments: Any, **options: Any) -> Any:
-    """For the methods that give a text's pieces in order, with only separators between them."""
+def _split(text: Traced, name: str, *arguments: Any, **options: Any) -> Any:
+    """Call a method such as `split`, and give each piece as a slice, so that it keeps its marks."""
     pieces = getattr(str, name)(text, *arguments, **options)
     separator = (
         (arguments[0] if arguments else options.get("sep")) if name.endswith("split") else ""
@@ -129,14 +129,14 @@ def replaced(text: str, old: str, new: str, count: int = -1) -> str:
     result = text.replace(old, new, count)
     if not old or isinstance(text, Markup):
         return result
-    pieces = _cut(traced(text, marks_of(text)), "split", old, count)
+    pieces = _split(traced(text, marks_of(text)), "split", old, count)
     return traced(result, marks_of(new).join(map(marks_of, pieces)))
 
 
-# The methods whose result depends on the characters, so that `carried` can't follow them.
+# `carried` can't follow these methods, as changing characters would change where they split.
 _BY_CONTENT: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("strip", "lstrip", "rstrip"), _stripped),
-    **dict.fromkeys(("split", "rsplit", "splitlines", "partition", "rpartition"), _cut),
+    **dict.fromkeys(("split", "rsplit", "splitlines", "partition", "rpartition"), _split),
     **dict.fromkeys(("removeprefix", "removesuffix"), _without_affix),
 }
 
@@ -157,8 +157,11 @@ def call_method(text: str, name: str, *arguments: Any, **options: Any) -> Any:
 def carried(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """Call a function that makes a string out of others, such as `upper` or `format`.
 
-    It is called twice more, with all foreign characters changed to "0" and then to "1". Those of
-    the result that are the same all three times are the template's own.
+    The result gets marks by experiment. The function is called twice more, with all foreign
+    characters changed to "0" and then to "1". A character of the result that is the same all three
+    times is the template's own. For `"<b>{}".format("hi")`:
+
+        <b>hi    <b>00    <b>11    give the marks 11100
     """
     result = function(*arguments, **options)
     if not isinstance(result, str) or hasattr(result, "_marks"):
@@ -210,7 +213,7 @@ def _marks_in(value: object) -> set[int]:
 
 
 class _Key(str):
-    """A changed key. It is found and sorted as its original is, so no two keys merge."""
+    """A dict key with changed text that hashes and sorts as its original, so no two keys merge."""
 
     __slots__ = ("_original",)
     _original: str

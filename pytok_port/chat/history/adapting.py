@@ -35,7 +35,7 @@ def adapted(messages: list[Message], habits: Habits) -> list[Message]:
     ]
     if any("tool_calls" in message for message in reshaped):
         reshaped = [each for message in reshaped for each in _with_text_apart(message, habits)]
-    return _with_runs_joined(_with_instructions_placed(reshaped, habits), habits)
+    return _with_repeated_roles_joined(_with_instructions_placed(reshaped, habits), habits)
 
 
 def _reshaped(message: Message, habits: Habits, *, is_first: bool) -> Message:
@@ -46,7 +46,7 @@ def _reshaped(message: Message, habits: Habits, *, is_first: bool) -> Message:
     message = message | {"role": role}
     if message.get("tool_calls") == []:
         del message["tool_calls"]
-    # To a template, all the roles that it doesn't spell are alike.
+    # A template treats all roles that it doesn't name alike, so one probe serves for them all.
     probed = role if role in habits.prober.template.roles else "user"
     content = _content_for(message.get("content", ""), probed, habits)
     if shapes.calls_of(message):
@@ -58,7 +58,7 @@ def _role_for(role: str, habits: Habits, *, is_first: bool) -> str:
     usual = shapes.usual_role(role)
     if usual is None or usual == role or habits.knows_role(role, is_first=is_first):
         return role
-    # "function" is no worse than "tool" for a template that knows neither.
+    # Keep a name such as "function" if the template doesn't know "tool" either.
     return role if usual == "tool" and not habits.knows_role(usual, is_first=False) else usual
 
 
@@ -83,7 +83,7 @@ def _parts_for(parts: list[Any], role: str, habits: Habits) -> Any:
     others = [part for part in parts if shapes.text_of(part) is None]
     if habits.wants_parts(role) or (others and habits.takes_parts(role, "text", several=False)):
         return [shapes.text_part(text), *others]
-    # The other parts are left out, which is then told as a loss.
+    # The other content parts are left out, and `losses.py` reports that.
     return text
 
 
@@ -104,7 +104,8 @@ def _with_calls(message: Message, content: Any, habits: Habits) -> Message:
     if isinstance(content, list):
         is_empty = not any(shapes.text_of(part) != "" for part in content)
     else:
-        # Whitespace is not worth losing the calls for.
+        # Some templates render calls only if the content is None, so whitespace counts as no text
+        # there.
         is_none = form.no_text == {"content": None}
         is_empty = isinstance(content, str) and not (content.strip() if is_none else content)
     if not is_empty:
@@ -113,7 +114,7 @@ def _with_calls(message: Message, content: Any, habits: Habits) -> Message:
 
 
 def _with_text_apart(message: Message, habits: Habits) -> list[Message]:
-    """Two messages for one with reasoning, a text and calls, if the template refuses all three."""
+    """Split a message with reasoning, text and calls in two, if the template refuses all three."""
     has_reasoning = any(message.get(name) for name in shapes.REASONING_FIELDS)
     if not (has_reasoning and message.get("content") and shapes.calls_of(message)):
         return [message]
@@ -136,7 +137,10 @@ def _call_for(call: Any, *, as_text: bool) -> Any:
 
 
 def _with_instructions_placed(messages: list[Message], habits: Habits) -> list[Message]:
-    """Each system message that can't stand where it is joins the one before, or a user's."""
+    """Move each system message that the template doesn't take where it stands.
+
+    It is merged into the system message before it, or else into a user's message.
+    """
     placed: list[Message] = []
     # The instructions that wait for a user's message.
     waiting: list[Message] = []
@@ -178,29 +182,32 @@ def _append_as_user(instructions: list[Message], placed: list[Message], habits: 
     placed.append(_merged([*before, *instructions], "user", habits))
 
 
-def _with_runs_joined(messages: list[Message], habits: Habits) -> list[Message]:
+def _with_repeated_roles_joined(messages: list[Message], habits: Habits) -> list[Message]:
     """Messages of one role in a row become one, if the template wants roles to alternate."""
-    runs: list[list[Message]] = []
+    groups: list[list[Message]] = []
     last_role = None
     for message in messages:
         role = message.get("role")
         if (
             role == last_role
             and role in ("user", "assistant")
-            and "tool_calls" not in message.keys() | runs[-1][-1].keys()
+            and "tool_calls" not in message.keys() | groups[-1][-1].keys()
             and not habits.takes_in_a_row(role, role)
         ):
-            runs[-1].append(message)
+            groups[-1].append(message)
         else:
-            runs.append([message])
+            groups.append([message])
         last_role = role
-    return [run[0] if len(run) == 1 else _merged(run, run[0]["role"], habits) for run in runs]
+    return [
+        group[0] if len(group) == 1 else _merged(group, group[0]["role"], habits)
+        for group in groups
+    ]
 
 
 def _merged(messages: list[Message], role: str, habits: Habits) -> Message:
     """One message with the fields of these, and their texts with a blank line between."""
     parts: list[Any] = []
-    # The texts since the last part that is no text, one for each message.
+    # The texts since the last content part that is not text, one for each message.
     texts: list[str] = []
     for message in messages:
         content = message["content"]

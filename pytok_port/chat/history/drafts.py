@@ -1,4 +1,8 @@
-"""Drafts of a fitted chat: some of its messages, with some of their texts shortened, counted."""
+"""Drafts of a fitted chat: some of its messages, with some of their texts shortened, counted.
+
+A *position* is a message's index among those that the drafter has, which may be only the latest of
+the caller's list. A *slot* is a text that may be shortened, as `slots.py` describes.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -50,7 +54,10 @@ class Drafter:
         self._shortened: dict[tuple[Slot, int], str] = {}
 
     def draft(self, positions: Sequence[int], caps: Mapping[Slot, int]) -> Draft:
-        """`caps` has the most tokens of some slots. It raises if the template refuses the draft."""
+        """Count the messages at `positions`, with each slot shortened to its tokens in `caps`.
+
+        It raises if the template refuses them.
+        """
         if (most := self._max_tool_tokens) is not None:
             results = (slot for position in positions for slot in self.results(position))
             caps = {**caps, **{slot: min(caps.get(slot, most), most) for slot in results}}
@@ -78,7 +85,7 @@ class Drafter:
         return int(self._encoder.count(self._marker.encode()))
 
     def weight(self, position: int) -> int:
-        """About how many tokens a message adds to a prompt in which it is no longer the last."""
+        """About how many tokens a message adds to a prompt when later turns follow it."""
         if position not in self._weights:
             message = self.messages[position]
             text = " ".join(visible.of_message(message).texts)

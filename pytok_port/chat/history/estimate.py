@@ -37,7 +37,7 @@ def encoding_of(engine: Engine) -> str | None:
 
 
 class Estimate:
-    """It has the methods of `Templated` that count."""
+    """Stands in for `Templated` when counting and fitting."""
 
     digest = b"estimate"
 
@@ -63,10 +63,11 @@ class Estimate:
         return self._fixed(mode) + sum(self._sum(_of_message(each), mode) for each in messages)
 
     def without_reasoning(self, text: str) -> str:
-        """No template drops any."""
+        """The text as it is, since no template drops its reasoning."""
         return text
 
     def _fixed(self, special_tokens: SpecialTokens) -> int:
+        """The tokens that don't depend on the messages: tools, documents and the reply's header."""
         documents = self._request.documents
         sources: dict[str, Iterable[_Cost]] = {
             "tools": self._tools,

@@ -5,6 +5,9 @@ system messages before them, and is asked for earlier ones if those could fit to
 
 Counts don't add up, as templates drop old reasoning and move the tools, so each try is a whole
 prompt. The messages' own token counts, their *weights*, only say where to try first.
+
+Turns are numbered backwards: turn 0 is the last, and "the chat at turn n" keeps the turns n to 0
+with all system messages. So a higher turn is a longer chat.
 """
 
 from collections.abc import Sequence
@@ -21,10 +24,11 @@ from pytok_port.errors import TemplateRefusedError, TooLongError
 
 # A template that refuses this many lengths in a row is taken to refuse all longer ones.
 _MOST_REFUSALS = 4
-# So many tries go where the weights point, before the search goes on without them.
+# This many tries use the weights' estimate. Later ones only stride and bisect.
 _GUESSES = 2
-# Steps are counted anew from the start of each block of messages, so no more need be read. A block
-# has this many messages for each token of a step, and so holds at least two steps.
+# With `step`, anchors are counted from the start of a block of messages, and not of the whole
+# history, so earlier blocks need not be read. A block has this many messages for each token of
+# `step`, and so holds at least two steps.
 _BLOCK_TO_STEP = 1 / 4
 _SHORTEST_BLOCK = 256
 
@@ -78,9 +82,11 @@ class Fitter:
         self._first = next(at for at, index in enumerate(indices) if index - at == offset)
         self._is_whole = offset == 0
         self._instructions = [at for at, each in enumerate(messages) if shapes.is_instruction(each)]
-        cuts = turns.cuts(messages, is_whole=self._is_whole)
+        split_points = turns.split_points(messages, is_whole=self._is_whole)
         # Where the kept messages may start, from the shortest chat to the longest.
-        self._starts = [at for at in cuts if at > self._first and shapes.is_user_text(messages[at])]
+        self._starts = [
+            at for at in split_points if at > self._first and shapes.is_user_text(messages[at])
+        ]
         if self._is_whole:
             self._starts.append(0)
         self._refusals: dict[int, TemplateRefusedError] = {}
@@ -104,7 +110,7 @@ class Fitter:
         raise NeedsEarlierError(max(self.indices[self._first] - 3 * read, 0))
 
     def _first_accepted(self, first: int, stop: int) -> tuple[int, Draft] | None:
-        """The first of these turns from which on the template accepts the chat, with that draft."""
+        """The first turn from `first` to `stop` that the template accepts, with its draft."""
         for turn in range(first, min(stop, first + _MOST_REFUSALS)):
             start = self._starts[turn]
             earlier = [at for at in self._instructions if at < start]
@@ -125,12 +131,12 @@ class Fitter:
         raise self._refusals[count - 1]
 
     def _added_by(self, turn: int) -> list[int]:
-        """The positions that the chat gains if it starts at this turn, and not at the next."""
+        """The positions that the chat at `turn` has, and the chat at `turn - 1` lacks."""
         positions = range(self._starts[turn], self._starts[turn - 1])
         return [at for at in positions if not shapes.is_instruction(self.drafter.messages[at])]
 
     def _guess(self, turn: int, room: float) -> tuple[int, int]:
-        """The last turn after this one whose weights are within `room`, and their sum."""
+        """The highest turn whose messages beyond `turn` weigh at most `room`, and that weight."""
         total = 0
         while turn + 1 < len(self._starts):
             weight = sum(map(self.drafter.weight, self._added_by(turn + 1)))
@@ -140,7 +146,7 @@ class Fitter:
         return turn, total
 
     def _longest(self, turn: int, draft: Draft) -> tuple[int, Draft]:
-        """The longest chat that fits, given one that does. One more turn is never shorter.
+        """The longest chat that fits, given one that does. Adding a turn never lowers the count.
 
         The first guess shows how many tokens a unit of weight is, which corrects the second. From
         there the tries move in strides that double, and bisect once they have passed the answer.
@@ -166,10 +172,11 @@ class Fitter:
         return turn, draft
 
     def _stepped(self, turn: int, draft: Draft, step: int) -> Draft:
-        """Start at the first *anchor* that fits: a turn that is `step` tokens after the last.
+        """Start the chat at the oldest *anchor* that fits. Anchors are turns `step` tokens apart.
 
-        With turns of 400 tokens and a step of 1,000, the anchors are the turns 0, 3, 6 and so on.
-        They are counted from the history's start, so new turns don't move them.
+        With turns of 400 tokens and a step of 1,000, every third turn is an anchor. They are
+        counted from the start of their block, so new turns don't move them, and the prompt's start
+        stays the same.
         """
         block = max(int(step * _BLOCK_TO_STEP), _SHORTEST_BLOCK)
         indices, starts = self.indices, self._starts

@@ -42,7 +42,9 @@ class CallForm(NamedTuple):
     arguments_as_text: bool
 
 
-def _kept(method: Callable[Concatenate["Habits", P], T]) -> Callable[Concatenate["Habits", P], T]:
+def _cached(method: Callable[Concatenate["Habits", P], T]) -> Callable[Concatenate["Habits", P], T]:
+    """Keep a method's result with the template, so that its probes are rendered only once."""
+
     @wraps(method)
     def answer(self: "Habits", /, *arguments: P.args, **options: P.kwargs) -> T:
         question = (method, *arguments, *options.items())
@@ -52,14 +54,16 @@ def _kept(method: Callable[Concatenate["Habits", P], T]) -> Callable[Concatenate
 
 
 class Habits:
+    """Answers questions about one template. "It" in each question is that template."""
+
     def __init__(self, prober: Prober) -> None:
         self.prober = prober
 
-    @_kept
+    @_cached
     def renders_at_all(self) -> bool:
         return self._shows_question(None) or self._shows_question(_TOOLS)
 
-    @_kept
+    @_cached
     def needs_tools(self) -> bool:
         """Whether it fails unless `tools` is a list, as some named "tool_use" do."""
         return not self._shows_question(None) and self._shows_question(_TOOLS)
@@ -69,9 +73,9 @@ class Habits:
         chats = ([{"role": "user", "content": content}] for content in forms)
         return any(_A in (self.prober.render(chat, tools) or "") for chat in chats)
 
-    @_kept
+    @_cached
     def knows_role(self, role: str, *, is_first: bool) -> bool:
-        """Whether the role means something to it. Many templates print any role that they get."""
+        """Whether it treats this role differently from a made-up one, which many just print."""
         usual = shapes.usual_role(role) or "user"
         # Some know a system message's other name only at the start of a chat.
         is_later = usual == "system" and not is_first
@@ -83,24 +87,24 @@ class Habits:
         renamed = (made_up or "").lower().replace(_ROLE, role.lower())
         return own is not None and _A in own and own.lower() != renamed
 
-    @_kept
+    @_cached
     def wants_parts(self, role: str) -> bool:
-        """Whether it takes this role's text only as a list of parts."""
+        """Whether it takes this role's text only as a list of content parts."""
         return not self._takes(role, _A, _A) and self.takes_parts(role, "text", several=False)
 
-    @_kept
+    @_cached
     def takes_parts(self, role: str, part_type: str | None, *, several: bool) -> bool:
         """Whether it takes text parts of this type. Some read only the first of them."""
         texts = (_A, _B) if several else (_A,)
         typed = {"type": part_type} if part_type else {}
-        # Only a template that dumps a whole part prints the extra value.
+        # The extra value reaches the prompt only if the template prints the whole content part.
         return self._takes(role, [typed | {"text": text, _KEY: _EXTRA} for text in texts], *texts)
 
     def takes_data(self, role: str, data: object) -> bool:
         """Whether it renders a tool's result that is no text, and that has keys like these.
 
-        Some templates take only objects with certain keys, such as "output". The keys that a
-        template doesn't spell are all alike to it.
+        Some templates take only objects with certain keys, such as "output". All keys that a
+        template doesn't name are alike to it, so one probe serves for them.
         """
         item = data[0] if isinstance(data, list) and data else data
         keys = None
@@ -109,7 +113,7 @@ class Habits:
             keys = frozenset(key if key in spelled else _KEY for key in item) or frozenset([_KEY])
         return self._takes_data(role, keys, in_list=isinstance(data, list))
 
-    @_kept
+    @_cached
     def _takes_data(self, role: str, keys: frozenset[str] | None, *, in_list: bool) -> bool:
         if keys is None and not in_list:
             return False
@@ -122,7 +126,7 @@ class Habits:
         text = self.render(self._chat_around(role, [item] if in_list else item)) or ""
         return all(each in text and repr(each) not in text for each in texts)
 
-    @_kept
+    @_cached
     def takes_in_a_row(self, first: str, second: str) -> bool:
         """Whether it takes two messages of these roles, one after the other."""
         both = [self.say(first, _A), self.say(second, _B)]
@@ -130,7 +134,7 @@ class Habits:
         after = [self.say("user", _D)] if shapes.usual_role(first) != "user" else []
         return _shows(self.render([*before, *both, *after]), _A, _B)
 
-    @_kept
+    @_cached
     def takes_instruction(self, role: str, *, is_first: bool, after_another: bool) -> bool:
         """Whether it takes a system message at the start of a chat, or in the middle."""
         opening = [self.say("system", _A)] if after_another else []
@@ -138,7 +142,7 @@ class Habits:
         text = self.render([*opening, *earlier, self.say(role, _D), self.say("user", _E)])
         return _shows(text, _D, *[_A] * after_another)
 
-    @_kept
+    @_cached
     def call_form(self, *, given_as_empty: bool) -> CallForm:
         """The first form in which a call reaches the prompt, starting with the caller's own."""
         forms = _NO_TEXT[given_as_empty:] + _NO_TEXT[:given_as_empty]
@@ -152,10 +156,11 @@ class Habits:
                     if _shows(text, _NAME, _VALUE):
                         return form
                     rendering.append(form)
-        # The template has no calls. It should still render the chat, so that the loss is told.
+        # No form shows the call. Prefer one that at least renders, so that the loss can be
+        # reported.
         return [*rendering, *candidates][0]
 
-    @_kept
+    @_cached
     def refuses_text_with_reasoned_call(self) -> bool:
         """Whether it takes a call with reasoning, but not if the message has a text too."""
         calling = _calling(self.call_form(given_as_empty=True))
@@ -228,7 +233,10 @@ def _shows(text: str | None, *sentinels: str) -> bool:
 def habits_of(
     template: Template, tokens: Mapping[str, str], variables: Mapping[str, Any], limits: Limits
 ) -> Habits:
-    """The caller's variables may change with each call, so they count only if they are needed."""
+    """A template's habits, probed without the caller's variables if it renders without them.
+
+    Variables may change with each call, and each new set would need all the probes again.
+    """
     habits = Habits(probing.prober_for(template, tokens, {}, limits))
     if variables and not habits.renders_at_all():
         return Habits(probing.prober_for(template, tokens, variables, limits))

@@ -1,11 +1,11 @@
 """Finding what of a chat doesn't reach its prompt.
 
 In most chats each text stands alone between the template's own characters, which proves that it
-arrived. Otherwise the chat is rendered again with a numbered marker at both ends of each text, and
-a marker that is missing names the loss:
+arrived. Otherwise the chat is rendered again with a numbered label at both ends of each text, and a
+label that is missing names the loss:
 
     message 2    "The tag </think> ends it"
-    marked       "⟨0⟩The tag ⟨1⟩</think>⟨2⟩ ends it⟨3⟩"
+    labelled     "⟨0⟩The tag ⟨1⟩</think>⟨2⟩ ends it⟨3⟩"
     prompt       "… assistant ⟨2⟩ ends it⟨3⟩ …"             the first words are lost
 
 A search for the text itself would fail where a template escapes it, and would succeed by chance
@@ -29,8 +29,8 @@ from pytok_port.errors import TemplateRefusedError
 _CALL_FIELDS = frozenset(["tool_calls", "function_call"])
 _FOREIGN_SPAN = re.compile(re.escape(traced.FOREIGN) + b"+")
 _TAG = re.compile(r"<[^<>]*>")
-_MARKER = re.compile(r"zq(\d+)qz", re.IGNORECASE)
-# In Anthropic's API, calls and results are parts.
+_LABEL = re.compile(r"zq(\d+)qz", re.IGNORECASE)
+# In Anthropic's API, calls and results are content parts.
 _PART_KINDS: dict[str, LossKind] = {"tool_use": "call", "tool_result": "result"}
 
 
@@ -42,24 +42,28 @@ def find(
     judged = request.messages[:-1] if request.continued else request.messages
     if not (request.tools or request.documents) and _all_stand_alone(judged, prompt):
         return []
-    marker = _Marker(template)
-    marked = replace(
+    labeller = _Labeller(template)
+    labelled = replace(
         request,
-        messages=[*map(marker.message, judged, request.indices), *request.messages[len(judged) :]],
-        tools=request.tools and list(map(marker.tool, request.tools)),
-        documents=request.documents and list(map(marker.document, request.documents)),
+        messages=[
+            *map(labeller.message, judged, request.indices),
+            *request.messages[len(judged) :],
+        ],
+        tools=request.tools and list(map(labeller.tool, request.tools)),
+        documents=request.documents and list(map(labeller.document, request.documents)),
     )
-    found = list(_unmarkable_losses(request, judged, prompt, render))
+    found = list(_losses_without_text(request, judged, prompt, render))
     try:
-        shown = set(map(int, _MARKER.findall(render(marked))))
-        found += [loss for number, loss in enumerate(marker.losses) if number not in shown]
+        shown = set(map(int, _LABEL.findall(render(labelled))))
+        found += [loss for number, loss in enumerate(labeller.losses) if number not in shown]
     except TemplateRefusedError:
-        # The template reads some text too closely for a marker, so nothing is known to be lost.
+        # The template inspects some text, and refuses it with a label. So no loss can be shown.
         pass
     return sorted(set(found), key=lambda loss: (loss.index is None, loss.index, loss.kind))
 
 
 def _all_stand_alone(messages: list[Message], prompt: str) -> bool:
+    """Whether each message is plain text that is a whole foreign span of the prompt."""
     texts = []
     for message in messages:
         content = message.get("content")
@@ -72,8 +76,8 @@ def _all_stand_alone(messages: list[Message], prompt: str) -> bool:
     return shown == texts or Counter(filter(None, texts)) <= Counter(shown)
 
 
-class _Marker:
-    """Copies a chat with markers in it. `losses` has what it means if each is missing."""
+class _Labeller:
+    """Copies a chat with labels in it. `losses[n]` is the loss if label `n` is missing."""
 
     def __init__(self, template: Template) -> None:
         self._tags = template.tags
@@ -84,18 +88,18 @@ class _Marker:
         return f"zq{len(self.losses) - 1}qz"
 
     def message(self, message: Message, index: int) -> Message:
-        marked, role = dict(message), shapes.usual_role(message.get("role"))
+        labelled, role = dict(message), shapes.usual_role(message.get("role"))
         if shapes.is_call_item(message):
-            marked = self._call(message, Loss("call", index))
+            labelled = self._call(message, Loss("call", index))
         elif shapes.is_result_item(message) and "output" in message:
-            marked["output"] = self._data(message["output"], Loss("result", index))
+            labelled["output"] = self._data(message["output"], Loss("result", index))
         if "content" in message and not shapes.is_reasoning(message):
-            marked["content"] = self._content(message, role, index)
+            labelled["content"] = self._content(message, role, index)
         if calls := shapes.calls_of(message):
-            marked["tool_calls"] = [self._call(call, Loss("call", index)) for call in calls]
+            labelled["tool_calls"] = [self._call(call, Loss("call", index)) for call in calls]
         if "function_call" in message:
-            marked["function_call"] = self._call(message["function_call"], Loss("call", index))
-        return marked
+            labelled["function_call"] = self._call(message["function_call"], Loss("call", index))
+        return labelled
 
     def _content(self, message: Message, role: str | None, index: int) -> Any:
         content, is_result = message["content"], role == "tool"
@@ -113,12 +117,16 @@ class _Marker:
     def _part(self, part: Any, loss: Loss, reasoning: object) -> Any:
         if (text := shapes.text_of(part)) is None:
             return part
-        marked = self._text(text, loss, reasoning)
-        return marked if isinstance(part, str) else part | {"text": marked}
+        labelled = self._text(text, loss, reasoning)
+        return labelled if isinstance(part, str) else part | {"text": labelled}
 
     def _text(self, text: str, loss: Loss, reasoning: object) -> str:
-        """Mark each stretch of text between the tags that the template may cut at."""
-        # Stretches and tags take turns here, with a stretch at each end.
+        """Label each piece of text between the tags at which the template may split it.
+
+        Reasoning gets no label, as templates drop it on purpose. `reasoning` is the message's field
+        for it, None for an assistant's message without that field, and "" for other roles.
+        """
+        # Texts are at the even indices, and tags at the odd ones.
         pieces = self._tags.split(text)
         first = 0
         if reasoning is None and len(pieces) > 1:
@@ -134,28 +142,28 @@ class _Marker:
         return "".join(pieces)
 
     def _data(self, value: Any, loss: Loss) -> Any:
-        """Mark the value's longest string, or else add one."""
+        """Label the value's longest string, or else add a label as a new item."""
         if longest := shapes.longest_string(value):
             path, text = longest
             return shapes.with_value(value, path, text + self._next(loss))
         if not value and isinstance(value, dict | list):
             return value
-        marker = self._next(loss)
+        label = self._next(loss)
         if isinstance(value, dict):
-            return value | {marker: marker}
-        return [*value, marker] if isinstance(value, list) else marker
+            return value | {label: label}
+        return [*value, label] if isinstance(value, list) else label
 
     def _call(self, call: Any, loss: Loss) -> Any:
         if not isinstance(call, dict):
             return self._data(call, loss)
-        marked = self._named(call, loss)
+        labelled = self._named(call, loss)
         given = shapes.function_of(call).get("arguments")
         arguments = shapes.parsed_arguments(given)
         if not arguments or (isinstance(arguments, str) and arguments.strip() in ("", "null")):
-            return marked
+            return labelled
         changed = self._data(arguments, loss)
         return shapes.with_function(
-            marked, arguments=changed if arguments is given else shapes.json_text(changed)
+            labelled, arguments=changed if arguments is given else shapes.json_text(changed)
         )
 
     def tool(self, tool: Message) -> Message:
@@ -173,12 +181,13 @@ class _Marker:
         return shapes.with_function(item, name=name + self._next(loss))
 
 
-def _unmarkable_losses(
+def _losses_without_text(
     request: Request, judged: list[Message], prompt: str, render: Callable[[Request], str]
 ) -> Iterator[Loss]:
-    """A part such as an image has no text to mark. It is lost if the prompt is the same without it.
+    """The lost content parts that have no text to label, such as images.
 
-    A template treats the parts of one type in one role's messages alike, so they go together.
+    Such a content part is lost if the prompt is the same without it. A template treats those of one
+    type in one role's messages alike, so each such group is tested at once.
     """
     groups: dict[tuple[str, str], list[tuple[int, Any]]] = {}
     for index, message in enumerate(judged):

@@ -1,4 +1,7 @@
-"""The shapes in which apps and APIs keep roles, content and tool calls."""
+"""The shapes in which apps and APIs keep roles, content and tool calls.
+
+Here and in this folder, a *part* is a content part: an item of a message's list of content.
+"""
 
 import json
 from collections.abc import Iterator
@@ -107,7 +110,7 @@ def calls_of(message: Message) -> list[Any]:
 
 
 def function_of(item: Message) -> Message:
-    """The object with the name of a call or a tool, which is inside it or is the item itself."""
+    """The object that has a call's or a tool's name: its "function", or else the item itself."""
     function = item.get("function")
     return function if isinstance(function, dict) else item
 
@@ -119,7 +122,7 @@ def with_function(item: Message, **changes: object) -> Message:
 
 
 def parsed_arguments(arguments: object) -> object:
-    """The object that this JSON text spells. Anything else comes back as it is."""
+    """The object that this JSON text holds. Any other value comes back as it is."""
     if not isinstance(arguments, str):
         return arguments
     try:
@@ -130,7 +133,7 @@ def parsed_arguments(arguments: object) -> object:
 
 
 def strings_in(value: object, path: Path = ()) -> Iterator[tuple[Path, str]]:
-    """Each string in a value that is not blank and names no type, with its path, to some depth."""
+    """Each string in a value with its path, but for blank ones and those under the key "type"."""
     if isinstance(value, str) and value.strip() and path[-1:] != ("type",):
         yield path, value
     elif isinstance(value, dict | list) and len(path) < _DEEPEST_STRING:

@@ -6,7 +6,7 @@ It gives up what matters least, and stops as soon as the turn fits:
 2. Whole exchanges go, each a call with its results, oldest first.
 3. The assistant's other texts are shortened, and last the user's.
 
-The last text that had to give is then given back as much as the budget allows.
+The last text that was shortened then grows again, as far as the budget allows.
 """
 
 from bisect import bisect_left
@@ -21,6 +21,7 @@ from pytok_port.errors import TemplateRefusedError
 
 # The tokens that a shortened text keeps beside the marker: usually, and if room is short.
 _USUAL_ENDS, _LEAST_ENDS = 24, 2
+# A draft that uses this share of the budget is good enough, and ends the search.
 _GOOD_SHARE = 0.9
 _MOST_REFINEMENTS = 8
 
@@ -35,7 +36,9 @@ class Shortener:
         self._positions = whole.positions
         # The smallest count so far, for the error if nothing fits.
         self.least_tokens = whole.tokens
-        starts = sorted({0, *turns.cuts(whole.messages, is_whole=True)})
+        starts = sorted({0, *turns.split_points(whole.messages, is_whole=True)})
+        # The groups of positions that may be dropped: calls with their results, and other messages
+        # of the assistant's.
         self._exchanges: list[Sequence[int]] = []
         self._asides: list[Sequence[int]] = []
         for start, stop in zip(starts, [*starts[1:], len(whole.messages)], strict=True):
@@ -59,6 +62,7 @@ class Shortener:
         return best or self._with_shorter_speech()
 
     def _with_fewer_exchanges(self, floor: int) -> Draft | None:
+        """Steps 1 and 2 of the module's list. `floor` is the fewest tokens that a text keeps."""
         results = self._slots(slots.of_results, self._positions)
         lowest = dict.fromkeys(results, floor)
 
@@ -73,7 +77,8 @@ class Shortener:
         draft = self._squeezed(self._without(self._exchanges[:count]), results, floor)
         if draft is None or not count or draft.tokens >= _GOOD_SHARE * self._max_tokens:
             return draft
-        # The last exchange to go left much room, so its call was long. That may be shortened too.
+        # Dropping the last exchange left much room, so its call was long. Try keeping it, with its
+        # text and arguments shortened too.
         last = self._exchanges[count - 1]
         texts = [
             *results,
@@ -83,6 +88,7 @@ class Shortener:
         return self._squeezed(self._without(self._exchanges[: count - 1]), texts, floor) or draft
 
     def _with_shorter_speech(self) -> Draft | None:
+        """Step 3 of the module's list, with all exchanges dropped."""
         messages = self._drafter.messages
         speech = self._slots(slots.of_speech, self._positions)
         speech.sort(key=lambda slot: shapes.is_user_text(messages[slot.position]))
@@ -111,7 +117,8 @@ class Shortener:
         caps = dict.fromkeys(texts[:count], floor)
         for text in reversed(texts[:count]):
             best = best and self._given_back(best, caps, text)
-            # Room remains if editing alone shrinks a text, as JSON loses its indentation.
+            # Room can remain if the edit itself shrinks a text, as when JSON loses its indentation.
+            # Then the text before it may grow too.
             if best is None or best.tokens >= _GOOD_SHARE * self._max_tokens:
                 break
         return best

@@ -23,17 +23,17 @@ class Slot:
     text: str = field(compare=False)
     # The other text parts of the same content, whose texts are joined into `text`.
     joined: tuple[Path, ...] = ()
-    # If the value at `path` is JSON text: what it spells, and the path of `text` in that.
+    # If the value at `path` is JSON text: its parsed value, and the path of `text` in that.
     inside: tuple[Any, Path] | None = field(default=None, compare=False)
     # Whether that JSON text is all ASCII, which its edit then is too.
     is_escaped: bool = False
 
     def edits(self, text: str) -> list[Edit]:
         if self.inside:
-            # Half of a character, which JSON text may spell, stays an escape.
+            # A lone surrogate, which JSON text may have as an escape, stays an escape.
             value = shapes.with_value(*self.inside, text)
-            spelled = json.dumps(value, ensure_ascii=self.is_escaped)
-            text = spelled.encode(errors="backslashreplace").decode()
+            dumped = json.dumps(value, ensure_ascii=self.is_escaped)
+            text = dumped.encode(errors="backslashreplace").decode()
         return [(self.path, text), *((path, None) for path in reversed(self.joined))]
 
 
@@ -63,7 +63,7 @@ def of_speech(position: int, message: Message) -> list[Slot]:
 
 
 def of_arguments(position: int, message: Message) -> list[Slot]:
-    """The longest string in each call's arguments, which so stay valid JSON."""
+    """The longest string in each call's arguments. Shortening only that keeps the JSON valid."""
     places: list[tuple[Path, Any]] = []
     if shapes.is_call_item(message):
         places.append((("arguments",), message.get("arguments")))

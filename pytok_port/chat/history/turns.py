@@ -1,7 +1,7 @@
-"""Where a history may be cut, so that no tool call is parted from its result.
+"""Where a history may be split, so that no tool call is parted from its result.
 
 user  assistant  user  call a  call b  result a  result b  call c  result c  assistant
-|     |          |     |                                   |                 |          cuts
+|     |          |     |                                   |                 |          split points
 |                |                                                                      turns
 """
 
@@ -9,7 +9,7 @@ from pytok_port.chat.history import shapes
 from pytok_port.chat.request import Message
 
 
-def cuts(messages: list[Message], *, is_whole: bool) -> list[int]:
+def split_points(messages: list[Message], *, is_whole: bool) -> list[int]:
     """The positions at which the kept messages could start, last first.
 
     Unless the history `is_whole`, the call of a result may be among the messages before these.

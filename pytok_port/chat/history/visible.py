@@ -19,7 +19,7 @@ _MESSAGE_KEYS = ("name", "content", "refusal", *shapes.REASONING_FIELDS)
 
 class Visible(NamedTuple):
     texts: list[str]
-    # Templates drop that of earlier turns.
+    # Reasoning is kept apart, as templates drop it from earlier turns.
     reasoning: list[str]
     # The parts that are no text, such as images.
     media: list[Message]
@@ -30,7 +30,8 @@ def of_message(message: Message) -> Visible:
         return Visible([message["content"]], [], [])
     visible = Visible([], [], [])
     is_result = shapes.usual_role(message.get("role")) == "tool" or shapes.is_result_item(message)
-    # Of these keys, a message with a role has only some. An app may have its own of the others.
+    # A message with a role shows only `_MESSAGE_KEYS`, as a key such as "text" may be the app's own
+    # there. An item of the Responses API has no role, and shows all the known keys.
     keys = _MESSAGE_KEYS if "role" in message else message
     _add(visible, {key: message[key] for key in keys if key in message}, is_result=is_result)
     for call in (*shapes.calls_of(message), message.get("function_call")):

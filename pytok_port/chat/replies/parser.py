@@ -27,23 +27,30 @@ from pytok_port.errors import TokenizerError
 
 Finish = Literal["stop", "tool_calls", "length"]
 
-# Unsettled text is scanned anew with each piece while it is at most this long. Beyond that, a scan
-# waits for a text that may settle it, or until it has grown by a quarter, to stay linear.
+# Text is *unsettled* while later input may change its meaning, as in an open call. Up to this
+# length, it is scanned again with each piece. A longer one is scanned only when a text arrives that
+# may settle it, or when it has grown by a quarter. That keeps the total time linear.
 _SHORT = 128
-# Once the scans of one unsettled text add up to this many times its length, only growth counts.
+# Once the scans of one unsettled text add up to this many times its length, only its growth causes
+# another. Otherwise a string full of closers would take quadratic time.
 _MOST_EFFORT = 32
 
 
 @dataclass
 class _Memory:
+    """All that a parser keeps between two pieces. `Parser.state` packs the fields in this order."""
+
     # None until the first input, and then whether that was ids.
     by_ids: bool | None = None
+    # What each of the three stages holds back.
     half_character: bytes = b""
     stop_start: str = ""
     unsettled: str = ""
+    # The characters scanned so far for the current unsettled text.
     effort: int = 0
     has_stopped: bool = False
     has_calls: bool = False
+    # Whether the last event was a call that the reply's end cut off.
     is_in_call: bool = False
     place: Place = field(default_factory=Place)
 
@@ -83,6 +90,7 @@ class Parser:
         syntax = grammar.syntax
         text = self._decoded(array("I", prompt)) if by_ids else prompt.decode(errors="replace")
         cursor, start = Cursor(text, is_final=False), None
+        # Find the last assistant's turn. If it is still open, scan it to learn the mode at its end.
         while syntax.turn_open and (span := cursor.find(syntax.turn_open, start or 0)):
             start = span[1]
         self._memory.place = first = Place("header" if syntax.sections else "content")
@@ -95,7 +103,8 @@ class Parser:
                 self._memory.unsettled = rest = rest if rest.strip() else ""
                 self._memory.place = Place(place.mode, place.is_fresh, {}, len(rest))
                 return
-        # The turn has calls and results in it, or the caller has given only the prompt's end.
+        # The turn has calls and results in it, or the caller has given only the prompt's end. Then
+        # only an opener of reasoning at the very end counts.
         opener = "".join(syntax.reasoning_open)
         if opener and "".join(text[-_SHORT:].split()).endswith(opener):
             first.mode = "reasoning"
@@ -103,7 +112,7 @@ class Parser:
     def feed(self, data: bytes, *, by_ids: bool, may_wait: bool = True) -> list[Event]:
         """`data` is packed ids, or UTF-8 that may start or end inside a character."""
         memory = self._memory
-        # Even no ids at all are ids, which end in a cut.
+        # An empty list of ids still marks the reply as ids, so that `finish` says "length".
         if self.has_ended or not (data or (by_ids and memory.by_ids is None)):
             return []
         if memory.by_ids is None:
@@ -143,12 +152,13 @@ class Parser:
             return events, "length"
         if memory.has_calls:
             return events, "tool_calls"
-        # A server strips the end of the turn from text, so text is whole unless it shows a cut.
+        # Servers strip the end of the turn from text. So a text with no end counts as complete,
+        # unless it stops inside a call or inside reasoning.
         seems_cut = memory.by_ids or memory.is_in_call or memory.place.mode == "reasoning"
         return events, "length" if seems_cut and not (self.has_ended or said) else "stop"
 
     def hint(self) -> list[Any] | None:
-        """The further input for which a client needs no request, as docs/protocol.md describes."""
+        """Which further input a client can handle with no request. docs/protocol.md has more."""
         memory, grammar, stop_ids = self._memory, self._grammar, self._plan.stop_ids
         symbols, place = grammar.symbols, memory.place
         if self.has_ended:
@@ -175,6 +185,7 @@ class Parser:
         return ids
 
     def _decoded(self, ids: "array[int]") -> str:
+        """The ids' text, with a symbol for each control token of the syntax."""
         symbols, pieces = self._plan.symbols.of_id, []
         ordinary: list[bytes] = []
         known = {n: self._bytes_of(n) for n in set(ids)}
@@ -193,8 +204,11 @@ class Parser:
         return token_bytes.of_id(self._pipeline, token_id) or b""
 
     def anchor(self) -> tuple[bytes, int] | None:
-        """A packed id after which `decode` gives other ids the text that they have here, and the
-        size of its own text. Only a decoder that treats each token alone has such an id."""
+        """A packed id that a client can put before other ids, and the bytes of its own text.
+
+        `decode` then treats those ids as the middle of a text, as this parser does. The result is
+        None unless the decoder handles each token on its own.
+        """
         detokenizer, token_id = self._pipeline.detokenizer, self._pipeline.token_to_id("a")
         if token_id is None or not detokenizer.is_per_token:
             return None
@@ -208,7 +222,10 @@ class Parser:
         return text
 
     def _before_stop(self, text: str, *, is_final: bool = False) -> str:
-        """The text before the stop that is complete first, less what may be the start of a stop."""
+        """The text before the first stop string to be completed.
+
+        An end that may become a stop string is held back for the next call.
+        """
         memory, stops = self._memory, self._grammar.stops
         text, memory.stop_start = memory.stop_start + text, ""
         if found := [(at + len(stop), at) for stop in stops if (at := text.find(stop)) >= 0]:
@@ -232,7 +249,7 @@ class Parser:
 
 
 def _joined(events: list[Event]) -> list[Event]:
-    """The events with each run of texts of one kind as one text."""
+    """The events, with neighbouring texts of one kind joined."""
     joined: list[Event] = []
     for kind, group in groupby(events, itemgetter(0)):
         values = [value for _, value in group]

@@ -20,7 +20,8 @@ def pack(
 ) -> bytes:
     """`stop_tokens` has each stop id's text, which is empty unless the id is an added token's."""
     fields = [found, control_tokens, list(stop_tokens.items()), stop_strings]
-    # Schemas are packed apart, to come back with lists. Of a long integer only its type counts.
+    # Schemas are packed separately, as they must unpack with lists and the rest with tuples. An
+    # integer that is too long for msgpack becomes 0, as only its type matters.
     packed: bytes = msgpack.packb([*fields, msgpack.packb(schemas, default=lambda _long: 0)])
     return packed
 
@@ -43,7 +44,8 @@ class Plan:
             self.symbols,
             strings + self.symbols.to_symbols(strings),
         )
-        # The stop ids that are no part of another marker, and so end the reply wherever they are.
+        # The stop ids that end the reply wherever they are. The others also occur inside some
+        # marker, so the scanner decides about them.
         inner = self._of_text.inner_ends
         self.outer_stop_ids = {token_id for token_id, text in stop_tokens if text not in inner}
 

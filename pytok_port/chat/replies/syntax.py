@@ -17,7 +17,7 @@ NAME, ID, KEY = " name", " id", " key"
 
 
 class Opener(NamedTuple):
-    """One way to start a call: the template's own, or that without its outer tags."""
+    """One way to start a call: as the template does, or without some of its outer tags."""
 
     marker: Marker
     # The marker's first atoms, which tell it from the other markers.
@@ -50,10 +50,13 @@ class TaggedForm(NamedTuple):
     """Each argument stands between tags, and its value has no quotes."""
 
     key_open: Marker
-    # What follows the key of a string, and of each other type. With no others, only a schema tells.
+    # The marker between a key and a string, and those for the other types. If there are no others,
+    # all types look alike, and only the tool's schema tells them apart.
     before_string: Marker
     before_others: tuple[Marker, ...]
-    # It has `KEY` if the tag is named after the key. Then objects and lists are tags too.
+    # The marker after a value. It has `KEY` if the tag is named after the key, as in
+    # <port>…</port>. Then objects and lists are nested tags too, and `item_key` names a list's
+    # items.
     value_close: Marker
     separator: Marker
     item_key: str
@@ -66,7 +69,8 @@ class TaggedForm(NamedTuple):
 
 class Calls(NamedTuple):
     openers: tuple[Opener, ...]
-    # The template's own head, and that without the id.
+    # The *head* has the tool's name and any id. These are the template's own, and that without the
+    # id. An `ObjectForm` has none.
     heads: tuple[Marker, ...]
     form: ObjectForm | LiteralForm | TaggedForm
     # What follows the last call, and what stands between two. Both start with `closer`.
@@ -88,10 +92,10 @@ class Sections(NamedTuple):
     header_starts: tuple[str, ...]
     header_end: str
     end: str
-    # The words that only a header of reasoning has, and all words of headers that are no call's.
+    # The words that mark a header as reasoning's, and all words of the headers that name no tool.
     reasoning_words: tuple[str, ...]
     known_words: tuple[str, ...]
-    # What stands before a tool's name, in two parts: "to=" and "functions.".
+    # What stands before a tool's name in a header, such as "to=" and "functions.".
     recipient: str
     namespace: str
 
@@ -117,6 +121,7 @@ def from_tuples(fields: tuple[Any, ...]) -> Syntax:
     if calls:
         openers, heads, form, *others = calls
         is_literal = len(form) == len(LiteralForm._fields)
+        # msgpack drops the form's class, so it is told by its size and by whether there is a head.
         kind = (LiteralForm if is_literal else TaggedForm) if heads else ObjectForm
         calls = Calls(tuple(Opener(*each) for each in openers), heads, kind(*form), *others)
     return Syntax(*plain)._replace(calls=calls, sections=sections and Sections(*sections))

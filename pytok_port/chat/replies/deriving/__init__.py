@@ -17,8 +17,9 @@ from pytok_port.chat.replies.syntax import Marker, Sections, Syntax
 def derive(
     samples: Samples, atoms: Atoms, tokens: Mapping[str, str], added_tokens: Iterable[str]
 ) -> Syntax:
-    """`tokens` has the token of each role in the model's config."""
+    """A template's syntax. `tokens` has the token of each token role in the model's config."""
     texts = (samples.generation_prompt, samples.answer, samples.reasoned, samples.one_call)
+    # The header is what all samples have between the user's question and their own first text.
     header = common_start(*[atoms.of(opening(text)) for text in texts if text] or [()])
     header = reasoning.header_without_reasoning(header, atoms)
     turn_open = _turn_open(header, samples, atoms)
@@ -35,6 +36,7 @@ def derive(
         sections = _sections(opener, closer, content_open, header, samples, atoms)
     ends = Ends(samples, atoms, header, tokens.get("eos"))
     closing = ends.closing_answer()
+    # The content closes with as many tags as it opens with. Any more are a second closer.
     content_close = atoms.through_tags(closing, len(atoms.tags(content_open)))
     syntax = Syntax(
         turn_open,
@@ -54,7 +56,10 @@ def derive(
 
 
 def _turn_open(header: Marker, samples: Samples, atoms: Atoms) -> Marker:
-    """The header less the end of the user's turn, as a tool's result may stand there instead."""
+    """The marker that opens an assistant's turn.
+
+    It is the header without the end of the user's turn, as a tool's result may come before instead.
+    """
     if own := without_start(header, common_start(header, atoms.of(samples.question_end))):
         return own
     return header[max((at for at, atom in enumerate(header) if atoms.is_tag(atom)), default=0) :]
@@ -68,10 +73,11 @@ def _sections(
     samples: Samples,
     atoms: Atoms,
 ) -> Sections | None:
-    """Sections, if the headers of reasoning and content end with the same tag."""
+    """The syntax of sections, or None unless reasoning and content open with the same last tag."""
     if not atoms.tags(content_open[-1:]) or reasoning_open[-1:] != content_open[-1:]:
         return None
     before_name = without_start(atoms.of(opening(samples.one_call)), header)[-1:]
+    # This splits an atom such as "to=functions." into "to=" and "functions.".
     recipient, namespace = re.findall(r"(\w*\W?)(.*)", "".join(before_name))[0]
     of_reasoning, of_content, of_turn = (
         set(re.findall(r"\w+", " ".join(atom for atom in marker if not atoms.is_tag(atom))))

@@ -1,4 +1,13 @@
-"""Finding how a template writes a call's arguments."""
+"""Finding how a template writes a call's arguments.
+
+The sample call has a string and a number as its arguments. `find` tries the forms in this order:
+
+    ObjectForm    {"name": "TOOL", "arguments": {"A": "STRING", "B": 7}}
+    LiteralForm   TOOL[ARGS]{"A": "STRING", "B": 7}    or    TOOL(A='STRING', B=7)
+    TaggedForm    TOOL<key>A</key><value>STRING</value><key>B</key><value>7</value>
+
+Further samples, with other values, show how the template quotes and escapes them.
+"""
 
 import json
 import re
@@ -30,8 +39,9 @@ from pytok_port.chat.replies.syntax import (
     TaggedForm,
 )
 
-_SLOTS = {TOOL: NAME, CALL_ID: ID, SECOND_ID: ID, FIRST_KEY: KEY, SECOND_KEY: KEY}
-_SLOT = re.compile(f"({'|'.join(_SLOTS)})")
+# The atom that stands in a marker for each of the samples' sentinels.
+_PLACEHOLDERS = {TOOL: NAME, CALL_ID: ID, SECOND_ID: ID, FIRST_KEY: KEY, SECOND_KEY: KEY}
+_SENTINEL = re.compile(f"({'|'.join(_PLACEHOLDERS)})")
 _LEFT, _RIGHT = sentinel("left"), sentinel("right")
 
 
@@ -65,8 +75,11 @@ def find(text: str, samples: Samples, atoms: Atoms) -> Found | None:
 
 
 def _marker(text: str, atoms: Atoms) -> Marker:
-    pieces = _SLOT.split(text)
-    return tuple(a for p in pieces for a in ((_SLOTS[p],) if p in _SLOTS else atoms.of(p)))
+    """A sample's text as a marker, with a placeholder atom for each sentinel."""
+    pieces = _SENTINEL.split(text)
+    return tuple(
+        a for p in pieces for a in ((_PLACEHOLDERS[p],) if p in _PLACEHOLDERS else atoms.of(p))
+    )
 
 
 def _objects(text: str, position: int) -> Iterator[tuple[int, int, Any]]:
@@ -88,6 +101,7 @@ def _object_form(call: dict[str, Any]) -> ObjectForm | None:
 
 
 def _path(value: object, wanted: object) -> Path:
+    """The keys that lead to `wanted` in nested objects, or () if it is absent."""
     for key, item in value.items() if isinstance(value, dict) else ():
         if (inner := _path(item, wanted)) or item == wanted:
             return (key, *inner)
@@ -95,13 +109,17 @@ def _path(value: object, wanted: object) -> Path:
 
 
 def _string_as_written(samples: Samples, string: str) -> str:
-    """A string argument as the template writes it, from its key on."""
+    """How the template writes an argument with this string in it, up to the next key."""
     sample = samples.calls(ARGUMENTS | {FIRST_KEY: _LEFT + string + _RIGHT})
     return between(sample, FIRST_KEY, SECOND_KEY)
 
 
 def _literal_form(text: str, samples: Samples) -> LiteralForm | None:
-    """With f(a='x', b=7), the assignment is = and the quote is what a string has beyond that."""
+    """The form of arguments such as `(a='x', b=7)`, or None if the sample has another.
+
+    The text between the number and its key is the assignment, `=`. What the string has there beyond
+    that is the quote. If a backslash in a string is not doubled, the template escapes nothing.
+    """
     opening = text.partition(FIRST_KEY)[0].rstrip()[-1:]
     assignment = between(text, SECOND_KEY, str(NUMBER)).strip()
     quote = between(text, FIRST_KEY, STRING).strip().removeprefix(assignment).strip()
@@ -112,6 +130,14 @@ def _literal_form(text: str, samples: Samples) -> LiteralForm | None:
 
 
 def _tagged(before: str, head: Marker, text: str, samples: Samples, atoms: Atoms) -> Found | None:
+    """The form of arguments between tags, found from the text around the sample's two values.
+
+        <key>A </key><value> STRING </value><key> B </key><value> 7 </value></call>
+               to_string            from_string     to_number       from_number
+
+    `key_open` is the common end of what precedes each key, and `value_close` is the common start of
+    what follows each value.
+    """
     to_string, to_number = between(text, FIRST_KEY, STRING), between(text, SECOND_KEY, str(NUMBER))
     from_string, from_number = between(text, STRING, SECOND_KEY), text.partition(str(NUMBER))[2]
     wrapper = None
@@ -144,7 +170,10 @@ def _tagged(before: str, head: Marker, text: str, samples: Samples, atoms: Atoms
 
 
 def _before_other_types(samples: Samples, atoms: Atoms) -> tuple[Marker, ...]:
-    """Each type's own marker, as in type="number". The value's first character ends it."""
+    """The marker between a key and its value for each other type, as with `type="number"`.
+
+    `starts` has a pattern for the start of each sample value, which is where the marker ends.
+    """
     starts: dict[str, object] = {
         "7": 7,
         r"0\.": 0.5,

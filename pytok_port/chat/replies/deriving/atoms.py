@@ -32,7 +32,7 @@ class Atoms:
         return list(filter(self.is_tag, marker))
 
     def through_tags(self, marker: Marker, count: int) -> Marker:
-        """The marker up to its tag of that number, from 1. With fewer tags it stays whole."""
+        """The marker through its `count`-th tag, or all of it if there is no such tag."""
         places = [at for at, atom in enumerate(marker) if self.is_tag(atom)]
         return marker[: places[count - 1] + 1] if 0 < count <= len(places) else marker
 
@@ -49,7 +49,7 @@ def common_end(first: Marker, second: Marker) -> Marker:
 
 
 def without_start(marker: Marker, *starts: Marker) -> Marker:
-    """The marker less each of these that it then starts with, in their order."""
+    """The marker after removing each of `starts` in turn, where it begins with that one."""
     for start in starts:
         marker = marker[len(start) :] if marker[: len(start)] == start else marker
     return marker

@@ -71,7 +71,7 @@ def _atoms_of_arguments(call: Found) -> Marker:
 
 
 def _without_id(call: Found) -> Marker:
-    """Models may leave out the id, with the atom that parts it from the name."""
+    """The head without the id and the atom that separates it, as models may leave those out."""
     head = call.head
     if ID not in head:
         return head
@@ -80,7 +80,7 @@ def _without_id(call: Found) -> Marker:
 
 
 def _distinct_start(marker: Marker, atoms: Atoms, shared: Collection[str]) -> Marker:
-    """The marker as far as it takes to have a tag, and an atom that is not shared with others."""
+    """The shortest start of a marker that has a tag, and whose last atom is not `shared`."""
     for stop in range(1, len(marker)):
         if atoms.tags(marker[:stop]) and marker[stop - 1] not in shared:
             return marker[:stop]
@@ -88,6 +88,7 @@ def _distinct_start(marker: Marker, atoms: Atoms, shared: Collection[str]) -> Ma
 
 
 def _openers(whole: Marker, atoms: Atoms, shared: Collection[str]) -> Iterator[Opener]:
+    """The whole opener, and each end of it that starts at a tag, as models may skip outer tags."""
     yield Opener(whole, _distinct_start(whole, atoms, shared), bool(atoms.tags(whole)))
     for at in range(1, len(whole)):
         inner = whole[at:]
@@ -100,6 +101,7 @@ def _openers(whole: Marker, atoms: Atoms, shared: Collection[str]) -> Iterator[O
 def _recoveries(
     closer: Marker, after_last: Marker, atoms: Atoms, inner: Collection[str]
 ) -> tuple[Marker, ...]:
+    """The markers after which reading can go on when a call is malformed."""
     found = [closer] if atoms.tags(closer) else []
     for marker in (closer, after_last):
         found += [(tag,) for tag in atoms.tags(marker)[-1:] if tag not in inner]

@@ -5,7 +5,8 @@ What follows a message may be more than the end of its turn. With Cohere's Comma
     TEXT <|END_RESPONSE|> <|END_OF_TURN_TOKEN|> <|START_OF_TURN_TOKEN|> <|CHATBOT_TOKEN|>
          closes the text  ends the turn         a generation prompt, which is always added
 
-The end is the first tag that has no job inside a reply, and that also ends other turns.
+The end of a turn is the first of these tags that doesn't also occur inside a reply. Among several,
+one that is eos or occurs between other turns wins, and then one that follows a call too.
 """
 
 from collections.abc import Collection
@@ -43,6 +44,7 @@ class Ends:
         return min(tags, key=doubts, default=after.strip())
 
     def pads_answer(self) -> bool:
+        """Whether the template puts a line break between an answer and the end of its turn."""
         after = self._after_answer or self._samples.answer_to_next_question()
         return after[:1] == "\n"
 
@@ -52,7 +54,10 @@ class Ends:
         return self._atoms.of(text)
 
     def split_after_calls(self, text: str, inner: Collection[str]) -> tuple[Marker, str]:
-        """What closes the calls, and what then ends the turn. The call has the `inner` atoms."""
+        """Split the text after the last call into what closes the calls and what ends the turn.
+
+        `inner` has the atoms of the call's opener, none of which can be the end.
+        """
         atoms = self._atoms
         own, end, _ = text.partition(self.of_answer) if self.of_answer else (text, "", "")
         whole = atoms.of(own)

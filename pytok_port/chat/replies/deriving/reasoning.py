@@ -15,7 +15,10 @@ _SIDE = re.compile(r"[\W_]|(?<![a-z])(start|begin|end)(?![a-z])|prefix|suffix", 
 
 
 def header_without_reasoning(header: Marker, atoms: Atoms) -> Marker:
-    """Some templates open the reasoning in every turn, so it seems a part of the header."""
+    """The header up to its reasoning tag, if it has one at its end.
+
+    Some templates open the reasoning in every turn, so that the tag seems to belong to the header.
+    """
     named = [at for at, atom in enumerate(header) if REASONING_TAG.search(atom)]
     tags = [at for at, atom in enumerate(header) if atoms.is_tag(atom)]
     if not named or sum(at > named[-1] for at in tags) > 1:
@@ -26,7 +29,10 @@ def header_without_reasoning(header: Marker, atoms: Atoms) -> Marker:
 
 
 def rendered(samples: Samples, atoms: Atoms, header: Marker) -> tuple[Marker, Marker, Marker]:
-    """The opener, the closer, and all that follows the reasoning, if the template renders any."""
+    """The reasoning's opener and closer, and all the atoms from the closer to the next text.
+
+    All three are empty if the template renders no reasoning.
+    """
     if not samples.reasoned:
         return (), (), ()
     before, _, after = samples.reasoned.partition(THOUGHT)
@@ -41,10 +47,10 @@ def rendered(samples: Samples, atoms: Atoms, header: Marker) -> tuple[Marker, Ma
 def by_tag_names(
     template: Template, atoms: Atoms, added_tokens: Iterable[str]
 ) -> tuple[Marker, Marker]:
-    """The pair of tags that is named after reasoning, for a template that renders none.
+    """The opener and closer for a template that renders no reasoning, guessed from tags' names.
 
-    Such a template still spells the tags, to open the reasoning or to drop it from the history.
-    If it doesn't, the vocabulary may have them.
+    Such a template often still contains the tags, to open the reasoning or to drop it from the
+    history. If it doesn't, the vocabulary may have them.
     """
     for tags in (template.tags.findall(template.source), added_tokens):
         named = [tag for tag in dict.fromkeys(tags) if REASONING_TAG.search(tag)]
@@ -57,7 +63,7 @@ def by_tag_names(
 
 
 def _pair(tag: str, others: list[str]) -> tuple[str, str] | None:
-    """The opener and closer of which this tag is one. An XML tag needs no twin among the others."""
+    """The opener and closer that `tag` belongs to. An XML tag's partner need not be in `others`."""
     for other in others:
         if _stem(other) == _stem(tag) and _CLOSING.search(other) and not _CLOSING.search(tag):
             return tag, other

@@ -1,10 +1,15 @@
 """Deciding what a text that starts like a call is: a call, an invalid call, or plain text.
 
-| The text after the opener | With a certain opener | With any other |
+| The text after the opener | A certain opener | Any other opener |
 |---|---|---|
-| A whole call | A call, or invalid for an unknown tool | The same, if the tools were given |
-| A call's start, and then the end | Invalid: cut | That if it names a tool, and else text |
-| Anything else | Invalid: syntax, unless the opener is only mentioned | That if it names a tool |
+| A whole call of a given tool | A call | A call |
+| A whole call of another tool | Invalid: unknown_tool | The same |
+| A whole call, with no tools given | A call | A call, but text if it has no opener at all |
+| A call's start, and then the end | Invalid: cut | The same if it names a given tool, else text |
+| Anything else | Invalid: syntax | The same if it has a given tool and arguments, else text |
+
+An opener is *certain* if its trigger alone shows that a call is meant. Prose that only mentions
+one, as in "the <tool_call> tag", stays text.
 """
 
 import re
@@ -33,7 +38,11 @@ _ANNOUNCEMENT = re.compile(r"<\|\w{1,40}\|>|<(\|\w{0,40}\|?)?\Z")
 def opener_at(
     cursor: Cursor, grammar: Grammar, on_new_line: bool, *, is_fresh: bool
 ) -> Opener | None:
-    """The opener whose trigger comes next. With no trigger, a call can only start the content."""
+    """The opener whose trigger is at the cursor, if any. The cursor stays where it is.
+
+    `is_fresh` says that no content has come yet. An opener with no trigger, or with only "[",
+    counts only then.
+    """
     start = cursor.at
     for opener in grammar.openers:
         if opener is BARE_OBJECT:
@@ -50,7 +59,7 @@ def opener_at(
 
 
 def next_opener_at(cursor: Cursor, grammar: Grammar) -> Opener | None:
-    """After a call, any end of the opener starts the next, and so does the bare separator."""
+    """The opener of a further call, which may be only its last atoms or a separator."""
     calls, start = grammar.syntax.calls, cursor.at
     if calls is None:
         return None
@@ -73,7 +82,7 @@ def next_opener_at(cursor: Cursor, grammar: Grammar) -> Opener | None:
 
 
 def is_last(grammar: Grammar, atom: str) -> bool:
-    """Whether an atom has no other place after a call than the very last."""
+    """Whether an atom occurs only once in what follows the last call, so that it ends the calls."""
     return bool(grammar.syntax.calls and grammar.syntax.calls.after_last.count(atom) == 1)
 
 
@@ -86,10 +95,11 @@ def read(
     on_new_line: bool,
     name: str | None = None,
 ) -> Event | None:
-    """The event for the text from `start` on. Plain text gives None.
+    """Try to read a call. Give its event, which covers the text from `start`, or None for text.
 
-    The cursor is at the opener. `name` is the tool's, if a section's header has given it.
-    After None the cursor is unmoved, or past a quotation of a call that has no marker in it.
+    The cursor is at the opener, and `name` is the tool's if a section's header has given it. After
+    an event, the cursor is past its text. After None it is unmoved, unless the reply is ids and the
+    call had no control token: that call is a quotation, and the cursor is past it.
     """
     calls, tools, at = grammar.syntax.calls, grammar.tools, cursor.at
     if calls is None:
@@ -147,6 +157,7 @@ def _expect_end_or_object(cursor: Cursor) -> None:
 
 
 def _is_meant(reader: CallReader, grammar: Grammar, opener: Opener, *, is_cut: bool) -> bool:
+    """Whether a call that failed to parse was meant as a call, and so is invalid and not text."""
     if opener.is_certain:
         return True
     is_named = grammar.tools.include(reader.name)
@@ -154,6 +165,7 @@ def _is_meant(reader: CallReader, grammar: Grammar, opener: Opener, *, is_cut: b
 
 
 def _is_mention(cursor: Cursor, opener: Opener, start: int) -> bool:
+    """Whether prose goes on after the opener at `start`. It moves the cursor."""
     cursor.at = start
     cursor.take(opener.trigger)
     is_control = SYMBOL.search(cursor.text, start, cursor.at)
@@ -172,7 +184,9 @@ def _recover(cursor: Cursor, grammar: Grammar, calls: Calls, start: int, *, is_c
     """Move to the end of a failed call, and give the reason for which it is invalid."""
     text, sections = cursor.text, grammar.syntax.sections
     if is_cut:
-        # The rest may be one string, so a call that seems to follow might only be quoted in it.
+        # All the rest belongs to this call. It may be one open string, so what looks like a later
+        # call might only be quoted in it. If it ends with a closer, it is malformed and not cut
+        # off.
         cursor.at = len(text)
         closers = ("".join(marker) for marker in calls.recoveries)
         return "syntax" if "".join(text[-256:].split()).endswith(tuple(closers)) else "cut"

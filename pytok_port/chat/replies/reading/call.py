@@ -27,7 +27,7 @@ class Call(NamedTuple):
 
 
 class Tools:
-    """The tools that the model was given. With None for their schemas, it may call any."""
+    """The tools that the model was given. `schemas` is None if the caller has not said which."""
 
     def __init__(self, schemas: Mapping[str, object] | None) -> None:
         self._schemas = schemas
@@ -35,9 +35,11 @@ class Tools:
         self.unusual_names = sorted(unusual, key=len, reverse=True)
 
     def allow(self, name: str) -> bool:
+        """Whether a call to this tool is valid, as any is if the tools are unknown."""
         return self._schemas is None or name in self._schemas
 
     def include(self, name: str | None) -> bool:
+        """Whether the caller has named this tool."""
         return name in (self._schemas or ())
 
     def schema_of(self, name: str) -> Schema:
@@ -54,7 +56,10 @@ class CallReader:
         self.has_arguments = self.has_closer = False
 
     def read(self, *, is_certain: bool) -> Call:
-        """Unless a call `is_certain`, JSON with any other keys than a call's is a mismatch."""
+        """Read a call's head and arguments.
+
+        Unless the opener `is_certain`, a JSON object with a key that no call has is a mismatch.
+        """
         cursor, form = self._cursor, self._calls.form
         if isinstance(form, ObjectForm):
             cursor.take(("[",))
@@ -62,7 +67,8 @@ class CallReader:
         call_id = self._head()
         name, self.has_arguments = self.name or "", True
         if isinstance(form, TaggedForm):
-            # A tagged value runs on to the next closing tag, which may be that of a real call.
+            # Give up on a doubtful call now. Its value would run on to the next closing tag, which
+            # may belong to a real call.
             if not (is_certain or self._tools.allow(name)):
                 raise MismatchError
             tagged = Tagged(self._calls, form, self._symbols)
@@ -96,15 +102,15 @@ class CallReader:
         raise MismatchError
 
     def _head(self) -> str | None:
-        """Read the name, and give the id."""
+        """Read the head by the first of its forms that matches. Set `name`, and give any id."""
         start = self._cursor.at
         for head in self._calls.heads:
             self._cursor.at = start
             with suppress(MismatchError):
-                return self._slots(head)
+                return self._read_head(head)
         raise MismatchError
 
-    def _slots(self, head: Marker) -> str | None:
+    def _read_head(self, head: Marker) -> str | None:
         cursor, call_id = self._cursor, None
         for atom in head:
             if atom == NAME:
@@ -150,7 +156,7 @@ class CallReader:
 
 
 def _first(call: dict[str, Any], path: Path, other_keys: tuple[str, ...]) -> Any:
-    """The value at the template's own path, or else under one of the other keys."""
+    """The value at the template's own path, or else under one of `other_keys`."""
     paths = filter(None, (path, *((key,) for key in other_keys)))
     values = (reduce(_member, each, call) for each in paths)
     return next((value for value in values if value is not None), None)

@@ -42,7 +42,7 @@ class Cursor:
         return self.text[self.at]
 
     def word(self, pattern: re.Pattern[str]) -> str:
-        """Read a match after any whitespace. One that reaches the text's end might be longer."""
+        """Read a match after any whitespace. One that ends the text may go on, and so raises."""
         self.peek()
         if not (found := pattern.match(self.text, self.at)):
             raise MismatchError
@@ -72,7 +72,7 @@ class Cursor:
             self.at = start
 
     def take_whole(self, marker: Marker) -> bool:
-        """As `take`, but an empty marker is absent, and so is one that the reply's end cuts."""
+        """As `take`, but False for an empty marker, and for one that the reply's end cuts off."""
         try:
             return bool(marker) and self.take(marker)
         except IncompleteError:
@@ -81,7 +81,7 @@ class Cursor:
             raise
 
     def sees(self, markers: Iterable[Marker]) -> bool:
-        """Whether one of these comes next. It stays in place."""
+        """Whether one of these markers comes next. The cursor doesn't move."""
         start = self.at
         found = any(marker and self.take(marker) for marker in markers)
         self.at = start

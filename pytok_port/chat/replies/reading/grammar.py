@@ -1,4 +1,4 @@
-"""A syntax made ready for reading one kind of input, ids or text."""
+"""A syntax with the tables that the scanner needs, for one kind of input: ids or text."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,8 @@ from pytok_port.chat.replies.reading.call import Tools
 from pytok_port.chat.replies.reading.symbols import SYMBOL, Symbols
 from pytok_port.chat.replies.syntax import LiteralForm, Marker, ObjectForm, Opener, Syntax
 
-# An object call with no opener at all. Only a tool's name, and then the closer, make it a call.
+# Stands for a JSON call whose opener the model has left out. It counts as a call only if it names a
+# tool and the closer follows.
 BARE_OBJECT = Opener((), (), is_certain=False)
 
 
@@ -30,7 +31,8 @@ class Grammar:
         if calls and isinstance(calls.form, ObjectForm):
             self.glue += [",", "]"]
         inner = {*syntax.reasoning_close, *self.glue, *(a for o in self.openers for a in o.marker)}
-        # An end that is also a part of another marker ends the reply only outside that marker.
+        # An end of turn that also occurs inside another marker ends the reply only outside that
+        # marker, so the scanner must decide. The other ends are plain stop strings.
         self.inner_ends = [end for end in syntax.ends if end in inner]
         self.stops = [end for end in {*syntax.ends, *stops} if end not in self.inner_ends]
 
@@ -40,7 +42,8 @@ class Grammar:
         if not sections:
             either += [syntax.content_open, syntax.reasoning_close, *triggers]
         of_content = [] if sections else [syntax.reasoning_open, *syntax.content_closes]
-        # The characters at which plain text may end, in each kind of text.
+        # For reasoning and for content, the characters that may start a marker. The scanner passes
+        # over all others without a look.
         self.breaks = {
             "reasoning": self._first_characters(either),
             "content": self._first_characters(either + of_content),
@@ -70,5 +73,5 @@ class Grammar:
 
 
 def is_wordy(marker: Marker) -> bool:
-    """Whether the marker starts as ordinary text may. Then it counts only on a new line."""
+    """Whether the marker starts as ordinary text may. Such a marker counts only on a new line."""
     return not marker or marker[0][0].isalnum() or marker[0] == "["

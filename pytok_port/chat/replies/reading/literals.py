@@ -28,7 +28,8 @@ _CONSTANTS = {"true": True, "false": False, "null": None}
 _PYTHON_CONSTANTS = _CONSTANTS | {"True": True, "False": False, "None": None}
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)")
 _ESCAPED = dict(zip("nrtbf\\'\"/", "\n\r\t\b\f\\'\"/", strict=True))
-# A string with no escapes may hold its own quote. It ends where the syntax goes on after one.
+# An unescaped string may hold its own quote. It ends at the first quote that is followed by more of
+# the syntax, as these patterns have it for each opening bracket.
 _AFTER_RAW_STRING = {
     "{": r"\s*[,:}\]]",
     "(": r"\s*(?:,\s*[\w-]+\s*=|\)\s*(?:,\s*[\w.-]+\(|[\]<\ud800-\udfff]))",
@@ -69,6 +70,7 @@ class Literals:
         return constants[word] if word in constants else _number(word)
 
     def _items(self, opening: str) -> Iterator[None]:
+        """Read the brackets and commas of a list or an object, and yield where each item starts."""
         cursor, closing = self._cursor, (_CLOSING[opening],)
         cursor.expect((opening,))
         is_over = cursor.take(closing)
@@ -80,7 +82,8 @@ class Literals:
 
     def _string(self, depth: int) -> str | None:
         cursor, form = self._cursor, self._form
-        # A plain quote is raw only around an argument itself, as filters write the nested values.
+        # With " or ' as the raw quote, only an argument itself is unescaped. A template writes
+        # nested values with `tojson` or `repr`, which do escape.
         is_raw_here = form.raw_quote and (not depth or form.raw_quote not in _STRINGS)
         if is_raw_here and cursor.take((form.raw_quote,)):
             ending = re.compile(f"{re.escape(form.raw_quote)}(?={_AFTER_RAW_STRING[form.opening]})")
@@ -103,7 +106,7 @@ def _unescaped(inner: str, *, is_json: bool) -> str:
         text: str = json.loads(f'"{inner}"', strict=False) if is_json else _ESCAPE.sub(_char, inner)
     except ValueError:
         raise MismatchError from None
-    # Escapes may spell a character as two surrogates. Half of one becomes U+FFFD.
+    # Escapes may write one character as two surrogates. A lone surrogate becomes U+FFFD.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -123,7 +126,7 @@ def _number(word: str) -> int | float:
 
 
 def whole(text: str, form: LiteralForm, symbols: Symbols) -> Any:
-    """The value that all of a text spells. It raises `MismatchError` if there is none."""
+    """Parse all of a text as one value, or raise `MismatchError`."""
     # The space shows that a number at the end is complete.
     cursor = Cursor(text + " ", is_final=True)
     try:

@@ -40,9 +40,10 @@ class Place:
     mode: Mode = "content"
     # Whether no text has come since the last marker.
     is_fresh: bool = True
-    # For each kind that has had text: the whitespace that a marker took from its end.
+    # Each kind that has had text is a key. Its value is the whitespace that was dropped before the
+    # last marker, and comes back if more text of that kind follows.
     gaps: dict[str, str] = field(default_factory=dict)
-    # So many of the unsettled characters are the prompt's, and are no text of the reply.
+    # How many of the unsettled characters are from the prompt, and so are not given as events.
     prompted: int = 0
 
 
@@ -80,15 +81,18 @@ class Scanner:
             self._header(self._syntax.sections)
 
     def _enter(self, mode: Mode) -> bool:
+        """Change the mode after a marker. It returns True, so that it can end a chain of `and`."""
         self.place.mode, self.place.is_fresh = mode, True
         return True
 
     def _emit(self, kind: Kind, start: int, stop: int) -> None:
+        """Give the text from `start` to `stop` as an event, and move the cursor past it."""
         place, text = self.place, self._cursor.text[max(start, self.place.prompted) : stop]
         self._cursor.at = stop
         if place.is_fresh and text:
             if kind not in place.gaps:
-                # Blank lines go, and the one space that tokenizers put before a word. Indents stay.
+                # The first text loses its leading blank lines, or the one space that tokenizers put
+                # before a word. Indentation stays.
                 text = re.sub(r"\A(\s*\n| (?=\S))", "", text)
             elif not text[0].isspace():
                 text = place.gaps[kind] + text
@@ -97,6 +101,7 @@ class Scanner:
             self.events.append((kind, self._grammar.symbols.to_text(text)))
 
     def _text(self, kind: Kind) -> None:
+        """Settle plain text up to a possible marker, or else that marker with its padding."""
         cursor, place = self._cursor, self.place
         text, start = cursor.text, cursor.at
         if not place.is_fresh:
@@ -136,6 +141,7 @@ class Scanner:
         return any(map(self._takes, ends)) and self._enter("header")
 
     def _content_marker(self, on_new_line: bool) -> bool:
+        """Read a marker or a call at the cursor, and tell whether there was one."""
         syntax, is_fresh = self._syntax, self.place.is_fresh
         if syntax.sections:
             return self._takes_section_end(syntax.sections)
@@ -151,6 +157,7 @@ class Scanner:
         return self._call(on_new_line=on_new_line) or (self._cursor.at == at and self._takes_end())
 
     def _reasoning_marker(self, start: int, on_new_line: bool) -> bool:
+        """As `_content_marker`, in reasoning. `start` is before the marker's padding."""
         syntax, is_fresh = self._syntax, self.place.is_fresh
         if syntax.sections:
             return self._takes_section_end(syntax.sections)
@@ -162,7 +169,12 @@ class Scanner:
         return self._calls_in_reasoning(start, on_new_line) or self._takes_end()
 
     def _calls_in_reasoning(self, start: int, on_new_line: bool) -> bool:
-        """A call in reasoning is a quotation if the reasoning is closed later, and else a call."""
+        """Handle a call's opener inside reasoning, and tell whether there was one.
+
+        If the reasoning is closed later, the call is only a quotation. If the reply ends first, a
+        *trial* scanner reads the rest as content. Its events count if it finds calls, and else the
+        rest is reasoning.
+        """
         cursor, at = self._cursor, self._cursor.at
         opener = attempts.opener_at(cursor, self._grammar, on_new_line, is_fresh=False)
         if opener is None or not opener.is_certain:
@@ -203,6 +215,7 @@ class Scanner:
         return bool(event) and self._enter("calls")
 
     def _between_calls(self) -> None:
+        """After a call, read another or one atom of glue. Any other text leaves this mode."""
         cursor, grammar, start = self._cursor, self._grammar, self._cursor.at
         sections = self._syntax.sections
         if sections and self._takes_section_end(sections):
@@ -227,6 +240,10 @@ class Scanner:
             self._enter("header" if sections else "content")
 
     def _header(self, sections: Sections) -> None:
+        """Read a section's header, and enter the mode or read the call that it announces.
+
+        Text that is no header is content.
+        """
         cursor, grammar = self._cursor, self._grammar
         if self._takes_section_end(sections):
             return

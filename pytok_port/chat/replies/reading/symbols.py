@@ -1,8 +1,8 @@
-"""Control tokens as single characters, so that ordinary tokens can't spell a marker.
+"""Control tokens as single characters, so that ordinary tokens can't imitate a marker.
 
 In a reply that is given as ids, each control token that the syntax uses becomes a *symbol*: a
-surrogate code point, which no decoded text has. The markers are respelled in the same way. A
-reply that is given as text has no symbols, and its markers keep their spelling.
+surrogate code point, which no decoded text has. The markers get the same symbols. A reply that is
+given as text has no symbols, and its markers stay text.
 """
 
 import re
@@ -23,6 +23,7 @@ class Symbols:
         self._token = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def to_text(self, text: str) -> str:
+        """The text with each symbol as its control token again."""
         return text if text.isascii() else text.translate(self._token_of)
 
     def to_symbols(self, value: Any) -> Any:

@@ -45,6 +45,10 @@ class Tagged:
         raise MismatchError
 
     def _text(self, cursor: Cursor, key: str, *, is_outermost: bool) -> str:
+        """Read a value's text and its closing tag.
+
+        An outermost value ends only at a closing tag that the rest of the call follows.
+        """
         form, start = self._form, cursor.at
         closing = tuple(key if atom == KEY else atom for atom in form.value_close)
         if form.wrapper and cursor.text.startswith(form.wrapper[0], start):
@@ -79,6 +83,11 @@ class Tagged:
             cursor.at = start
 
     def _value(self, text: str, is_typed_string: bool, schema: Schema, depth: int) -> Any:
+        """A value's text as a string, or as the number, list or object that it stands for.
+
+        The template's marker decides if it has one for each type, and else the schema does. A text
+        that parses as no other allowed type is a string.
+        """
         form = self._form
         text = text.removeprefix(form.padding[0]).removesuffix(form.padding[1])
         if form.item_key and (members := self._members(text, depth)):
@@ -105,7 +114,7 @@ class Tagged:
         return text
 
     def _members(self, text: str, depth: int) -> list[tuple[str, str]]:
-        """The keys and texts of a value that is all tags, and else nothing."""
+        """The keys and texts of a value that consists of tagged members, or else an empty list."""
         if depth > literals.MOST_DEPTH:
             raise MismatchError
         cursor, members = Cursor(text.rstrip(), is_final=True), []
@@ -117,6 +126,7 @@ class Tagged:
         return []
 
     def _nested(self, members: list[tuple[str, str]], schema: Schema, depth: int) -> Any:
+        """The members as a list if all have the key of a list's items, and else as an object."""
         is_list = all(key == self._form.item_key for key, _ in members)
         if is_list and ("array" in schema.types or "object" not in schema.types):
             return [self._value(text, False, schema.of_item(), depth + 1) for _, text in members]
