@@ -23,7 +23,8 @@ from pytok_port.text.packed_tokens import Run
 
 T = TypeVar("T")
 Direction = Literal["left", "right"]
-# One of the cases of `_windows`, whose lists are of stretches. Pickles hold it, so none may change.
+# How to build the overflow windows later: one of the tuples that `_windows` matches. Each list in
+# it is a list of stretches. Pickles hold recipes, so no case may change its shape.
 _Recipe = tuple[Any, ...]
 
 
@@ -197,7 +198,7 @@ class Encoding:
 
     @cached_property
     def tokens(self) -> list[str]:
-        """Each token's text, spelled as in the vocabulary."""
+        """Each token's text, as the vocabulary writes it."""
         text_size = sum(stretch.text_size() for stretch in self._stretches)
         return self._column(Stretch.tokens, footprint.TEXT, text_size)
 

@@ -15,7 +15,7 @@ class TokenizerError(ValueError):
     kind = "invalid_input"
     # The kind in version 1 of the protocol, which has fewer.
     _wire_kind = "invalid"
-    # An error that an earlier release pickled has none of its own.
+    # The default, for an error that a release without details pickled.
     details: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, *arguments: object, **details: Any) -> None:
@@ -23,7 +23,7 @@ class TokenizerError(ValueError):
         self.details = details
 
     def _reworded(self, message: str, **details: Any) -> "TokenizerError":
-        """An error of the same kind and details, for a caller that knows more of the place."""
+        """A copy with another message, for a caller that can say more about where it arose."""
         return type(self)(message, **{**self.details, **details})
 
     def _note(self, **details: Any) -> None:

@@ -1,12 +1,13 @@
 """Tables that one worker builds and all workers map, as files in a folder.
 
-The files are a cache and never a stored format: whatever is amiss with one, or with the folder, the
-table is built in memory. A file is the table and then what vouches for it:
+The files are only a cache. If anything is wrong with one, or with the folder, the table is built in
+memory instead. A file ends with a trailer that shows that it is the right table, and intact:
 
     the table │ its name, 32 bytes │ the table's checksum, 8 bytes
 
-A name is the SHA-256 of the code that builds tables, the model's digest and the table's job. A file
-appears whole or not at all, and is never changed, so deleting one that is in use does no harm.
+A name is the SHA-256 of the code that builds tables, the model's digest and the table's *job*, a
+string that says which of the model's tables it is. A file appears whole or not at all, and is never
+changed, so deleting one that is in use does no harm.
 """
 
 import hashlib
@@ -77,7 +78,10 @@ class TableFolder:
         return table if mapped is None else mapped
 
     def _make_room(self, size: int) -> bool:
-        """Drafts that a killed worker has left go in their turn, like any file."""
+        """Delete the oldest files until `size` more bytes fit. False if they never could.
+
+        The temporary files of a killed worker are deleted in the same way.
+        """
         if size > self._most_bytes:
             return False
         files = []
@@ -116,7 +120,7 @@ class Tables:
         return table
 
     def fact(self, job: str, work_out: Callable[[], Any]) -> Any:
-        """A small value that takes long to work out, and that msgpack gives back as it was."""
+        """Cache a small value that is slow to compute. It must survive msgpack unchanged."""
         if self.folder is None:
             return work_out()
         return msgpack.unpackb(self.get(job, lambda: msgpack.packb(work_out())))

@@ -1,4 +1,4 @@
-"""The public tokenizer: a thin, documented face on an `Engine`."""
+"""The public tokenizer. It documents each call, and hands the work to an `Engine`."""
 
 import warnings
 from array import array
@@ -125,9 +125,8 @@ class Tokenizer:
     ) -> "Tokenizer":
         """Load a tokenizer.json, a .tiktoken file or a SentencePiece .model file.
 
-        `format` is "huggingface_json", "tiktoken", "sentencepiece_model", "gguf" or "tekken".
-        By default the file's
-        content tells it, whatever its name.
+        `format` is "huggingface_json", "tiktoken", "sentencepiece_model", "gguf" or "tekken". By
+        default the file's content decides, whatever its name.
 
         The tiktoken files of OpenAI, Llama 3, Llama 4, Qwen and Whisper are known by their content
         too. `tiktoken_encoding`, such as "o200k_harmony" or "llama3", says which one the file must
@@ -243,9 +242,9 @@ class Tokenizer:
         adds the tokens that the model expects around its input. Text that isn't valid Unicode
         raises `TokenizerError`.
 
-        `special_tokens` says what becomes of a special token that the text itself spells. "match"
-        makes it that token. "text" encodes it as ordinary text, so that no special id but the
-        unknown one comes from a user. "error" raises `TokenizerError` with its position. Every
+        `special_tokens` says what becomes of a special token that occurs in the text itself.
+        "match" makes it that token. "text" encodes it as ordinary text, so that no special id but
+        the unknown one comes from a user. "error" raises `TokenizerError` with its position. Every
         method that encodes, counts or chunks takes this option.
 
         >>> bert.encode("[SEP]", special_tokens="text").tokens
@@ -554,7 +553,7 @@ class Tokenizer:
         return token_bytes.of_ids(self._engine, pack_ids(ids))
 
     def token_to_id(self, token: str) -> int | None:
-        """The id of a token, spelled as in the vocabulary, or None.
+        """The id of a token, written as in the vocabulary, or None.
 
         >>> bert.token_to_id("##an"), bert.token_to_id("Oban")
         (2319, None)
@@ -562,7 +561,7 @@ class Tokenizer:
         return self._engine.pipeline.token_to_id(checked_str(token))
 
     def id_to_token(self, number: int) -> str | None:
-        """The token that has this id, spelled as in the vocabulary, or None."""
+        """The token that has this id, written as in the vocabulary, or None."""
         return self._engine.pipeline.detokenizer.token_of(number)
 
     def get_vocab(self, *, with_added_tokens: bool = True) -> dict[str, int]:
@@ -570,7 +569,7 @@ class Tokenizer:
         return self._engine.pipeline.vocab(with_added_tokens=with_added_tokens)
 
     def get_vocab_size(self, *, with_added_tokens: bool = True) -> int:
-        """The length of `get_vocab`. If some ids are unused, the highest is not below it."""
+        """The length of `get_vocab`. If some ids are unused, the highest id may exceed it."""
         return self._engine.pipeline.vocab_size(with_added_tokens=with_added_tokens)
 
     def compiled_stages(self) -> dict[str, bool]:

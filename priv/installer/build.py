@@ -57,7 +57,11 @@ class Recipe:
         return self.wheels is not None and any(self.wheels.glob("pytok_port-*.whl"))
 
     def key(self) -> str:
-        """No path is part of it, so that projects and venvs share a bundle. Nor is the compiler."""
+        """The bundle's name in the cache.
+
+        No path is part of it, so that projects and venvs share a bundle. Nor is the compiler's
+        name.
+        """
         python = [sys.version, sysconfig.get_config_var("EXT_SUFFIX")]
         system = [sysconfig.get_platform(), platform.libc_ver()]
         settings = [os.environ.get(name, "") for name in _COMPILER_SETTINGS]
@@ -129,7 +133,7 @@ def _remove_unused(target: Path) -> None:
 
 
 def _strip_debug_symbols(target: Path) -> None:
-    """They are 3 MB of these two packages' wheels for Linux. Without `strip` they stay."""
+    """Save 3 MB on Linux, by stripping msgpack and regex. Without `strip` nothing changes."""
     if sys.platform == "linux":
         for library in [*target.glob("msgpack/*.so"), *target.glob("regex/*.so")]:
             steps.strip(library, "--strip-debug")

@@ -37,7 +37,7 @@ def obstacle(folder: Path) -> str | None:
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         return f"{nearest} is not a folder that you can write"
-    # What is kept here gets run.
+    # Workers run the code that is kept here, so nobody else may write it.
     status = nearest.stat()
     shared = status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     if nearest == folder and shared:

@@ -93,7 +93,10 @@ def _shared_libraries(binaries: list[Path]) -> dict[str, Path]:
 
 
 def verify(target: Path, bundle_folder: Path) -> None:
-    """Start the copy as the client will. It could seem to work here on the original's files."""
+    """Start the copy as the client will, and check that it uses no file outside the release.
+
+    On this machine it could otherwise seem to work, by using the original Python's files.
+    """
     python = str(target / "bin" / "python")
     command = [python, "-ISB", "-Xutf8", "-c", _IMPORT_ALL, str(bundle_folder)]
     environment = {"LD_LIBRARY_PATH": str(target / "lib")}

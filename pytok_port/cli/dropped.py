@@ -6,7 +6,7 @@ from pytok_port.tokenizer import Tokenizer
 
 
 class DroppedTokens:
-    """Names the first document that is cut and counts the others, as a corpus may have millions."""
+    """Names the first truncated document and only counts the others, as there may be millions."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._truncation = tokenizer.definition("truncation")

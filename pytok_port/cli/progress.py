@@ -8,7 +8,7 @@ _SECONDS_BETWEEN_DRAWS = 0.2
 
 
 class ProgressLine:
-    """It stays away for the first megabyte. `total` is None if the size is unknown."""
+    """It is first drawn after a megabyte. `total` is None if the size is unknown."""
 
     def __init__(self, total: int | None, *, wanted: bool) -> None:
         self._total = total

@@ -1,8 +1,8 @@
 """All the fields of an encoding as one line of JSON, for a text of any size.
 
-A long text is encoded in segments that end at safe cuts. As in an encode stream, each later one
-starts with an anchor: the last characters of the one before, whose tokens are dropped. The JSON
-has one field after another, so each field waits in a temporary file.
+A long text is encoded in segments that end at safe split points. As in an encode stream, each later
+one starts with an *anchor*: the last characters of the one before, whose tokens are dropped. The
+JSON has one field after another, so each field waits in a temporary file.
 """
 
 import codecs
@@ -56,7 +56,7 @@ def print_fields(
     start = list(islice(blocks, 2))
     blocks = chain(start, blocks)
     truncation, model = engine.truncation, engine.pipeline.model
-    # A model's tally and its random draws can't be carried from one `encode` to the next.
+    # A model's running score and its random draws can't be carried from one `encode` to the next.
     divisible = model.repeatable and not model.keeps_running_score
     if len(start) < 2:
         text = b"".join(start)
@@ -78,13 +78,13 @@ def _columns(encoding: Encoding) -> _Columns:
 
 
 def _start_to_truncate(engine: Engine, blocks: Iterator[bytes], special: bool) -> bytes:
-    """A start of the text that truncation shortens, and so has the whole text's encoding."""
+    """Enough of the text's start to be truncated, which gives the same encoding as all of it."""
     text = b""
     for segment in _segments(engine, blocks):
         text = engine.checked(text[: segment.start] + segment.text)
         if len(engine.ids([text], special)) < engine.count([text], special):
             break
-    # What is cut off is still read, as it may be no UTF-8.
+    # Read the rest too, so that invalid UTF-8 in it is still an error.
     for _ in blocks:
         pass
     return text
@@ -101,13 +101,15 @@ def _segments(engine: Engine, blocks: Iterable[bytes]) -> Iterator[_Segment]:
             continue
         settled = pending[: found[0]].encode()
         yield _Segment(settled, start, anchor_tokens)
-        cut, anchor, anchor_tokens = found
+        split, anchor, anchor_tokens = found
         start += len(settled) - len(anchor.encode())
-        pending, anchor_chars = anchor + pending[cut:], len(anchor)
+        pending, anchor_chars = anchor + pending[split:], len(anchor)
     yield _Segment(pending.encode(), start, anchor_tokens)
 
 
-def _parts(whole: Tokenizer, blocks: Iterable[bytes], special: bool) -> Iterator[_Columns]:
+def _columns_by_segment(
+    whole: Tokenizer, blocks: Iterable[bytes], special: bool
+) -> Iterator[_Columns]:
     """The rows that each segment adds, with the offsets and words of the whole text."""
     layout = whole._engine.layouts[1, special]
     opening, closing = (len(packed) // ID_BYTES for packed in layout.ids_between)
@@ -137,10 +139,10 @@ def _print_in_segments(
             for name in _FIELDS
         }
         length = 0
-        for part in _parts(whole, blocks, special):
-            for name, rows in part.items():
+        for columns in _columns_by_segment(whole, blocks, special):
+            for name, rows in columns.items():
                 spools[name].write(", " * bool(length and rows) + to_json(rows)[1:-1])
-            length += len(part["ids"])
+            length += len(columns["ids"])
         filler = whole.encode("", add_special_tokens=False)
         if padding:
             missing = tokenizer._engine.pad_target(length) - length

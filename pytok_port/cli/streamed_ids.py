@@ -73,7 +73,7 @@ class IdStreams:
                 kept = truncation.kept([length], layout.reserved)[0] if truncation else length
                 if kept < length and not from_left:
                     break
-            # What is cut off is still read, as it may be no UTF-8.
+            # Read the rest too, so that invalid UTF-8 in it is still an error.
             for _ in blocks:
                 pass
             if kept < length:
@@ -107,7 +107,7 @@ class IdPrinter:
 
     @cached_property
     def _numerals(self) -> Tokenizer:
-        """Its tokens are their own ids in digits, so the compiled decoder does the printing."""
+        """A tokenizer whose tokens are their own ids in digits. Its decoder prints ids fast."""
         vocab = {str(token_id): token_id for token_id in self._tokenizer.get_vocab().values()}
         return Tokenizer({"type": "WordLevel", "vocab": vocab})
 

@@ -50,7 +50,7 @@ class Engine:
         return self.guarded or self.pipeline.encoder
 
     def guarding(self, special_tokens: SpecialTokens) -> "Engine":
-        """This engine, doing as the caller asks with the special tokens in a text."""
+        """This engine, or a copy that treats special tokens in a text as text or as an error."""
         if special_tokens == "match":
             return self
         if special_tokens not in ("text", "error"):
@@ -108,10 +108,11 @@ class Engine:
         *,
         lone: bool = False,
     ) -> Iterator[T]:
-        """Run on each checked input. An error for a special token says which text holds it.
+        """Check each input and call `run` on it. An error gets the input's index.
 
-        `first_index` is the place of these inputs in the caller's batch. Without it no message
-        names an index, and the detail `index` counts from 0. A `lone` input has no such detail.
+        `first_index` is the index of the first input in the caller's batch. If it is None, messages
+        name no index, and an error's `index` detail counts from 0. With `lone`, the caller gave one
+        input and no batch, so errors get no `index` detail.
         """
         for index, item in enumerate(inputs, first_index or 0):
             try:
@@ -164,6 +165,7 @@ class Engine:
     def _truncated(
         self, placement: Placement, run: bytes, text: bytes, length: int
     ) -> PackedStretch:
+        """The stretch of a sequence that keeps `length` tokens. It still holds the whole run."""
         assert self.truncation is not None  # noqa: S101 - only truncation shortens
         leading = None
         if any(step.spares_prefix for step in placement.trims):
@@ -192,7 +194,7 @@ class Engine:
         return ids
 
     def quick_ids(self, text: Text, add_special_tokens: bool) -> "array[int] | None":
-        """`padded_ids` of a text's `ids` in few Python steps, or None if anything is unusual."""
+        """A shortcut for one text's ids. It gives None if the caller must take the general way."""
         layout = self.layouts[1, add_special_tokens]
         if self.truncation or self.padding or len(layout.gaps) != 1:
             return None
@@ -226,7 +228,11 @@ class Engine:
         return filler + ids if self.padding.on_left else ids + filler
 
     def decoded_size(self, packed_ids: bytes) -> int:
-        """An estimate of their text's bytes, which is close if that may be over the limit."""
+        """An estimate of the bytes that the ids decode to, for checking `max_result_bytes`.
+
+        It is a quick upper bound if that is within the limit, and else the sum of the tokens'
+        sizes.
+        """
         most = len(packed_ids) // 4 * self._longest_token
         if most <= self.limits.max_result_bytes:
             return most

@@ -8,7 +8,8 @@ from pytok_port.components.definition import Definition
 from pytok_port.engine.pipeline import Pipeline
 
 Side = Literal["left", "right"]
-# The roles that every model may have. Chat templates can also use a model's own, such as "image".
+# The token roles that any model may have. A chat template can also use a model's own, such as
+# "image".
 ROLES = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
 
 
@@ -16,7 +17,7 @@ ROLES = ("bos", "eos", "pad", "unk", "sep", "cls", "mask")
 class Config:
     """Tokens are named by their text, so the config stays right when their ids change."""
 
-    # Each role's token.
+    # The token that has each token role.
     tokens: Mapping[str, str] = field(default_factory=dict)
     max_length: int | None = None
     # Each template's source, by its name. A lone one is called "default".

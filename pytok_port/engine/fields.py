@@ -32,6 +32,7 @@ def read_component(name: str, definition: object, limits: Limits) -> Any:
 
 
 def check_depth(value: object, name: str, limits: Limits) -> None:
+    """Raise `LimitError` if a field's JSON is nested deeper than `max_json_depth`."""
     depth, level = 1, [value]
     while containers := [item for item in level if isinstance(item, dict | list)]:
         check_limit(limits, "max_json_depth", depth := depth + 1, f"the nesting of {name}")

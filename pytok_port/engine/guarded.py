@@ -1,4 +1,11 @@
-"""Encoding text so that it makes no control token of its own."""
+"""Encoding a caller's text so that nothing in it becomes a control token.
+
+A control token can arise in two ways, and each has its defence:
+
+1. The search for added tokens matches it. A `Guard` refuses the match, unless it is trusted.
+2. The model builds it from ordinary text, as its vocabulary has the token too. The guard sees
+   that afterwards, and the text is encoded again with a copy of the model that lacks the token.
+"""
 
 from array import array
 from collections.abc import Callable, Iterable
@@ -21,7 +28,7 @@ Trusted = tuple[int, int, int]
 
 
 class ControlTokens:
-    """Some of a pipeline's added tokens, and what it takes to keep text from making them."""
+    """A set of a pipeline's added tokens, with the guards and the model that keep them out."""
 
     def __init__(self, pipeline: Pipeline, ids: frozenset[int]) -> None:
         self.pipeline = pipeline
@@ -41,19 +48,19 @@ class ControlTokens:
         return kind(self._is_control, self.unknown_id, trusted)
 
     @cached_property
-    def unable(self) -> Pipeline:
+    def without_tokens(self) -> Pipeline:
         """The pipeline with a model that lacks these tokens. Most texts never need it."""
         return replace(
             self.pipeline, model=self.pipeline.model.without(self.ids - {self.unknown_id})
         )
 
     def size(self) -> int:
-        if "unable" not in vars(self):
+        if "without_tokens" not in vars(self):
             return len(self._is_control)
         return (
             len(self._is_control)
-            + self.unable.size()
-            + 4 * len(self.unable.model.vocabulary.tokens)
+            + self.without_tokens.size()
+            + 4 * len(self.without_tokens.model.vocabulary.tokens)
         )
 
 
@@ -101,7 +108,9 @@ class GuardedEncoder:
         bypassed = guard.was_bypassed(ids_of(result).tobytes())
         if self._strict and (bypassed or guard.has_refused):
             self._refuse_first(text)
-        return run(control.unable.encoder, control.guard(self._trusted)) if bypassed else result
+        if bypassed:
+            return run(control.without_tokens.encoder, control.guard(self._trusted))
+        return result
 
     def _refuse_first(self, text: bytes) -> None:
         """Raise for the first control token that the text would give, if it gives any."""
@@ -112,7 +121,8 @@ class GuardedEncoder:
                 continue
             token = pipeline.added_tokens.by_id[token_id].content
             start, stop = run.offsets[2 * index : 2 * index + 2]
-            # The token may have taken whitespace with it, or have been spelled in another case.
+            # The offsets may include stripped whitespace, and the text may have the token in
+            # another case.
             offset = text[start:stop].lower().find(token.encode().lower())
             if offset >= 0 and guard.admits(token_id, start + offset):
                 continue

@@ -7,7 +7,7 @@ from pytok_port.text.packed_tokens import Run
 
 
 class Window(NamedTuple):
-    """How to cut a sequence that was too long. The pieces are built only when asked for."""
+    """How truncation divides a sequence that is too long. Windows are built only on demand."""
 
     length: int
     stride: int
@@ -17,7 +17,7 @@ class Window(NamedTuple):
     leading_offsets: bytes | None
 
 
-# A stretch of an encoding as it crosses the pipe: the data of a `Run`, and how to show it.
+# A stretch of an encoding as it crosses the pipe: a `Run`'s data, its label and its truncation.
 PackedStretch = tuple[bytes, Label, Window | None]
 
 
@@ -51,7 +51,8 @@ class Layout:
                 self.stretches.append((b"", placement.label, None))
                 self.ids_between.append(b"")
         self.special_count = sum(map(len, self.ids_between)) // 4
-        # Truncation keeps this much room. For a Sequence, the reference's sum may not be the count.
+        # The room that truncation leaves for special tokens. For a `Sequence`, the reference adds
+        # up its processors' own counts, which may differ from `special_count`.
         self.reserved = processor.added_count(pair=pair) if processor and add_special else 0
 
 

@@ -85,7 +85,8 @@ class Pipeline:
         return self._kernel_encoder(self.model, kernel_steps(*written))
 
     def _kernel_encoder(self, model: Model, steps: KernelSteps) -> "kernels.Encoder":
-        # Spelling out bytes as the last step is left to the model, for the words it must see.
+        # If the last step writes byte characters, the kernels skip it. The model reads the bytes
+        # themselves, and a word that is in the word cache needs no conversion at all.
         ends_with_byte_chars = any(
             isinstance(step, ToByteChars) for step in self.pre_tokenizer_steps[-1:]
         )
@@ -122,7 +123,7 @@ class Pipeline:
         return {}
 
     def derive(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Keep a few things that are built from the pipeline above it. Each must have a `size`."""
+        """Cache something that a higher layer builds from this pipeline. It must have a `size`."""
         value: T | None = self._derived.get(key)
         if value is None:
             if len(self._derived) >= _MOST_DERIVED:

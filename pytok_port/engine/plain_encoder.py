@@ -97,7 +97,11 @@ class PlainEncoder:
     def resume(
         self, text: bytes, at_token: int, score: float, guard: Guard | None = None
     ) -> "tuple[array[int], float]":
-        """The ids and the last tally, if the tally is `score` when `at_token` tokens are done."""
+        """The ids and the final running score, for a stream that goes on from earlier text.
+
+        The running score is set to `score` after the first `at_token` tokens, which the stream has
+        already sent.
+        """
         ids = array("I")
         running_score = RunningScore()
         for word, added_id in self._words(text, guard):
@@ -111,12 +115,17 @@ class PlainEncoder:
         return ids, running_score.score
 
     def _pieces(self, word: str) -> list[str]:
-        """Cut a word where the model allows it, so that the cache and `resume` can work."""
+        """Split a long word before each marker that no token joins to the character before it.
+
+        The tokens stay the same, but the pieces can be cached, and `resume` can start at one.
+        """
         if MARKER not in word[1:] or (joiners := self._model.joiners) is None:
             return [word]
-        cuts = [i for i in range(1, len(word)) if word[i] == MARKER and word[i - 1] not in joiners]
+        splits = [
+            i for i in range(1, len(word)) if word[i] == MARKER and word[i - 1] not in joiners
+        ]
         return [
-            word[start:stop] for start, stop in zip([0, *cuts], [*cuts, len(word)], strict=True)
+            word[start:stop] for start, stop in zip([0, *splits], [*splits, len(word)], strict=True)
         ]
 
     def words(self, text: bytes) -> list[bytes]:

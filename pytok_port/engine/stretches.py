@@ -1,4 +1,4 @@
-"""The pieces that an encoding is made of, and the windows that truncation cuts them into."""
+"""The stretches that an encoding is made of, and the windows that truncation makes of them."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,11 @@ class Original:
 # Encodings share stretches, so never change one. A frozen class is five times as slow to make.
 @dataclass(slots=True)
 class Stretch:
-    """Tokens `start` to `stop` of a run. As `padding`, it is that many of the run's one token."""
+    """Tokens `start` to `stop` of a run, with their label.
+
+    With `padding`, the run has one token, which stands `stop - start` times. `first_offsets`
+    replaces the first token's offsets, as trimming treats the first token of a window differently.
+    """
 
     run: Run
     start: int
@@ -61,7 +65,7 @@ class Stretch:
         return Stretch(run, 0, 1, Label(type_id, special=True), padding=True)
 
     def stored(self) -> tuple[Any, ...]:
-        """The stretch as a pickle holds it: in built-in types, and so free of our own names."""
+        """The stretch in built-in types, so that pickles don't depend on our internal names."""
         window = self.window and (*self.window[:3], tuple(self.window[3]), self.window[4])
         place = (self.start, self.stop, tuple(self.label), self.padding, window, self.first_offsets)
         return (self.run.data, *place, self.original and self.original.data)
@@ -132,7 +136,7 @@ class Stretch:
             yield replace(piece, label=window.overflow_label, window=None) if index else piece
 
     def longest_window(self) -> int:
-        """If truncation keeps nothing, the whole run overflows as one window."""
+        """The most tokens in any window. If truncation keeps none, all overflow as one window."""
         return len(self.run) if self.window and not self.window.length else len(self)
 
 

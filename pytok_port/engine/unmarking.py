@@ -1,7 +1,7 @@
-"""Leaving spaces as they are, where the last thing before the model is to write them as markers.
+"""Skipping the step that writes spaces as "▁", if only the model would see those markers.
 
-A marker takes three bytes, so writing them copies the text word by word, and makes words too long
-for the cache's slots. A model that reads a space as a marker gives the same tokens without that.
+A marker takes three bytes, so writing them copies the text, and makes words too long for the word
+cache's slots. A variant of the model that reads a space as a marker gives the same tokens.
 """
 
 from typing import NamedTuple
@@ -24,7 +24,10 @@ def kernel_steps(normalizer: Normalizer | None, steps: list[Step]) -> KernelStep
 def steps_that_leave_spaces(
     normalizer: Normalizer | None, steps: list[Step], *, has_normalized_tokens: bool
 ) -> KernelSteps | None:
-    """None if no step marks spaces, or if anything but the model looks at the markers."""
+    """The kernel steps without the marking of spaces.
+
+    It gives None if no step marks spaces, or if anything but the model looks at the markers.
+    """
     match steps:
         case [*others, Marking(splits=False) as marking] if marking.marker == MARKER:
             earlier = kernel_steps(normalizer, others)

@@ -29,7 +29,7 @@ _REMEDIES = {
         ("model_max_length", "truncation_side"), "use tokenizer.replace(truncation=...)"
     ),
 }
-# Keys that are read, or have been superseded, and that no definition repeats.
+# Keys that are valid, though a component's `definition` doesn't have them.
 _ALSO_READ = {
     "BPE": ("vocab", "merges"),
     "Metaspace": ("add_prefix_space", "str_rep"),

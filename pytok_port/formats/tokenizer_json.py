@@ -108,7 +108,7 @@ _LOSSES = {
 
 
 def _pin_added_ids(pipeline: Pipeline, model: Definition, warnings: set[str]) -> None:
-    """Loading renumbers the added tokens that the model lacks, so list them there if need be."""
+    """Put the added tokens in the model's vocabulary, if loading would otherwise renumber them."""
     tokens = sorted(pipeline.added_tokens.by_content.values(), key=lambda token: token.id)
     vocabulary = pipeline.model.vocabulary
     reloaded = AddedTokens().extended(tokens, vocabulary).by_content

@@ -10,7 +10,7 @@ from pytok_port.sources.folder import GGUF_MAGIC, LazyFolder
 
 
 class DiskFolder(LazyFolder):
-    """The file with the empty name is `path` itself."""
+    """A folder on disk. If `path` is a file, the empty name stands for that file."""
 
     def __init__(self, path: PathLike, limits: Limits) -> None:
         super().__init__(os.fspath(path), limits)

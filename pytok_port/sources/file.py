@@ -43,6 +43,7 @@ class Source:
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
+        """Put the file's name before the message of any `TokenizerError` that the block raises."""
         try:
             yield
         except IncompleteError:
@@ -53,7 +54,7 @@ class Source:
             raise error._reworded(f"{self.name}: {error}", path=self.name) from None
 
     def refuse_impostors(self) -> None:
-        """Name the things that people get in place of the file that they meant to download."""
+        """Raise for a Git LFS pointer or a web page, which is what a wrong download gives."""
         start = self.data[:200].removeprefix(codecs.BOM_UTF8).lstrip().lower()
         if start.startswith(b"version https://git-lfs"):
             raise TokenizerError("this is a Git LFS pointer, not the file; run `git lfs pull`")
@@ -75,7 +76,7 @@ class Source:
         return text
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number. Tokens may hold the other breaks that `splitlines` knows."""
+        """Each line with its number. Not `splitlines`, as tokens may hold its other line breaks."""
         text = self.text()
         for line_number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
             yield line_number, line.rstrip("\r")

@@ -8,7 +8,7 @@ from pytok_port.errors import LimitError, NotFoundError
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 
-# A file that starts so holds weights after its tokenizer, so it is never read whole.
+# A GGUF file holds weights after its tokenizer, so it is never read whole.
 GGUF_MAGIC = b"GGUF"
 _FIRST_BYTES = 1024 * 1024
 
@@ -26,7 +26,7 @@ class Folder(ABC):
     def read_with_optional(
         self, names: Sequence[str], optional: Sequence[str]
     ) -> dict[str, Source]:
-        """As `read`, with those `optional` files that can be read and that a cached copy has."""
+        """As `read`, plus each `optional` file that can be read. A failure of one is no error."""
         files = self.read(names)
         for name in optional:
             with suppress(OSError, NotFoundError, LimitError):
@@ -35,7 +35,7 @@ class Folder(ABC):
 
     @abstractmethod
     def list(self, subfolder: str = "") -> Sequence[str] | None:
-        """The names in a subfolder, without its own, or None if that can't be known."""
+        """The names in a subfolder, relative to that subfolder, or None if they can't be known."""
 
 
 class MemoryFolder(Folder):
@@ -67,6 +67,7 @@ class LazyFolder(Folder):
         """The file, of which a GGUF file needs only the first `start_size` bytes."""
 
     def lacks(self, name: str) -> bool:
+        """Whether a file must be fetched: it has not been yet, or too little of its start has."""
         if name not in self.files:
             return True
         known = self.files[name]

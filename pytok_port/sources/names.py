@@ -1,4 +1,4 @@
-"""What a source's name looks like. Elixir has the same rule, and tests/both_sides.json cases."""
+"""Telling what a source's name is. Elixir has the same rules, held by tests/both_sides.json."""
 
 import re
 from pathlib import PurePath

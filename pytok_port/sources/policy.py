@@ -28,7 +28,7 @@ _BACKOFF_SECONDS = (0.1, 0.5, 1, 2)
 MOST_RETRIES = len(_BACKOFF_SECONDS)
 _RETRIES: dict[Cause, int] = {"silent": 1, "damaged": 2}
 _RETRIES |= dict.fromkeys(("cut", 202, 408, 429, 500, 502, 503, 504), MOST_RETRIES)
-# Only a rate limit is waited out for longer, as its end is certain.
+# The longest `Retry-After` to wait for. A rate limit may ask for longer, as it is sure to end.
 _LONGEST_BUSY_SECONDS = 30
 
 

@@ -144,9 +144,9 @@ def _stream(url: str, headers: dict[str, str]) -> Iterator[tuple[Any, Iterator[b
 
 
 def watched_client() -> Any:
-    """The HTTP client of `huggingface_hub`, which from now on raises refusals in our threads.
+    """The HTTP client of `huggingface_hub`, hooked to raise on a bad status in our own threads.
 
-    The library would sleep through a 429 past any deadline, and would save a 202 as the file.
+    The library would otherwise sleep through a 429 past any deadline, and save a 202 as the file.
     """
     from huggingface_hub import get_session  # noqa: PLC0415 - it is an extra
 

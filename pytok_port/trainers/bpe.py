@@ -15,7 +15,7 @@ _MERGES_PER_REPORT = 256
 
 
 class _Numbering(dict[str, int]):
-    """Gives each token that is asked for the next id."""
+    """A vocabulary that gives the next free id to any new token that is looked up."""
 
     def __missing__(self, token: str) -> int:
         self[token] = len(self)
@@ -83,7 +83,7 @@ class BpeTrainer(Trainer):
         heapq.heapify(queue)
         while queue and len(vocab) < self.vocab_size:
             priority, pair = heapq.heappop(queue)
-            # Counts only fall once queued, so an entry is corrected when it comes up.
+            # A queued pair's count can only fall, so a stale entry is corrected when it is popped.
             if (count := pairs.count(pair)) != -priority:
                 heapq.heappush(queue, (-count, pair))
                 continue

@@ -10,7 +10,10 @@ from pytok_port.engine.pipeline import Pipeline
 
 
 def with_trained(engine: Engine, trained: Pipeline) -> Engine:
-    """`engine` with another pipeline, which gains each token that is named and that it lacks."""
+    """`engine` with the `trained` pipeline, and new ids in its post-processor and padding.
+
+    A token that those two name, and that the pipeline lacks, is added as a special token.
+    """
 
     def new_id(token: str, old_id: int) -> int:
         nonlocal trained
@@ -37,6 +40,7 @@ def _find(token: str, old_id: int, old: Pipeline, new: Pipeline) -> int | None:
     # The token may be a mere label, as when padding is given an id and keeps the default "[PAD]".
     if (meant := old.detokenizer.token_of(old_id)) is not None:
         return new.token_to_id(meant)
-    # An id that named nothing was chosen for the place that the trainer would give its token.
+    # The old id had no token, so the caller chose it as the id that a trainer's special token would
+    # get.
     added = new.added_tokens.by_id.get(old_id)
     return old_id if added and added.special else None

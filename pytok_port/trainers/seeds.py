@@ -1,4 +1,4 @@
-"""The substrings that Unigram training starts from."""
+"""The seed pieces: the substrings that Unigram training starts from."""
 
 from array import array
 from collections import Counter

@@ -37,7 +37,7 @@ class UnigramTrainer(Trainer):
             self.reserved.insert(0, self.unk_token)
 
     def inherit(self, pipeline: Pipeline) -> None:
-        """The model's unknown token stays that, if the tokenizer is going to have it anyway."""
+        """Keep the model's unknown token, if the trained tokenizer will have that token anyway."""
         unknown_id = pipeline.model.unknown_id()
         if self.unk_token is not None or unknown_id is None:
             return
@@ -56,7 +56,7 @@ class UnigramTrainer(Trainer):
             )
         pieces = self._seed(words, dict(chars.most_common()), report)
         corpus = [word.encode() for word in words], list(words.values())
-        # Pruning stops a tenth above the size, and the rest is cut off the end.
+        # Pruning stops a tenth above `vocab_size`, and `_choose` then drops the last pieces.
         target, first_size = self.vocab_size * 11 // 10, len(pieces)
         while True:
             for _ in range(self.fits_per_round):
@@ -119,11 +119,11 @@ def _prune(pieces: _Pieces, size: int, words: list[bytes], weights: list[int]) -
         if len(piece) == 1:
             losses[piece] = math.inf
         elif count:
-            _, parts = lattice.best(piece.encode(), False)
+            _, split = lattice.best(piece.encode(), False)
             # The reference scales by the number of all pieces here, where SentencePiece takes
-            # that of `parts`. Its vocabularies are the ones to match.
+            # the length of `split`. Its vocabularies are the ones to match.
             new_total = math.log(total + count * len(pieces))
-            without = sum(math.log(uses[part] + count) - new_total for part in parts)
+            without = sum(math.log(uses[other] + count) - new_total for other in split)
             losses[piece] = count * (math.log(count / total) - without)
     kept = sorted(losses, key=losses.__getitem__, reverse=True)[:size]
     return {piece: pieces[piece] for piece in kept}

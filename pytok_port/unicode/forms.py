@@ -110,8 +110,8 @@ class Form:
         [('é', -1), ('!', 0)]
         """
         ordered: list[Edit] = []
-        for _, run in groupby(self._decomposed(text), lambda edit: combining_class(edit[0]) > 0):
-            ordered += sorted(run, key=lambda edit: combining_class(edit[0]))
+        for _, group in groupby(self._decomposed(text), lambda edit: combining_class(edit[0]) > 0):
+            ordered += sorted(group, key=lambda edit: combining_class(edit[0]))
         return _compose(ordered) if self.composed else ordered
 
     def _decomposed(self, text: str) -> Iterator[Edit]:

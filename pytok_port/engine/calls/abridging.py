@@ -1,6 +1,7 @@
 """Shortening a text to a token budget, with a marker where text is left out.
 
-Each kept end is a truncation. For "one two three four five", 3 tokens and the marker "…":
+`truncating.py` finds how much of each end fits. For "one two three four five", 3 tokens and the
+marker "…":
 
     room   3 - 1 for the marker = 2
     start  "one"      half of the room
@@ -33,7 +34,7 @@ def truncate(
     add_special_tokens: bool,
     special_tokens: SpecialTokens,
 ) -> AnyStr:
-    """Only "both" has a marker by default."""
+    """The body of `Tokenizer.truncate`. Only "both" has a marker by default."""
     if keep not in ("start", "end", "both"):
         refuse("keep", '"start", "end" or "both"', keep)
     budget = truncating.checked_budget(engine, text, max_tokens)
@@ -62,9 +63,10 @@ def fit(
     add_special_tokens: bool,
     special_tokens: SpecialTokens,
 ) -> bytes | None:
-    """The shortened text, or None if it takes longer samples to tell.
+    """The shortened text, or None if the caller must try again with longer samples.
 
-    `start` and `end` are samples of the ends to keep. The text is `left_out` longer than each.
+    `start` and `end` are samples of the text's two ends, or None for an end that is not kept. The
+    whole text is `left_out` longer than each, so with 0 a sample is the whole text.
     """
     lenient: SpecialTokens = "text" if special_tokens == "error" else special_tokens
     counter, marker = engine.guarding(lenient), to_utf8(marker)

@@ -60,8 +60,8 @@ class Encoded:
     def row(self) -> Row:
         """Its tokens without their padding."""
         spans, start = [], 0
-        for type_id, run in groupby(compress(self.type_ids, self.attention_mask)):
-            stop = start + len(list(run))
+        for type_id, group in groupby(compress(self.type_ids, self.attention_mask)):
+            stop = start + len(list(group))
             if type_id:
                 spans.append((start, stop, type_id))
             start = stop
@@ -178,10 +178,10 @@ def _padded_length(engine: Engine, longest: int, options: Options) -> int:
 def _filled(
     rows: list[Row], length: int, step: int, padding: tuple[int, int], on_left: bool
 ) -> "list[array[int]]":
-    """The ids, mask and type ids, in which each number takes `step` items of 32 bits.
+    """The padded ids, mask and type ids, as arrays of 32-bit items with `step` for each number.
 
-    Ids are copied into the low halves of 64-bit numbers, as converting each would cost more than
-    tokenizing does.
+    For int64, `step` is 2, and ids are copied into the low halves by a slice. Converting each id
+    would cost more than tokenizing does.
     """
     low = step - 1 if sys.byteorder == "big" else 0
 

@@ -14,7 +14,7 @@ Row = tuple["array[int]", Sequence[TypeSpan]]
 
 
 class Rows:
-    """Makes rows that keep their special tokens, and are never over the truncation's length."""
+    """Makes each input's row, which is truncated but always keeps its special tokens."""
 
     def __init__(
         self, engine: Engine, truncation: Truncation | None, add_special_tokens: bool
@@ -24,7 +24,8 @@ class Rows:
         self._add_special_tokens = add_special_tokens
         layout = engine.layouts[1, add_special_tokens]
         typed = any(label.type_id for _, label, _ in layout.stretches)
-        # With most models, a lone text's row is its ids between two runs of special ones.
+        # With most models, one text's row is its ids with special ids before and after, all of type
+        # 0. Then these are those special ids, and the encoder writes the row itself.
         self._around = layout.ids_between if len(layout.gaps) == 1 and not typed else None
         self._longest = truncation.max_length if truncation else float("inf")
         self._ids = engine.encoder.ids

@@ -1,8 +1,8 @@
 """As much of one end of a text as fits a token budget.
 
-Only a sample of that end is read, and it grows until the budget runs out well inside it. Its tokens
-tell roughly where. A longer text can count fewer tokens ("unbelievabl" and "unbelievable"), so
-every cut around that place is counted, the longest first.
+Only a *sample* of that end is read, and it grows until the budget runs out well inside it. The
+sample's tokens tell roughly where. A longer text can have fewer tokens ("unbelievabl" and
+"unbelievable"), so each grapheme boundary near that place is tried, keeping the most text first.
 """
 
 from bisect import bisect_left, bisect_right
@@ -19,12 +19,12 @@ from pytok_port.text.utf8 import Text, char_start, invalid_utf8, lone_surrogate
 from pytok_port.unicode import graphemes
 
 Keep = Literal["start", "end"]
-# A cut is taken not to fit if the sample has this many tokens too many before it.
+# If the sample has this many tokens too many before a split point, that point is not tried.
 _SPARE_TOKENS = 8
 # Tokens this near a sample's cut-off edge may differ in the whole text.
 _UNSURE_BYTES = 256
-# The most cuts to count on each side of the likely one. Beyond those, a bisection decides.
-_NEAR_CUTS = 128
+# The most split points to try on each side of the likely one. A bisection handles the rest.
+_NEAR_SPLITS = 128
 
 
 def checked_budget(engine: Engine, text: object, max_tokens: int | None) -> int:
@@ -61,7 +61,11 @@ def fit(
     add_special_tokens: bool,
     special_tokens: SpecialTokens,
 ) -> bytes | None:
-    """What is kept of a text that is `left_out` longer than `sample`, or None if it takes more."""
+    """The longest start or end of a text that fits in `max_tokens`, found from a sample.
+
+    `sample` is that end of the text, and the whole text is `left_out` longer. The result is None if
+    the budget doesn't run out well inside the sample, and the caller then tries a longer one.
+    """
     if keep not in ("start", "end"):
         refuse("keep", '"start" or "end"', keep)
     counter = engine.guarding("text" if special_tokens == "error" else special_tokens)
@@ -78,7 +82,7 @@ def fit(
 
 
 def checked_kept(engine: Engine, kept: bytes, special_tokens: SpecialTokens) -> bytes:
-    """What is kept, unless it holds a special token where that is an error."""
+    """Return `kept`. If `special_tokens` is "error", raise for a special token in it."""
     if special_tokens == "error":
         try:
             engine.guarding("error").encoder.count(kept)
@@ -92,7 +96,7 @@ def _end_of(text: AnyStr, size: int, keep: Keep) -> AnyStr:
 
 
 def _readable(sample: Text, left_out: int, keep: Keep) -> str:
-    """The sample, less what may be part of a character or grapheme at its cut-off edge."""
+    """The sample as a string, without a partial character or grapheme where it was cut off."""
     before = left_out if keep == "end" else 0
     if isinstance(sample, bytes) and before:
         # A character has at most three bytes after its first.
@@ -116,6 +120,8 @@ def _readable(sample: Text, left_out: int, keep: Keep) -> str:
 def _longest_fit(
     engine: Engine, data: bytes, whole: bool, max_tokens: int, keep: Keep, add_special_tokens: bool
 ) -> bytes | None:
+    """As `fit`. `whole` says that `data` is the whole text, and not only a sample."""
+
     def is_over(size: int) -> bool:
         return engine.count([_end_of(data, size, keep)], add_special_tokens) > max_tokens
 
@@ -137,8 +143,8 @@ def _longest_fit(
     widths = [len(cluster.encode()) for cluster in graphemes.clusters(data.decode())]
     sizes = list(accumulate(widths if keep == "start" else reversed(widths), initial=0))
     likely = bisect_left(sizes, size_before(room))
-    low = max(likely - _NEAR_CUTS, 0)
-    high = min(likely + _NEAR_CUTS, bisect_right(sizes, furthest), len(sizes) - 1)
+    low = max(likely - _NEAR_SPLITS, 0)
+    high = min(likely + _NEAR_SPLITS, bisect_right(sizes, furthest), len(sizes) - 1)
     best = next((at for at in range(high, low - 1, -1) if not is_over(sizes[at])), None)
     if best is None:
         best = bisect_left(sizes, True, 1, low, key=is_over) - 1

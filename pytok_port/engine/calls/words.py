@@ -97,7 +97,7 @@ class _Words:
             footprint.check(engine.limits, self.size, "the encoding")
 
     def joined(self, trims: tuple[Trim, ...], leading: int) -> Run:
-        """One run of all the words, trimmed as `offset_trimming.trim` does a text's."""
+        """All the words' tokens as one run, with offsets trimmed by `offset_trimming.trim`."""
         ids, offsets, word_ids, ends = (array("I") for _ in range(4))
         texts = bytearray()
         for index, (word, data) in enumerate(zip(self._words, self._runs, strict=True)):

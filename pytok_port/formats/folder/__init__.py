@@ -28,8 +28,8 @@ _TOKENIZER = "tokenizer.json"
 _VOCABULARY_FILES = tuple(dict.fromkeys(name for b in BUILDERS.values() for name in b.files))
 # Files that may be a whole tokenizer, whatever the family. Llama 3's .model is a tiktoken file.
 _WHOLE_FILES = ("tekken.json", "tiktoken.model", "tokenizer.model")
-# Of a GGUF model in parts, only the first has the tokenizer.
-_LATER_PART = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$", re.IGNORECASE)
+# Of a GGUF model that is split into several files, only the first has the tokenizer.
+_LATER_SHARD = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$", re.IGNORECASE)
 _NAMES_SHOWN = 12
 
 
@@ -116,6 +116,7 @@ def _without_tokenizer_json(folder: Folder, config: TokenizerConfig, limits: Lim
 
 
 def _is_ranks(source: Source) -> bool:
+    """Whether a .model file is really a tiktoken file, as Llama 3's is."""
     return (source.name or "").endswith(".model") and format_of(source.data) == "tiktoken"
 
 
@@ -129,7 +130,7 @@ def _whole_file(folder: Folder, names: Sequence[str] | None) -> Source | None:
     for extension in (".tiktoken", ".gguf"):
         # An mmproj file holds a model's vision part, and no tokenizer.
         matches = [n for n in names or () if n.lower().endswith(extension) and "mmproj" not in n]
-        matches = [name for name in matches if not _LATER_PART.search(name)]
+        matches = [name for name in matches if not _LATER_SHARD.search(name)]
         if len(matches) > 1:
             raise TokenizerError(
                 f"{folder.name} has several {extension} files, so load one of them: "

@@ -1,4 +1,7 @@
-"""The tokens in tokenizer_config.json, special_tokens_map.json and added_tokens.json."""
+"""The tokens in tokenizer_config.json, special_tokens_map.json and added_tokens.json.
+
+A *role* here is a token role, such as "bos" or "pad".
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -14,7 +17,7 @@ _SUFFIX = "_token"
 
 
 class ConfigTokens:
-    """What the three files say. The caller leaves the last two empty where they don't count."""
+    """What the three files say. The caller passes the last two as empty if they are superseded."""
 
     def __init__(self, config: ConfigFile, token_map: ConfigFile, added: ConfigFile) -> None:
         # A role that a file sets to null is None here, which turns the family's default off.
@@ -102,7 +105,10 @@ def _read_own_tokens(entries: Mapping[str, object], path: str) -> dict[str, Adde
 
 
 def _unnamed_tokens(config: ConfigFile, token_map: ConfigFile) -> list[AddedToken]:
-    """The special tokens with no role. Their list's older name counts only without the newer."""
+    """The special tokens that have no token role.
+
+    `additional_special_tokens` is their list's older name, which counts only without the newer one.
+    """
 
     def newer(file: ConfigFile) -> list[AddedToken]:
         if isinstance(file.data.get("extra_special_tokens"), dict):

@@ -25,7 +25,7 @@ from pytok_port.formats.tokenizer_json import build
 from pytok_port.limits import Limits, check_limit
 from pytok_port.sources.file import Source
 
-# With this many merges, a vocabulary would have some for numbers if its training had allowed them.
+# A vocabulary with this many merges would have some for digits, unless training split them up.
 _MERGES_THAT_SHOW_DIGITS = 10_000
 
 
@@ -110,7 +110,7 @@ def _byte_level(materials: Materials) -> Pipeline:
 
 
 def _splits_digits(merges: list[list[str]]) -> bool:
-    """Whether each digit was a word in training, as for SmolLM2. Only the merges tell of that."""
+    """Whether training made each digit a word, as for SmolLM2. Only the merges show that."""
     text = "".join(map("".join, merges))
     return len(merges) >= _MERGES_THAT_SHOW_DIGITS and not re.search("[0-9]", text)
 
@@ -152,7 +152,10 @@ def _sentencepiece(materials: Materials, model_type: str) -> Pipeline:
 
 
 def _scored_pieces(bare: Pipeline) -> list[list[object]]:
-    """Reading a tokenizer.json can move a score's last bit, which decides ties. So do the same."""
+    """The pieces, with each score as it would be read from a tokenizer.json.
+
+    That reading can change a score's last bit, which decides ties.
+    """
     return [[piece, floats.parse(repr(s))] for piece, s in bare.model.write_tables()["vocab"]]
 
 
@@ -193,11 +196,11 @@ def _t5(materials: Materials) -> Engine:
     count = materials.config.options.get("extra_ids", int)
     count = 100 if count is None else count
     check_limit(materials.limits, "max_token_id", count, "extra_ids")
-    # The sentinels follow the pieces, and count down.
-    sentinels = [f"<extra_id_{number}>" for number in reversed(range(count))]
-    new = [[token, 0.0] for token in sentinels if bare.token_to_id(token) is None]
+    # T5's extra ids follow the pieces, and count down.
+    extra = [f"<extra_id_{number}>" for number in reversed(range(count))]
+    new = [[token, 0.0] for token in extra if bare.token_to_id(token) is None]
     unk_id = bare.model.definition["unk_id"]
-    pipeline = _unigram(materials, bare, sentinels, vocab=_scored_pieces(bare) + new, unk_id=unk_id)
+    pipeline = _unigram(materials, bare, extra, vocab=_scored_pieces(bare) + new, unk_id=unk_id)
     template = framing_template(None, materials.token("eos"), _added_ids(pipeline), pair_type_id=0)
     return materials.engine(pipeline, template)
 

@@ -34,7 +34,7 @@ def max_length(model: Definition, tokenizer_class: str | None) -> int | None:
     >>> max_length({"model_type": "roberta", "max_position_embeddings": 514}, None)
     512
     """
-    # A model that also takes images or sound describes its text part on its own.
+    # A model that also takes images or sound has its text model's settings under this key.
     if isinstance(text := model.get("text_config"), dict) and _positions(text):
         model = text
     if not (positions := _positions(model)):

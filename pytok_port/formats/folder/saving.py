@@ -12,7 +12,8 @@ from pytok_port.sources.file import PathLike, replace_file
 class Plan(NamedTuple):
     # Each file's text, by its path in the folder.
     texts: dict[str, str]
-    # Patterns of the files that an earlier save may have left, which count if they are there.
+    # Patterns of the files that an earlier save may have left. Loading would read them, so those
+    # that this save doesn't write are deleted.
     replaced: list[str]
     warnings: list[str]
 

@@ -120,7 +120,7 @@ def _read_templates(value: object, path: str) -> dict[str, str]:
 def write(engine: Engine) -> dict[str, str]:
     """The text of tokenizer_config.json, generation_config.json and the templates, by path."""
     config = engine.config or Config()
-    # Any other class would rebuild the pipeline in its own way.
+    # With any other class, transformers would rebuild the pipeline in that class's own way.
     document: Definition = {"tokenizer_class": "PreTrainedTokenizerFast"}
     document |= {f"{role}_token": token for role, token in config.tokens.items()}
     if engine.config:
@@ -148,7 +148,8 @@ def _decoder(engine: Engine, config: Config) -> Definition:
     return {
         str(token_id): {field: getattr(token, field) for field in fields}
         for token_id, token in sorted(engine.pipeline.added_tokens.by_id.items())
-        # Loading makes a token special if it has a role and is listed here.
+        # Loading makes a listed token special if it has a token role, so an ordinary one is left
+        # out.
         if token.special or token.content not in named
     }
 

@@ -1,4 +1,4 @@
-"""GGUF, llama.cpp's model file. Its metadata holds the tokenizer, its roles and chat templates."""
+"""GGUF, llama.cpp's model file. Its metadata has the tokenizer, token roles and chat templates."""
 
 from dataclasses import replace
 

@@ -97,7 +97,7 @@ def _describe(kind: type, *, is_array: bool) -> str:
 
 
 class _Scanner:
-    """Steps over the metadata. Each count is held against the file's size before it is used."""
+    """Steps over the metadata. Each count is checked against the file's size before it is used."""
 
     def __init__(self, source: Source, limits: Limits) -> None:
         self.data = source.data
@@ -198,6 +198,6 @@ class _Scanner:
                 "bytes; download it again"
             )
         check_limit(self.limits, "max_file_bytes", end, "the least size of the GGUF metadata")
-        # Growing by a half at the least keeps the rounds few, whatever the file holds.
+        # Ask for at least half as much again, so that any file takes few rounds of reading.
         guess = max(end, self.likely_end, len(self.data) * 3 // 2) + _BYTES_AFTER_ARRAYS
         raise IncompleteError(min(guess, self.file_size, self.limits.max_file_bytes))

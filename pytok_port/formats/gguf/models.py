@@ -21,7 +21,7 @@ _MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": MARKER
 
 
 class Built(NamedTuple):
-    """A part of a tokenizer.json, and the roles whose tokens go before and after each text."""
+    """Some fields of a tokenizer.json, and the token roles that go before and after each text."""
 
     document: Definition
     before: str | None
@@ -33,7 +33,7 @@ class Built(NamedTuple):
 def _framed(
     document: Definition, metadata: Metadata, *, bos: bool = False, eos: bool = False
 ) -> Built:
-    """Add BOS and EOS as the file says. The arguments count where it is silent."""
+    """Add BOS and EOS as the file says. `bos` and `eos` are the defaults if it doesn't say."""
     bos = metadata.get(PREFIX + "add_bos_token", bool, default=bos)
     eos = metadata.get(PREFIX + "add_eos_token", bool, default=eos)
     return Built(document, "bos" if bos else None, "eos" if eos else None)
@@ -51,7 +51,10 @@ def _byte_level_bpe(metadata: Metadata, tokens: Tokens) -> Built:
 
 
 def _byte_level_decoder(tokens: Tokens) -> Definition:
-    """DeepSeek has "ü" and its kin as user-defined tokens. They decode as letters, not as bytes."""
+    """ByteLevel, but a user-defined token such as DeepSeek's "ü" decodes as that letter.
+
+    The plain decoder would take the letter for a byte character, and give a byte that UTF-8 lacks.
+    """
     steps = [
         {
             "type": "Replace",
@@ -166,7 +169,7 @@ def _as_word_piece(text: str, kind: int) -> str:
 
 class Family(NamedTuple):
     build: Callable[[Metadata, Tokens], Built]
-    # The ids of the roles that the file leaves out.
+    # The ids of the token roles that the file leaves out.
     default_ids: Mapping[str, int]
     rewrite: Callable[[str, int], str] | None = None
 

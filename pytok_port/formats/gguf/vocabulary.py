@@ -1,4 +1,4 @@
-"""A GGUF file's tokens: their kinds, their roles, and which of them are found in text."""
+"""A GGUF file's tokens: their kinds, their token roles, and which are added tokens."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeVar

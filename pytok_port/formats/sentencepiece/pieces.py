@@ -103,7 +103,8 @@ def _bpe(pieces: Sequence[Piece], unknown: int, options: Options) -> Definition:
     """A character model is a BPE that merges nothing."""
 
     def matches(piece: str, kind: int) -> bool:
-        # An unused piece falls apart after merging. A single character can't, and so is unknown.
+        # An unused piece takes part in merging, and is split again afterwards. An unused single
+        # character can't be split, and so is unknown.
         if len(piece) == 1:
             return kind == Kind.NORMAL
         return options.model_type == "bpe" and kind in (Kind.NORMAL, Kind.UNUSED)
@@ -137,7 +138,8 @@ def _merges_suffice(pieces: Sequence[Piece], scores: dict[str, float]) -> bool:
     user_defined = {pieces[token_id][0] for token_id in _ids_of(pieces, Kind.USER_DEFINED)}
     if set("".join(scores)) - scores.keys() - user_defined:
         return False
-    # Merges have no ties. Only between runs of markers does their order stand in for position.
+    # SentencePiece breaks a tie of scores by position, which a list of merges can't express. Only
+    # for pieces that are all markers does the order of the merges give the same result.
     merged = {piece: score for piece, score in scores.items() if len(piece) > 1}
     counts = Counter(merged.values())
     return not any(counts[score] > 1 and piece.strip(MARKER) for piece, score in merged.items())

@@ -21,7 +21,8 @@ from pytok_port.text.byte_alphabet import to_byte_chars
 
 Ranks = dict[bytes, int]
 
-# Published files rank the bytes that UTF-8 has by their letters in GPT-2's alphabet, from "!".
+# The order of the single bytes in published files: that of their byte characters, from "!". The
+# bytes that UTF-8 never has are left out.
 _PUBLISHED_BYTE_ORDER = sorted(
     (bytes([byte]) for byte in range(0xF5) if byte not in (0xC0, 0xC1)), key=to_byte_chars
 )
@@ -112,7 +113,8 @@ def _encoding(ranks: Ranks, options: Options, file_name: str) -> NamedEncoding |
     claimed = options.encoding or infer_encoding(file_name)
     if claimed and (claimed in fitting or _is_bare_alphabet(tokens)):
         return ENCODINGS[claimed]
-    # The caller's word is checked, but a file's name gives way to its content or to a pattern.
+    # An encoding that the caller names must match the file. One that only the file's name suggests
+    # is overruled by the content, or by the caller's pattern.
     if not options.encoding:
         if fitting:
             return ENCODINGS[fitting[0]]
@@ -148,6 +150,7 @@ def _describe(ranks: Ranks) -> RankFile:
 
 
 def _misfit(file: RankFile, name: str) -> str:
+    """The message for a file that is not the one of the encoding `name`."""
     expected = ENCODINGS[name].file.token_count
     problem = f"it has {file.token_count} tokens, not {expected}"
     if file.token_count == expected:

@@ -44,7 +44,8 @@ class Record:
     commit: str | None = None
     # All of the commit's files, if the Hub lists them.
     paths: list[str] | None = None
-    # The whole size of each file that was read. An earlier release has None for any 404.
+    # The whole size of each file that was read. A record from an earlier release has None for a
+    # file that gave a 404.
     sizes: dict[str, int | None] = field(default_factory=dict)
 
 
@@ -70,7 +71,8 @@ class HubFolder(LazyFolder):
     def fetch(self, name: str) -> Source | None:
         if self.is_absent(name):
             return None
-        # Online, a cached file is checked against the Hub unless the record vouches for it.
+        # Online, a cached file is checked against the Hub, unless the record shows that it has
+        # loaded before.
         source = self._copy(name) if name in self.record.sizes or not self._remote else None
         if source is None and self._remote:
             source = self._download(self._remote, name)
@@ -93,7 +95,7 @@ class HubFolder(LazyFolder):
     def _copy(self, name: str) -> Source | None:
         if whole := self.cache.find(self.record.commit, self.place.path(name)):
             source = disk.read_start(whole, self.start_size, self.limits)
-            # Any bytes make a template, so only its hash, which is its blob's name, shows damage.
+            # A damaged template still parses, so check its hash, which is the name of its blob.
             is_checked = name.endswith(".jinja")
             if is_checked and not policy.is_intact(source.data, None, Path(whole).resolve().name):
                 return None

@@ -25,7 +25,7 @@ from pytok_port.sources.names import is_commit
 
 _Loaded = TypeVar("_Loaded")
 
-# Version 0.2 read these less often, so a copy that it made whole may lack them.
+# Version 0.2 didn't always fetch these, so a copy that it cached as complete may lack them.
 _LATER_FILES = ("config.json", "generation_config.json")
 
 
@@ -60,7 +60,8 @@ class Model(Generic[_Loaded]):
         for revision in filter(None, (place.revision, commit)):
             with suppress(OSError, ValueError, TypeError):
                 return Record(**json.loads(self._record_file(revision).read_bytes()))
-        # A tokenizer.json that came alone is no copy of a model, so more must have been asked for.
+        # Other tools may have cached only tokenizer.json, which is not the whole model. The cache
+        # counts as a copy only if it shows that this other file was asked for too.
         sign = place.only or ("tokenizer_config.json" if self.needs_config else "tokenizer.json")
         was_asked = cache.find(commit, place.path(sign)) or cache.is_absent(
             commit, place.path(sign)

@@ -54,7 +54,7 @@ class Remote:
         return paths
 
     def describe(self, path: str, *, has_copy: bool = False) -> HfFileMetadata:
-        """With a cached copy it asks once, as that copy is the better answer to a failure."""
+        """A file's metadata. With a cached copy to fall back on, a failure is not retried."""
 
         def ask() -> HfFileMetadata:
             web.watched_client()
@@ -162,7 +162,8 @@ def _download_failure(error: Exception) -> Exception:
             path=str(error.filename),
         )
     failure = RequestError.of(error)
-    # The library has already resumed a cut several times. A bare OSError is its check of the size.
+    # The library has already resumed a broken download several times. A bare OSError comes from its
+    # check of the size.
     if failure.cause == "cut" or type(error) is OSError:
         return RequestError("damaged", "it doesn't have the size that the Hub states")
     return failure
@@ -173,5 +174,5 @@ def is_404(error: TokenizerError) -> bool:
 
 
 def undelivered(error: TokenizerError) -> TokenizerError:
-    """The error for a file that is known to exist, whose 404 is therefore the network's fault."""
+    """Turn a 404 into a `NetworkError`, for a file that is known to exist."""
     return NetworkError(str(error), status=404) if is_404(error) else error
