@@ -1,3 +1,3 @@
 """The one version of this project. The manifests and the installer read it from here."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
