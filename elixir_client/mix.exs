@@ -4,6 +4,17 @@ defmodule Tokenizers.MixProject do
   # `make package` puts the Python side and the guides beside this file. A clone has them above it.
   @packaged File.dir?(Path.join(__DIR__, "python"))
 
+  # The pages in `docs`, grouped and ordered as in the README's table.
+  @manual [
+    Start: ~w(tour.livemd migrating.md),
+    Guides: ~w(loading.md encoding.md streams.md chat.md replies.md chunking.md training.md
+               bumblebee.md python.md cli.md),
+    Production: ~w(deployment.md operations.md hub.md limits.md performance.md),
+    Reference: ~w(options.md errors.md formats.md compatibility.md platforms.md protocol.md
+                  benchmarks.md),
+    Contributing: ~w(architecture.md)
+  ]
+
   def project do
     [
       app: :tokenizers,
@@ -57,19 +68,14 @@ defmodule Tokenizers.MixProject do
   defp docs do
     root = if @packaged, do: __DIR__, else: Path.dirname(__DIR__)
     in_root = &Path.join(root, &1)
-    running = "deployment|operations|limits|hub|performance"
-    reference = "compatibility|errors|formats|folders|cli|protocol|architecture"
+    groups = for {group, pages} <- @manual, do: {group, Enum.map(pages, &in_root.("docs/#{&1}"))}
 
     [
       main: "readme",
       formatters: ["html"],
       extras:
-        Enum.flat_map(~w(README.md docs/*.{md,livemd} LICENSE), &Path.wildcard(in_root.(&1))),
-      groups_for_extras: [
-        Guides: ~r"docs/(?!(#{running}|#{reference})\.md)[^/]+$",
-        Running: ~r"docs/(#{running})\.md",
-        Reference: ~r"docs/(#{reference})\.md"
-      ],
+        [in_root.("README.md")] ++ Enum.concat(Keyword.values(groups)) ++ [in_root.("LICENSE")],
+      groups_for_extras: groups,
       assets: %{in_root.("docs") => "."},
       groups_for_modules: [
         Pytok: [Pytok, Pytok.Pool, Pytok.Release, Pytok.Error],

@@ -3,32 +3,31 @@ defmodule Pytok.DocsTest do
 
   @moduletag :tmp_dir
 
-  # The examples check their own results by matching. Those that only configure, or that
-  # need Bumblebee, are left out.
-  for page <- [
-        "README.md",
-        "docs/chat.md",
-        "docs/errors.md",
-        "docs/replies.md",
-        "docs/training.md",
-        "docs/tour.livemd"
-      ] do
-    test "the Elixir code of #{page} runs", %{tmp_dir: folder} do
-      blocks =
-        Regex.scan(~r/^```elixir\n(.*?)^```/ms, File.read!("../#{unquote(page)}"),
-          capture: :all_but_first
-        )
+  # A block with one of these belongs in a project's own files, or needs Bumblebee and Nx.
+  not_runnable = ~w(Mix.install subdir: releases: :my_app Bumblebee. Nx.)
 
-      runnable =
-        for [code] <- blocks,
-            not String.contains?(code, ["Mix.install", "subdir:", "Bumblebee."]),
-            do: code
-
-      assert runnable != []
-
+  # A page's blocks run as one script, and check their own results by matching.
+  for path <- ["../README.md" | Path.wildcard("../docs/*md")],
+      blocks = Regex.scan(~r/^```elixir\n(.*?)^```/ms, File.read!(path), capture: :all_but_first),
+      script = blocks |> Enum.concat() |> Enum.reject(&String.contains?(&1, not_runnable)),
+      script != [] do
+    test "the Elixir code of #{Path.basename(path)} runs", %{tmp_dir: folder} do
       ExUnit.CaptureIO.capture_io(fn ->
-        File.cd!(folder, fn -> Code.eval_string(Enum.join(runnable)) end)
+        File.cd!(folder, fn -> Code.eval_string(unquote(Enum.join(script))) end)
       end)
     end
+  end
+
+  test "every option of a pool, of loading and of chats is documented" do
+    page = File.read!("../docs/options.md")
+
+    schemas = [
+      Pytok.Pool.Config.new([]),
+      Pytok.Load.Loader.hub_schema("cache", Tokenizers.HTTPClient),
+      Pytok.Chat.Call.schema(),
+      Pytok.Chat.Fitting.schema()
+    ]
+
+    assert for({name, _} <- Enum.concat(schemas), not (page =~ ~r/`#{name}[`:]/), do: name) == []
   end
 end
