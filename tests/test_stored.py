@@ -8,7 +8,7 @@ import msgpack
 import pytest
 from stored.record import Conversation, observe
 
-from pytok_port import NaiveTokenizer, Tokenizer
+from pytok_port import NaiveTokenizer, Tokenizer, __version__
 
 STORED = Path(__file__).parent / "stored"
 RELEASES = sorted(STORED.glob("v*"))
@@ -42,8 +42,10 @@ def as_released(answer, recorded):
     """`answer` without the keys that its maps have gained, which a released client ignores."""
     if isinstance(answer, dict) and isinstance(recorded, dict):
         shared = answer.keys() & recorded.keys()
+        # A worker reports its own release. Any other "version", such as a file's, stays pinned.
+        varying = VARYING | {"version"} if answer.get("version") == __version__ else VARYING
         return {
-            k: recorded[k] if k in VARYING else as_released(answer[k], recorded[k]) for k in shared
+            k: recorded[k] if k in varying else as_released(answer[k], recorded[k]) for k in shared
         }
     if isinstance(answer, list) and isinstance(recorded, list) and len(answer) == len(recorded):
         return list(map(as_released, answer, recorded))
