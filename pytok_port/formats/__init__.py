@@ -1,22 +1,15 @@
 """Files to definitions and back. Each format has one reader, which every entry point uses."""
 
+from collections.abc import Callable
 from pathlib import PurePath
 
 from pytok_port.engine import Engine
 from pytok_port.errors import TokenizerError
-from pytok_port.formats import gguf, sentencepiece, tiktoken, tokenizer_json
+from pytok_port.formats import tiktoken, tokenizer_json
 from pytok_port.formats.detection import format_of
-from pytok_port.formats.tiktoken import tekken
 from pytok_port.limits import Limits
 from pytok_port.sources.file import Source
 
-# The formats that take no options.
-_READERS = {
-    "huggingface_json": tokenizer_json.read,
-    "sentencepiece_model": sentencepiece.read,
-    "gguf": gguf.read,
-    "tekken": tekken.read,
-}
 _FORMATS = ("huggingface_json", "tiktoken", "sentencepiece_model", "gguf", "tekken")
 _BY_EXTENSION = {".tiktoken": "tiktoken", ".model": "sentencepiece_model", ".gguf": "gguf"}
 
@@ -35,7 +28,20 @@ def load(source: Source, form: str | None, options: tiktoken.Options, limits: Li
             raise TokenizerError(
                 f"tiktoken_pattern and tiktoken_special_tokens don't apply to the format {form}"
             )
-        return _READERS[form](source, limits)
+        return _reader_of(form)(source, limits)
+
+
+def _reader_of(form: str) -> Callable[[Source, Limits], Engine]:
+    """The reader of a format that takes no options."""
+    if form == "huggingface_json":
+        return tokenizer_json.read
+    # A worker's first load is usually of a tokenizer.json, and would wait for these imports.
+    from pytok_port.formats import gguf, sentencepiece  # noqa: PLC0415
+    from pytok_port.formats.tiktoken import tekken  # noqa: PLC0415
+
+    return {"sentencepiece_model": sentencepiece.read, "gguf": gguf.read, "tekken": tekken.read}[
+        form
+    ]
 
 
 def _settle_format(source: Source, named: str | None) -> str:

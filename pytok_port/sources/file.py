@@ -4,7 +4,6 @@ import codecs
 import json
 import os
 import re
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -150,7 +149,7 @@ def replace_file(path: Path, data: bytes) -> None:
 
 
 def _swap_in(target: Path, data: bytes) -> None:
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    draft = target.with_name(f".{target.name}.{os.urandom(16).hex()}")
     try:
         draft.write_bytes(data)
         draft.replace(target)

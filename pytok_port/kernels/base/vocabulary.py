@@ -16,7 +16,7 @@ always reaches an empty slot.
 """
 
 import cython
-from cython.cimports.libc.string import memchr, memcmp, memcpy
+from cython.cimports.libc.string import memchr, memcmp, memcpy, memmove
 from cython.cimports.pytok_port.kernels.layouts import (
     LONGEST_NAME,
     Entry,
@@ -43,6 +43,7 @@ from cython.cimports.pytok_port.kernels.native import (
     u64,
 )
 
+from pytok_port.kernels.base.buffers import Bytes
 from pytok_port.kernels.base.tables import Table
 
 _END_OF_TOKEN = cython.declare(cython.const[u8], 0xFF)
@@ -167,24 +168,46 @@ class Vocabulary:
         """
         packed = new_bytes(len(merges) * cython.sizeof(Merge))
         rows = cython.cast(p_Merge, bytes_of(packed))
+        joined: Bytes = Bytes()
         for index in range(len(merges)):
-            merge = merges[index]
-            if isinstance(merge, str) and not merge.startswith("#version"):
-                merge = merge.split(" ")
-            if not isinstance(merge, list) or len(merge) != 2:
+            joined.size = 0
+            left_size = _join_merge(merges[index], joined)
+            if left_size < 0:
                 return None
-            try:
-                left: bytes = str.encode(merge[0])
-                right: bytes = str.encode(merge[1])
-            except (TypeError, UnicodeEncodeError):
-                return None
-            result: bytes = left + right[skip:] if skip else left + right
-            rows[index].left = self.find(bytes_of(left), len(left))
-            rows[index].right = self.find(bytes_of(right), len(right))
-            rows[index].result = self.find(bytes_of(result), len(result))
+            text, right_size = joined.data, joined.size - left_size
+            rows[index].left = self.find(text, left_size)
+            rows[index].right = self.find(text + left_size, right_size)
+            kept = max(right_size - skip, 0)
+            memmove(text + left_size, text + joined.size - kept, kept)
+            rows[index].result = self.find(text, left_size + kept)
             if cython.cast(i32, rows[index].left | rows[index].right | rows[index].result) < 0:
                 return None
         return packed
+
+
+@cython.cfunc
+@cython.exceptval(-2)
+def _join_merge(merge: object, joined: Bytes) -> isize:
+    """Add a merge's two tokens to `joined`, and give the first's size, or -1 if it is malformed."""
+    try:
+        if isinstance(merge, list) and len(merge) == 2:
+            left: bytes = str.encode(merge[0])
+            right: bytes = str.encode(merge[1])
+            joined.add(bytes_of(left), len(left))
+            joined.add(bytes_of(right), len(right))
+            return len(left)
+        if not isinstance(merge, str):
+            return -1
+        both: bytes = str.encode(merge)
+    except (TypeError, UnicodeEncodeError):
+        return -1
+    text, size = bytes_of(both), len(both)
+    space = cython.cast(p_u8, memchr(text, ord(" "), size))
+    if both.count(b" ") != 1 or both.startswith(b"#version"):
+        return -1
+    joined.add(text, space - text)
+    joined.add(space + 1, text + size - space - 1)
+    return space - text
 
 
 def build_vocabulary(tokens: memoryview, ids: memoryview, id_count: isize) -> memoryview:
