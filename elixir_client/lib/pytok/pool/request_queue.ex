@@ -1,48 +1,59 @@
 defmodule Pytok.Pool.RequestQueue do
   @moduledoc false
-  # The requests of one worker: what to send next, and whose each answer is.
+  # The requests of one worker: which frames to write next, and which request each answer is for.
   #
-  # A request is `waiting` until there is room in the pipe, so that it can still be skipped if its
-  # caller leaves. Then it is `sent`, and Python answers in that order. One that lacks parts is
-  # sent again behind them, and is `parked` first if they have to come from another node. If
-  # its caller has withheld them, it is `fetching` until they come, and then waits at the front.
+  # | State    | Event                                            | Next state                    |
+  # |----------|--------------------------------------------------|-------------------------------|
+  # | (new)    | `pass/3`: none waits, and the pipe has room      | sent                          |
+  # | (new)    | `add/3`                                          | waiting, at the back          |
+  # | waiting  | `take_frames/2`: it is first, and there is room  | sent, or dropped if abandoned |
+  # | waiting  | `hand_back/2`                                    | dropped, to go elsewhere      |
+  # | sent     | `answer/5` with `ok` or `error`                  | done                          |
+  # | sent     | `answer/5` with `progress`                       | sent                          |
+  # | sent     | `missing`: it has the parts, or they are sent    | sent again, behind the parts  |
+  # | sent     | `missing`: its caller on this node has them      | fetching                      |
+  # | sent     | `missing`: its caller on another node has them   | parked                        |
+  # | sent     | `missing`: too often, or Python refused the part | done, with an error           |
+  # | fetching | `attach/3`: the parts arrive                     | waiting, at the front         |
+  # | parked   | `supply/3`: the parts arrive                     | waiting, at the front         |
+  # | parked   | the caller that was asked is late or has left    | waiting, at the front         |
+  # | not sent | `drop_abandoned/2`: nobody waits for it          | dropped                       |
+  #
+  # Python answers the sent requests in order, so the first of them is the one that is running. A
+  # frame can't be taken back, so few are sent at a time: a request that still waits can be skipped
+  # if its caller leaves, or go to another worker. `MissingParts` holds the fetching and the parked.
 
   alias Pytok.Call.Msgpack
+  alias Pytok.Pool.MissingParts
   alias Pytok.Request
 
+  # The pipe has room while the sent requests are under both of these.
   @most_sent 64
   @most_sent_weight 512
-  @most_misses 4
-  @ask_again_after 2000
-  # A low estimate of how fast Python builds a tokenizer from its parts.
-  @built_bytes_per_ms 1000
 
   defstruct waiting: :queue.new(),
             sent: :queue.new(),
-            parked: [],
-            # By their `reply_to`.
-            fetching: %{},
-            # Frames that are due, last first.
+            missing: nil,
+            # The frames that `take_frames/2` has yet to give, newest first.
             frames: [],
-            # Each part that Python has yet to acknowledge, by the id of its `put`.
-            uploads: %{},
+            # The number of requests in all states.
             count: 0,
             sent_count: 0,
             sent_weight: 0,
+            # Whether the last request that was sent must have the pipe to itself.
             alone: false,
             next_id: 1,
-            running_since: nil,
-            asked_at: nil,
-            built_by: nil
+            running_since: nil
 
   @opaque t :: %__MODULE__{}
 
   @spec new() :: t()
-  def new, do: %__MODULE__{}
+  def new, do: %__MODULE__{missing: MissingParts.new()}
 
   @spec count(t()) :: non_neg_integer()
   def count(queue), do: queue.count
 
+  @doc "The milliseconds that Python has spent on the running request, or 0 if it is idle."
   @spec running_for(t(), integer()) :: integer()
   def running_for(queue, now), do: now - (queue.running_since || now)
 
@@ -52,11 +63,11 @@ defmodule Pytok.Pool.RequestQueue do
   end
 
   defp unsent(queue),
-    do: queue.parked ++ Map.values(queue.fetching) ++ :queue.to_list(queue.waiting)
+    do: MissingParts.requests(queue.missing) ++ :queue.to_list(queue.waiting)
 
   @doc "Whether Python may still be building a tokenizer from parts that it was sent."
   @spec building?(t(), integer()) :: boolean()
-  def building?(queue, now), do: now < (queue.built_by || now)
+  def building?(queue, now), do: MissingParts.building?(queue.missing, now)
 
   @doc "The request that Python is working on, if any, and all the others."
   @spec requests(t()) :: {[Request.t()], [Request.t()]}
@@ -66,9 +77,10 @@ defmodule Pytok.Pool.RequestQueue do
   end
 
   @doc """
-  The requests that are sent but not running, and those that wait, which are taken out.
+  Gives the requests whose callers should try another worker, as two lists.
 
-  The former stay in the pipe. They count as abandoned, as their callers are to go elsewhere.
+  The first has those that are sent but not yet running. They can't leave the pipe, so they stay
+  and are marked as expired. The second has the waiting requests, which leave the queue.
   """
   @spec hand_back(t(), integer()) :: {[Request.t()], [Request.t()], t()}
   def hand_back(queue, now) do
@@ -82,26 +94,13 @@ defmodule Pytok.Pool.RequestQueue do
   @doc "Takes out the requests that nobody waits for, unless they are in the pipe."
   @spec drop_abandoned(t(), integer()) :: {[Request.t()], t()}
   def drop_abandoned(queue, now) do
-    abandoned? = &Request.abandoned?(&1, now)
-    {from_waiting, waiting} = queue.waiting |> :queue.to_list() |> Enum.split_with(abandoned?)
-    {from_parked, parked} = Enum.split_with(queue.parked, abandoned?)
-    from_fetching = queue.fetching |> Map.values() |> Enum.filter(abandoned?)
-    fetching = Map.drop(queue.fetching, Enum.map(from_fetching, & &1.reply_to))
-    dropped = from_parked ++ from_fetching ++ from_waiting
-    count = queue.count - length(dropped)
+    {from_waiting, waiting} =
+      queue.waiting |> :queue.to_list() |> Enum.split_with(&Request.abandoned?(&1, now))
 
-    rest = %{
-      queue
-      | waiting: :queue.from_list(waiting),
-        parked: parked,
-        fetching: fetching,
-        count: count
-    }
-
-    # If the caller that was asked for parts has left, sending the others again asks one of them.
-    if List.last(queue.parked) == List.last(parked),
-      do: {dropped, rest},
-      else: {dropped, supply(rest, [], now)}
+    {from_missing, released, missing} = MissingParts.drop_abandoned(queue.missing, now)
+    dropped = from_missing ++ from_waiting
+    rest = %{queue | waiting: :queue.from_list(waiting), count: queue.count - length(dropped)}
+    {dropped, requeue(rest, {released, missing})}
   end
 
   @spec add(t(), Request.t(), integer()) :: t()
@@ -150,12 +149,13 @@ defmodule Pytok.Pool.RequestQueue do
   def take_frames(queue, now), do: take_frames(queue, now, [])
 
   defp take_frames(queue, now, dropped) do
-    # `:queue.out/1` may reverse half the queue, so its result must never be thrown away.
+    # This peeks first. `:queue.out/1` may reverse half the queue, and that work would be repeated
+    # at every call for as long as the pipe has no room.
     with {:value, request} <- :queue.peek(queue.waiting),
          true <- room_for?(queue, request) do
       queue = %{queue | waiting: :queue.drop(queue.waiting)}
 
-      # Most requests never wait, and their callers need no look.
+      # A request that arrived in this millisecond is not checked, which saves time for most.
       if request.arrived < now and Request.abandoned?(request, now),
         do: take_frames(%{queue | count: queue.count - 1}, now, [request | dropped]),
         else: take_frames(transmit(queue, request), now, dropped)
@@ -184,17 +184,12 @@ defmodule Pytok.Pool.RequestQueue do
     }
   end
 
+  # 0x93 opens a msgpack array of three: the id, and the body's operation and arguments.
   defp frame(%{id: id, body: body}), do: [0x93, Msgpack.encode(id) | body]
 
+  @doc "Takes an answer of Python's. `:error` is for one that breaks the protocol."
   @spec answer(t(), term(), Msgpack.status(), binary(), integer()) ::
           {:done, Request.t(), Request.reply(), t()} | {:pending, t()} | :error
-  def answer(%{uploads: uploads} = queue, id, status, payload, _now)
-      when is_map_key(uploads, id) do
-    {part, uploads} = Map.pop(uploads, id)
-    queue = %{queue | uploads: uploads}
-    {:pending, if(status == :error, do: fail_part(queue, part, payload), else: queue)}
-  end
-
   def answer(%{sent: sent, count: count} = queue, id, status, payload, now) do
     case :queue.out(sent) do
       # A frame that Python can't read is answered with the id 0.
@@ -217,7 +212,7 @@ defmodule Pytok.Pool.RequestQueue do
         end
 
       _ ->
-        :error
+        answer_to_upload(queue, id, status, payload)
     end
   end
 
@@ -240,111 +235,58 @@ defmodule Pytok.Pool.RequestQueue do
 
   defp missing(queue, request, payload, now) do
     case Msgpack.decode(payload) do
-      {:ok, digests} when is_list(digests) -> missed(queue, request, digests, now)
-      _ -> :error
+      {:ok, digests} when is_list(digests) ->
+        case MissingParts.resolve(queue.missing, request, digests, now) do
+          {:fail, reply} -> {:done, request, reply, %{queue | count: queue.count - 1}}
+          {:resend, request, parts} -> {:pending, transmit(upload(queue, parts, now), request)}
+          {:held, missing} -> {:pending, %{queue | missing: missing}}
+        end
+
+      _ ->
+        :error
     end
   end
 
-  defp missed(queue, request, digests, now) do
-    cond do
-      error = Enum.find_value(digests, &request.failed_parts[&1]) ->
-        done(queue, request, {:error, error})
-
-      request.misses == @most_misses ->
-        done(queue, request, {:refused, {:invalid, "the tokenizer's parts are damaged"}})
-
-      true ->
-        on_their_way = for {_id, {digest, _packed}} <- queue.uploads, do: digest
-        {:pending, provide(queue, request, digests -- on_their_way, now)}
-    end
-  end
-
-  # The requests that were sent behind the part will say that they miss it, and then get its error.
-  # Another caller may have a sound part with the same digest, and gets to send that.
-  defp fail_part(queue, {digest, _packed} = part, error) do
-    mark = fn request ->
-      if brought?(request, part),
-        do: %{request | failed_parts: Map.put(request.failed_parts, digest, error)},
-        else: request
-    end
-
-    %{queue | sent: queue.sent |> :queue.to_list() |> Enum.map(mark) |> :queue.from_list()}
-  end
-
-  # Of the callers on other nodes, only one that was asked for parts has a miss to its name.
-  defp brought?(%{parts: nil} = request, _part), do: request.misses > 0
-  defp brought?(request, {digest, _packed} = part), do: part in Request.parts(request, [digest])
-
-  defp done(queue, request, reply),
-    do: {:done, request, reply, %{queue | count: queue.count - 1}}
-
-  defp provide(queue, request, [], _now), do: transmit(queue, request)
-
-  defp provide(queue, %{parts: :withheld} = request, _digests, _now) do
-    Request.reply(request, :send_parts)
-    %{queue | fetching: Map.put(queue.fetching, request.reply_to, request)}
-  end
-
-  defp provide(%{asked_at: nil} = queue, %{parts: nil} = request, digests, now) do
-    Request.reply(request, {:need, digests, self()})
-    %{queue | parked: [%{request | misses: request.misses + 1}], asked_at: now}
-  end
-
-  defp provide(queue, %{parts: nil} = request, _digests, _now),
-    do: %{queue | parked: [request | queue.parked]}
-
-  defp provide(queue, request, digests, now) do
-    queue
-    |> upload(Request.parts(request, digests), now)
-    |> transmit(%{request | misses: request.misses + 1})
-  end
-
-  # What is no binary was damaged in storage. It stays missing, until its request is refused.
+  # A part that is not a binary was damaged in storage. It is skipped, so Python keeps missing it
+  # until the request is refused.
   defp upload(queue, parts, now) do
     for {_digest, packed} = part when is_binary(packed) <- parts, reduce: queue do
       %{next_id: id} = queue ->
-        %{
-          queue
-          | frames: [Msgpack.encode([id, "put", [{:bin, packed}]]) | queue.frames],
-            uploads: Map.put(queue.uploads, id, part),
-            next_id: id + 1,
-            built_by:
-              max(queue.built_by || now, now + div(byte_size(packed), @built_bytes_per_ms))
-        }
+        {frame, missing} = MissingParts.upload(queue.missing, id, part, now)
+        %{queue | frames: [frame | queue.frames], missing: missing, next_id: id + 1}
     end
   end
 
-  @doc "Gives a request the parts that its caller had withheld, unless it has left the queue."
+  defp answer_to_upload(queue, id, status, payload) do
+    with {:ok, part, missing} <- MissingParts.acknowledge(queue.missing, id) do
+      queue = %{queue | missing: missing}
+      {:pending, if(status == :error, do: fail_part(queue, part, payload), else: queue)}
+    end
+  end
+
+  defp fail_part(queue, part, error) do
+    sent = Enum.map(:queue.to_list(queue.sent), &MissingParts.note_failure(&1, part, error))
+    %{queue | sent: :queue.from_list(sent)}
+  end
+
+  @doc "Takes the parts that a caller on this node had withheld from the request `reply_to`."
   @spec attach(t(), reference(), Pytok.Definition.Parts.t()) :: t()
-  def attach(queue, reply_to, parts) do
-    case Map.pop(queue.fetching, reply_to) do
-      {nil, _fetching} ->
-        queue
+  def attach(queue, reply_to, parts),
+    do: requeue(queue, MissingParts.attach(queue.missing, reply_to, parts))
 
-      {request, fetching} ->
-        waiting = :queue.in_r(%{request | parts: parts}, queue.waiting)
-        %{queue | fetching: fetching, waiting: waiting}
-    end
-  end
-
-  @doc "Takes the parts that a caller on another node was asked for."
+  @doc "Takes the parts that a caller on another node was asked for, unless no request is parked."
   @spec supply(t(), [Pytok.Definition.Parts.part()], integer()) :: t()
-  def supply(%{asked_at: nil} = queue, _parts, _now), do: queue
-
   def supply(queue, parts, now) do
-    waiting = Enum.reduce(queue.parked, queue.waiting, &:queue.in_r/2)
-    upload(%{queue | waiting: waiting, parked: [], asked_at: nil}, parts, now)
-  end
-
-  @doc "The caller that was asked may be gone. Sending the parked requests again asks another."
-  @spec ask_again(t(), integer()) :: t()
-  def ask_again(%{asked_at: asked_at} = queue, now) do
-    if asked_at && now - asked_at > @ask_again_after do
-      # The one that was asked goes last.
-      {others, asked} = Enum.split(queue.parked, -1)
-      supply(%{queue | parked: asked ++ others}, [], now)
-    else
-      queue
+    case MissingParts.unpark(queue.missing) do
+      {[], _missing} -> queue
+      unparked -> queue |> requeue(unparked) |> upload(parts, now)
     end
   end
+
+  @doc "If the caller that was asked for parts is late, queues the parked requests to ask another."
+  @spec ask_again(t(), integer()) :: t()
+  def ask_again(queue, now), do: requeue(queue, MissingParts.unpark_if_late(queue.missing, now))
+
+  defp requeue(queue, {released, missing}),
+    do: %{queue | waiting: Enum.reduce(released, queue.waiting, &:queue.in_r/2), missing: missing}
 end
