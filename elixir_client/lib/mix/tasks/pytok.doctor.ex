@@ -53,7 +53,7 @@ defmodule Mix.Tasks.Pytok.Doctor do
 
   defp worker(options) do
     # A worker's complaints are findings here, and would be repeated in the log.
-    Logger.put_module_level(Pytok.Pool.Worker, :none)
+    Logger.put_module_level(Pytok.Pool.Worker.Lifecycle, :none)
     Application.put_env(:tokenizers, :pool, Keyword.put(options, :size, 1))
     info = Pytok.info()
     runs = "runs pytok_port #{info.version} on Python #{info.python}"

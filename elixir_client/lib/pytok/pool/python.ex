@@ -1,6 +1,6 @@
 defmodule Pytok.Pool.Python do
   @moduledoc false
-  # Finding the interpreter, and starting and ending its process.
+  # Finding the interpreter, and starting, writing to and ending its process.
 
   alias Pytok.Pool.Config
 
@@ -76,6 +76,10 @@ defmodule Pytok.Pool.Python do
     folder = Path.join(runtime(), "lib")
     if String.contains?(folder, [":", ";"]), do: ~c"$ORIGIN/../lib", else: to_charlist(folder)
   end
+
+  @doc "Writes a frame. It sends a message, as `Port.command/2` raises if Python has just ended."
+  @spec write(port(), iodata()) :: term()
+  def write(port, frame), do: send(port, {self(), {:command, frame}})
 
   @spec os_pid(port() | nil) :: pos_integer() | nil
   def os_pid(port) do
