@@ -25,7 +25,7 @@ defmodule Pytok.Application do
   defp check_at_boot(root) do
     case Application.get_env(:tokenizers, :check_at_boot) && Pytok.Pool.BootCheck.run() do
       {:error, reason} ->
-        # A node that fails to boot prints the reason only in part, and as an Erlang term.
+        # The reason is logged, as a node that fails to boot prints only its start, as an Erlang term.
         Logger.error(reason)
         Logger.flush()
         Supervisor.stop(root)
@@ -39,7 +39,8 @@ defmodule Pytok.Application do
   @doc "Starts our processes if nothing has, as under `bin/app eval` or during compilation."
   @spec ensure_started() :: :ok
   def ensure_started do
-    # Both ways wait for a start that is under way, so the tree's own processes must not call this.
+    # Both ways of starting wait for a start that is under way. So a process of our supervision tree
+    # would deadlock if it called this from its `init`.
     cond do
       started?() -> :ok
       Process.whereis(Mix.ProjectStack) -> start_provisional_tree()
@@ -61,8 +62,9 @@ defmodule Pytok.Application do
     root != nil and root == :persistent_term.get(__MODULE__, nil)
   end
 
-  # Mix compiles before it reads runtime.exs, and doesn't start an app twice. So a call from a
-  # module attribute gets the processes without the app, whose start then replaces them.
+  # Under Mix, a call may come from a module attribute during compilation, before runtime.exs is
+  # read. Starting the app then would fix its configuration too early, as Mix won't start it again.
+  # So this starts only the supervision tree, and `start/2` replaces it later.
   defp start_provisional_tree do
     Application.load(:tokenizers)
 
@@ -94,7 +96,8 @@ defmodule Pytok.Application do
     Pytok.Pool.Preloads.create_table()
     Pytok.Support.Warnings.create_table()
     children = [Pytok.Pool.Directory, Pytok.Pool.Peers, Pytok.Stream.Spill | pools]
-    # Giving up would take a release's node down, so no run of kills is reason enough.
+
+    # If this supervisor gave up, a release's node would go down. So its limit on restarts is high.
     Supervisor.init(children, strategy: :one_for_one, max_restarts: 1000, max_seconds: 1)
   end
 end

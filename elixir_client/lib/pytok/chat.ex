@@ -12,7 +12,7 @@ defmodule Pytok.Chat do
 
   Keys and roles may be atoms or strings. An object is a map, whose keys are sorted, or a list of
   `{key, value}` pairs or a `Jason.OrderedObject`, which keep their order. Content may be a list of
-  parts, and a tool call's arguments may be JSON text. A struct needs `Pytok.Chat.Message`.
+  content parts, and a tool call's arguments may be JSON text. A struct needs `Pytok.Chat.Message`.
 
   ## Options
 
@@ -31,16 +31,16 @@ defmodule Pytok.Chat do
     * `:special_tokens` - with `:text`, the default, only the template makes control tokens, and
       those in a message stay text. `:match` lets messages make them too, as transformers does.
       `:error` names the message that would.
-    * `:adapt` - with `true`, the default, roles, parts and tool calls are brought into the form
+    * `:adapt` - with `true`, the default, roles, content and tool calls are brought into the form
       that the template takes, as docs/chat.md lists. With `false` it gets them as transformers
       gives them.
-    * `:on_loss` - what happens if a message, a part, a call, a result, the tools or the documents
-      don't reach the prompt. `:warn`, the default, logs once for each template and kind of loss.
+    * `:on_loss` - what happens if a message, a content part, a tool call or result, the tools or
+      the documents don't reach the prompt. `:warn`, the default, logs once for each template and kind of loss.
       `:error` names what is lost, and `:ignore` is silent.
     * `:image_tokens` - `count/3` and `fit/3` add this for each image, whose placeholder in the
       prompt stands for many tokens.
     * `:errors` - `:struct` gives a `Pytok.Error` in place of the message. Defaults to `:plain`.
-    * `:timeout`
+    * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
 
   ## Errors
 
@@ -189,8 +189,8 @@ defmodule Pytok.Chat do
 
   A turn is a user's message and all that follows until the next, so a tool call stays with its
   result. The system messages and the last turn always stay, and if they don't fit, the error has
-  both numbers. It gives your own messages back, as many as fit, with their count. Those that are
-  `:shortened` are copies.
+  their count and the budget. The result has your own message terms, as many as fit, and the
+  prompt's token count. The messages listed in `:shortened` are edited copies.
 
       iex> {:ok, tokenizer} = Pytok.load("HuggingFaceTB/SmolLM2-135M-Instruct")
       iex> system = %{role: "system", content: "Be brief."}
@@ -209,8 +209,8 @@ defmodule Pytok.Chat do
       shortened, then its oldest calls go, and the user's message is shortened last of all.
     * `:marker` - stands between the two ends that a shortened text keeps. Defaults to
       `"\\n[…]\\n"`.
-    * `:step` - the first kept turn moves only about this many tokens at a time, so that a server
-      can reuse its cache of the prompt's start.
+    * `:step` - drops old turns in steps of about this many tokens. The prompt's start then stays
+      the same for several turns, so a server can reuse its cache of it.
   """
   @spec fit(Pytok.tokenizer(), [message], keyword()) :: Pytok.result(fitted(message))
         when message: message()
@@ -225,8 +225,8 @@ defmodule Pytok.Chat do
   @doc """
   The ids at which generation should stop.
 
-  They are the template's ends of a turn and of its calls, eos, and those of generation_config.json.
-  Many models never write eos in a chat.
+  They are the tokens with which the template ends a turn or its tool calls, the EOS token, and those
+  of generation_config.json. EOS alone is not enough, as many models never write it in a chat.
 
       iex> {:ok, tokenizer} = Pytok.load("HuggingFaceTB/SmolLM2-135M-Instruct")
       iex> Pytok.Chat.stop_ids(tokenizer)
@@ -293,7 +293,8 @@ defmodule Pytok.Chat do
     first = Parser.new!(tokenizer, opts)
     last = make_ref()
 
-    # Right after the piece that ends the turn, this halts without waiting for another piece.
+    # `last` marks the end of the input, and again the end of the events. Halting on it means that the
+    # stream stops right after the piece that ends the turn, without waiting for another piece.
     pieces
     |> Stream.concat([last])
     |> Stream.transform(first, fn

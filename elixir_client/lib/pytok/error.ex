@@ -12,9 +12,9 @@ defmodule Pytok.Error do
       {:special_token, %{index: 1, position: 2, token: "<|endoftext|>"}}
 
     * `:kind` - a `t:kind/0`.
-    * `:reason` - what `{:error, reason}` has without that option: a message, `:timeout`,
+    * `:reason` - the reason that `{:error, reason}` has without `errors: :struct`: a message, `:timeout`,
       `:overloaded` or `:worker_crashed`.
-    * `:details` - the numbers and names that the message has.
+    * `:details` - a map of the numbers and names that the message mentions.
 
   docs/errors.md lists the kinds and their details.
   """

@@ -137,7 +137,7 @@ defmodule Pytok.NaiveTokenizer do
   def vocab_tokens(%__MODULE__{id_to_string: tokens}),
     do: for({_id, token} <- Enum.sort(tokens), do: token)
 
-  @doc "The bytes of the saved file, or 0."
+  @doc "The size in bytes of the saved file, or 0 if there is none."
   @spec size(t()) :: non_neg_integer()
   def size(%__MODULE__{tokenizer_path: path}),
     do: if(path && File.regular?(path), do: File.stat!(path).size, else: 0)

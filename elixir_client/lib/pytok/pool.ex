@@ -13,11 +13,11 @@ defmodule Pytok.Pool do
   ## Options
 
     * `:name` - an atom. Defaults to `Pytok.Pool`.
-    * `:size` - the number of workers. Defaults to that of schedulers, up to 4.
+    * `:size` - the number of workers. Defaults to the number of schedulers, up to 4.
     * `:timeout` - the deadline of a call that names none, in ms. Defaults to `30_000`.
     * `:stuck_after` - how long one request may run before its worker is replaced, in ms.
-      Defaults to `60_000`. If its caller has left and others need the worker, it gets about
-      a second.
+      Defaults to `60_000`. A request whose caller has left gets only about a second, if other
+      requests need the worker.
     * `:start_timeout` - how long a worker may take to start, in ms. Defaults to `30_000`.
     * `:max_waiting` - how many requests may be unanswered before more get
       `{:error, :overloaded}`. Defaults to `10_000`.
@@ -37,8 +37,8 @@ defmodule Pytok.Pool do
     * `:max_padded_length` - the length that a tokenizer may pad to. `Tokenizers.Encoding.pad/3`
       raises past the default pool's. Defaults to `1_048_576`.
     * `:max_render_ms` - the processor time of a chat template. Defaults to `2000`.
-    * `:max_render_bytes` - the size of a value that a chat template makes. Defaults to 1 MiB. Both
-      grow with the chat.
+    * `:max_render_bytes` - the size of a value that a chat template makes. Defaults to 1 MiB.
+      This limit and `:max_render_ms` both grow with the size of the chat.
     * `:max_token_id` - the highest id in a vocabulary. Defaults to `2_097_151`.
   """
 
@@ -101,7 +101,8 @@ defmodule Pytok.Pool do
     entry = %{config: config, loads: loads, workers: List.to_tuple(names), lost_at: nil}
     Enum.each([router_name | names], &await_release/1)
 
-    # A worker restarts its own Python, so a restart here means that someone killed the worker.
+    # A worker replaces its own Python, so a child restarts here only if something killed it. The
+    # limit on restarts is high, so that such kills don't take the pool down.
     Supervisor.init(workers ++ [{Router, {router_name, entry}}],
       strategy: :one_for_one,
       max_restarts: 1000,
@@ -109,7 +110,8 @@ defmodule Pytok.Pool do
     )
   end
 
-  # If the pool was killed, its children may still be ending their Pythons, under these names.
+  # Waits until a child's name is free. The children of a pool that was killed keep their names
+  # while they end their Python processes.
   defp await_release(name) do
     with pid when is_pid(pid) <- Process.whereis(name) do
       monitor = Process.monitor(pid)
@@ -117,7 +119,7 @@ defmodule Pytok.Pool do
       receive do
         {:DOWN, ^monitor, :process, _pid, _reason} -> :ok
       after
-        # A supervisor gives a child this long too.
+        # This is the time that a supervisor gives a child to shut down.
         5000 -> Process.exit(pid, :kill)
       end
 

@@ -33,7 +33,7 @@ defmodule Mix.Tasks.Pytok.Doctor do
 
   defp python_side(option) do
     script = Mix.Tasks.Compile.PytokPython.script("doctor.py")
-    # A worker sees neither PYTHONPATH nor the user's site.
+    # These flags hide PYTHONPATH and the user's site-packages, which a worker doesn't see either.
     args = ["-E", "-s", "-B", script, Python.priv()]
 
     with {:ok, python, flags} <- Python.find(option),
@@ -52,7 +52,7 @@ defmodule Mix.Tasks.Pytok.Doctor do
   end
 
   defp worker(options) do
-    # A worker's complaints are findings here, and would be repeated in the log.
+    # A worker's errors are printed as findings, so its log would only repeat them.
     Logger.put_module_level(Pytok.Pool.Worker.Lifecycle, :none)
     Application.put_env(:tokenizers, :pool, Keyword.put(options, :size, 1))
     info = Pytok.info()

@@ -27,7 +27,8 @@ defmodule Pytok.Chat.Call do
   ]
 
   @terms [:tools, :documents, :variables]
-  # Version 0.2 has none of these, and with these values a worker of it may stand in.
+  # Version 0.2 lacks these options. A call may still go to one of its workers, without them, if each
+  # has one of the values listed here.
   @later_options %{adapt: [true, false], on_loss: [:warn, :ignore], image_tokens: [nil]}
 
   @enforce_keys [:tokenizer, :config, :deadline, :options]
@@ -39,7 +40,7 @@ defmodule Pytok.Chat.Call do
   @spec schema() :: Pytok.Support.Options.schema()
   def schema, do: @schema
 
-  @doc "One call's tokenizer and options. All its requests share its deadline and its time."
+  @doc "One call's tokenizer and options. All its requests share one deadline and one `:now`."
   @spec new(Pytok.tokenizer(), map()) :: t()
   def new(tokenizer, options) do
     tokenizer = Value.of(tokenizer)
@@ -55,7 +56,7 @@ defmodule Pytok.Chat.Call do
     }
   end
 
-  @doc "Runs an operation. During an upgrade, all the nodes of its pool may be of version 0.2."
+  @doc "Runs an operation, and repeats it in version 0.2's form if the worker that got it is that old."
   @spec run(Pytok.tokenizer(), atom(), term(), map(), list()) :: Result.t(term())
   def run(tokenizer, operation, messages, options, arguments) do
     call = new(tokenizer, options)
@@ -66,7 +67,11 @@ defmodule Pytok.Chat.Call do
       else: result
   end
 
-  @doc "The `arguments` follow the options, and must ask for reports."
+  @doc """
+  Sends one request, and logs the losses that the worker reports.
+
+  `arguments` go after the options. They must include the `true` that asks for those reports.
+  """
   @spec request(t(), atom(), term(), list()) :: Result.t(term())
   def request(call, operation, messages, arguments) do
     with {:ok, [value, notices]} <- ask(call, operation, messages, arguments, true) do

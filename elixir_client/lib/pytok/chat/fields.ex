@@ -31,8 +31,8 @@ defmodule Pytok.Chat.Fields do
   def edit(%{__struct__: Jason.OrderedObject, values: pairs} = object, path, text),
     do: %{object | values: edit(pairs, path, text)}
 
-  # The copy is the same kind of struct if one of its fields gives the changed value. Otherwise it
-  # is the struct's message.
+  # We don't know which struct field became the message's field, so each that holds the old value is
+  # tried with the new one. If no such copy gives the edited message, the result is that message.
   def edit(%_{} = struct, [name | _] = path, text) do
     edited = struct |> Message.to_message() |> edit(path, text)
     {old, new} = {get(struct, name), get(edited, name)}

@@ -35,7 +35,8 @@ defmodule Pytok.Chat.Fitting do
     |> Result.map(&fitted(messages, &1))
   end
 
-  # `first_to_read` in fitting.py has the same guess.
+  # The first try sends the last 32 messages, and one more for each 32 tokens of the budget, as
+  # `first_to_read` in fitting.py does.
   defp start(call, messages, max_tokens, plan) when length(messages) >= 0,
     do:
       from(max(length(messages) - 32 - div(max_tokens, 32), 0), call, messages, max_tokens, plan)
@@ -56,7 +57,8 @@ defmodule Pytok.Chat.Fitting do
          do: from(earlier, call, messages, max_tokens, plan)
   end
 
-  # Most messages are known at a glance, as this looks at each of a long history.
+  # Whether this is a system or developer message. It runs for every message of a long history, so
+  # the first clause decides the usual ones without `Fields.get/2`.
   defp instruction?(%{role: role} = message)
        when role in ["user", "assistant", :user, :assistant] and not is_struct(message),
        do: false

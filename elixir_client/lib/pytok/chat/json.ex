@@ -9,10 +9,10 @@ defmodule Pytok.Chat.Json do
   alias Pytok.Chat.Message
   alias Pytok.Pool.Config
 
-  # Each value counts this much on top of its text, as it does in Python.
+  # Each value counts this many bytes against `:max_text_bytes` on top of its text, as in Python.
   @value_bytes 16
 
-  @doc "Some items of a list, each with its index there, which an error then names."
+  @doc "Wraps some items of a list for `convert/3`, with the indices that an error should name."
   @spec some([{term(), non_neg_integer()}]) :: term()
   def some(indexed), do: {__MODULE__, :some, indexed}
 
@@ -60,7 +60,8 @@ defmodule Pytok.Chat.Json do
   defp long_integer?({:map, pairs}), do: Enum.any?(pairs, &long_integer?(elem(&1, 1)))
   defp long_integer?(term), do: is_list(term) and Enum.any?(term, &long_integer?/1)
 
-  # A small term can share its parts so that it is huge when written out, so this stops early.
+  # `room` is the bytes left. It is checked at each value, as a small term whose subterms are shared
+  # can be huge when it is written out.
   defp value(_term, _path, _depth, room) when room < 0, do: throw({:over, :max_text_bytes})
   defp value(_term, _path, depth, _room) when depth < 0, do: throw({:over, :max_json_depth})
 
@@ -127,7 +128,7 @@ defmodule Pytok.Chat.Json do
     {{:map, pairs}, room}
   end
 
-  # Python names the place of bad text, which can reach it only as `bin`.
+  # Text that is not UTF-8 is sent as `bin`, so that Python can read the frame and name the place.
   defp string(text),
     do: if(is_binary(:unicode.characters_to_binary(text)), do: {:str, text}, else: {:bin, text})
 

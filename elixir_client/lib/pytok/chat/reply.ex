@@ -9,7 +9,7 @@ defmodule Pytok.Chat.Reply do
 
   @reasons %{"cut" => :cut, "syntax" => :syntax, "unknown_tool" => :unknown_tool}
   @finishes %{"stop" => :stop, "tool_calls" => :tool_calls, "length" => :length}
-  # Mistral's templates refuse any other id than nine letters or digits.
+  # Mistral's templates refuse a tool call whose id is not nine letters or digits.
   @id_length 9
   @id_characters Enum.concat([?a..?z, ?A..?Z, ?0..?9])
 

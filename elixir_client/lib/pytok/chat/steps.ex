@@ -2,13 +2,14 @@ defmodule Pytok.Chat.Steps do
   @moduledoc false
   # Advances a reply's parser, whose plan and state are bytes that only a worker reads.
   #
-  # Each answer has a hint, which says what needs no parsing:
+  # A worker's answer may have a hint, `[kind, texts, ids, size]`. Only a piece with one of those
+  # texts or ids can change the parser's course, so other pieces need no parsing:
   #
-  # | Hint | A piece with none of its texts and ids | Any other piece |
-  # |---|---|---|
-  # | "content", "reasoning" | is an event of that kind, as it is | goes to a worker |
-  # | "hold" | joins the backlog, until that has the hint's size | goes, with the backlog |
-  # | "ended" | is ignored | |
+  # | Kind                   | A piece with none of them               | Any other piece        |
+  # |------------------------|-----------------------------------------|------------------------|
+  # | "content", "reasoning" | is an event of that kind, as it is      | goes to a worker       |
+  # | "hold"                 | joins the backlog, up to `size` bytes   | goes, with the backlog |
+  # | "ended"                | is ignored                              | is ignored             |
   #
   # So most text takes no request, and most ids only a `decode`, which a kernel answers.
 
@@ -18,7 +19,7 @@ defmodule Pytok.Chat.Steps do
   alias Pytok.Pool.{Config, Directory}
   alias Tokenizers.Encoding
 
-  # A hint's text may come in several pieces, so this many bytes before a piece are searched too.
+  # One of a hint's texts may span several pieces, so this many bytes before a piece are searched too.
   @recent_bytes 64
 
   @enforce_keys [:tokenizer, :timeout, :plan, :state, :anchor]
@@ -106,7 +107,7 @@ defmodule Pytok.Chat.Steps do
 
   defp by_hint(%{hint: [kind, texts, ids, _most]} = steps, data) do
     with {:ok, text} <- text_of(steps, data, ids) do
-      # Half of a character is decoded as U+FFFD.
+      # Ids that end inside a character decode to U+FFFD. Only a worker can keep those bytes.
       if text in [nil, ""] or contains?(text, ["\uFFFD" | texts]) or not String.valid?(text),
         do: ask(steps, data),
         else: {:ok, {[[kind, text]], steps}}
@@ -116,8 +117,8 @@ defmodule Pytok.Chat.Steps do
   # With a list, `:binary.match/2` would build an automaton at each call.
   defp contains?(text, patterns), do: Enum.any?(patterns, &(:binary.match(text, &1) != :nomatch))
 
-  # A piece's text, or `nil` if it has one of the `ids`. A decoder may treat a text's first token
-  # apart, so a piece is decoded after an anchor: a token whose text is known, and is left out.
+  # A piece's text, or `nil` if it has one of the `ids`. A decoder may strip the space of a text's
+  # first token. So ids are decoded behind an anchor token, whose known text is then dropped.
   defp text_of(%{kind: :text}, text, _ids), do: {:ok, text}
 
   defp text_of(steps, packed, ids) do

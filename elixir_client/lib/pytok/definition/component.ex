@@ -42,17 +42,17 @@ defmodule Pytok.Definition.Component do
     new(module, "Metaspace", fields)
   end
 
-  @doc "Has a worker read a component, for what only it can judge."
+  @doc "Has a worker build a component, to find the errors that only Python can, as in a pattern."
   @spec check(struct(), atom()) :: Result.t(struct())
-  def check(component, role),
+  def check(component, stage),
     do:
       Pytok.Pool
-      |> Client.call(:check, [role, component.definition])
+      |> Client.call(:check, [stage, component.definition])
       |> Result.map(fn _ -> component end)
 
   @spec check!(struct(), atom()) :: struct()
-  def check!(component, role) do
-    case check(component, role) do
+  def check!(component, stage) do
+    case check(component, stage) do
       {:error, error} when elem(error, 0) == :invalid -> raise ArgumentError, elem(error, 1)
       result -> Result.unwrap!(result)
     end

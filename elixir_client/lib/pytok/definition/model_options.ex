@@ -1,6 +1,6 @@
 defmodule Pytok.Definition.ModelOptions do
   @moduledoc false
-  # The options of the models that both namespaces have, for `Pytok.Support.Options`.
+  # The options of the models that both mirrors have, for `Pytok.Support.Options`.
 
   @spec bpe() :: Pytok.Support.Options.schema()
   def bpe do

@@ -1,19 +1,19 @@
 defmodule Pytok.Definition.Parts do
   @moduledoc false
-  # The large pieces of a tokenizer: each is msgpack, and workers know it by its SHA-256.
+  # A tokenizer's parts. Each is one component as msgpack, which workers know by its SHA-256.
 
   alias Pytok.Call.Msgpack
 
-  @roles [:model, :added_tokens, :normalizer, :pre_tokenizer, :post_processor, :decoder]
+  @stages [:model, :added_tokens, :normalizer, :pre_tokenizer, :post_processor, :decoder]
 
   @type part :: {digest :: binary(), packed :: binary()}
   @type t :: %{atom() => part() | nil}
 
   @spec only_model(part()) :: t()
-  def only_model(model), do: @roles |> Map.new(&{&1, nil}) |> Map.put(:model, model)
+  def only_model(model), do: @stages |> Map.new(&{&1, nil}) |> Map.put(:model, model)
 
   @spec from_wire(map()) :: t()
-  def from_wire(reply), do: Map.new(@roles, &{&1, part_from_wire(reply[Atom.to_string(&1)])})
+  def from_wire(reply), do: Map.new(@stages, &{&1, part_from_wire(reply[Atom.to_string(&1)])})
 
   @spec part_from_wire([binary()] | nil) :: part() | nil
   def part_from_wire(nil), do: nil
@@ -29,7 +29,11 @@ defmodule Pytok.Definition.Parts do
   def unpack(nil), do: nil
   def unpack({_digest, packed}), do: Msgpack.decode!(packed)
 
-  @doc "Where a packed model has its tokens, and where their ids, as `{start, size}`."
+  @doc """
+  Where a packed model has its tokens and their ids, each as `{start, size}` in bytes.
+
+  The model is a list that ends in three `bin`s, so the places are counted back from its end.
+  """
   @spec vocabulary_spans(part()) :: {span, span} when span: {non_neg_integer(), non_neg_integer()}
   def vocabulary_spans({_digest, packed} = model) do
     [_format, _options, tokens, ids, table] = unpack(model)
@@ -97,12 +101,12 @@ defmodule Pytok.Definition.Parts do
 
   @spec take(t(), [binary()]) :: [part()]
   def take(parts, digests),
-    do: for({_role, {digest, _} = part} <- parts, digest in digests, uniq: true, do: part)
+    do: for({_stage, {digest, _} = part} <- parts, digest in digests, uniq: true, do: part)
 
-  @doc "What a request names a tokenizer by."
+  @doc "The key that names a tokenizer in a request: its parts' digests, its truncation and its padding."
   @spec key(t(), map() | nil, map() | nil) :: binary()
   def key(parts, truncation, padding) do
-    digests = for role <- @roles, do: with({digest, _} <- parts[role], do: {:bin, digest})
+    digests = for stage <- @stages, do: with({digest, _} <- parts[stage], do: {:bin, digest})
     Msgpack.pack(digests ++ [truncation, padding])
   end
 end

@@ -2,7 +2,7 @@ defmodule Pytok.Definition.TokenIds do
   @moduledoc false
   # An index of a tokenizer's tokens and ids, made from its own parts with no worker.
   #
-  # The results are those of the operations of the same names, to which a test holds them.
+  # A look-up here must equal the worker's operation of the same name, which lookups_test.exs checks.
 
   require Record
 
@@ -21,7 +21,7 @@ defmodule Pytok.Definition.TokenIds do
 
   @type t :: record(:index)
 
-  @doc "Indexes `parts`. If `earlier` is an index of the same model, that half is kept."
+  @doc "Indexes `parts`. If `earlier` is an index of the same model, its model's table is reused."
   @spec new(Parts.t(), term()) :: t()
   def new(%{model: {digest, packed}} = parts, earlier) do
     model =
@@ -31,7 +31,8 @@ defmodule Pytok.Definition.TokenIds do
       end
 
     pairs = parts.added_tokens |> Parts.added_tokens() |> settle(model, packed)
-    # Of added tokens that share an id, the first has it, and a table prefers the last.
+
+    # If added tokens share an id, the first must win. In a table the last wins, so they are reversed.
     {added, added_data} = pairs |> Enum.reverse() |> TokenTable.of_pairs()
     new_count = Enum.count(pairs, &(TokenTable.id_of(model, packed, elem(&1, 0)) == nil))
 
@@ -45,7 +46,7 @@ defmodule Pytok.Definition.TokenIds do
     )
   end
 
-  @doc "Whether this is an index of these parts. An earlier release changes parts and not it."
+  @doc "Whether this index fits these parts. Version 0.1 changes a value's parts, and keeps the index."
   @spec of?(term(), Parts.t()) :: boolean()
   def of?(index(model_digest: model, added_digest: added), %{model: {model, _}} = parts),
     do: added == digest(parts.added_tokens)
@@ -79,8 +80,8 @@ defmodule Pytok.Definition.TokenIds do
     TokenTable.new(packed, tokens, ids)
   end
 
-  # Added tokens may have been numbered for another model. One whose id this model uses for
-  # another token gets the model's own id for it, or else the next free one.
+  # Added tokens may have been numbered for another model. If this model uses an added token's id
+  # for another token, the added token gets the id that it has in the model, or else a free id.
   defp settle(pairs, model, packed) do
     {kept, clashing} =
       Enum.split_with(pairs, fn {token, token_id} ->

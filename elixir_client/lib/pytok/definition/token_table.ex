@@ -13,6 +13,7 @@ defmodule Pytok.Definition.TokenTable do
   #
   # There are as many buckets as entries. Entries count from 1, and 0 ends a chain. So of equal
   # tokens or ids the last wins, and building takes linear time even if all the tokens collide.
+  # `by_id` is `:in_order` if the ids are 0, 1, 2 and so on, as an id then gives its entry.
   # All numbers are 32 bits wide, in the machine's byte order.
 
   require Record
@@ -31,7 +32,7 @@ defmodule Pytok.Definition.TokenTable do
             )
   @type span :: {start :: non_neg_integer(), size :: non_neg_integer()}
 
-  # It is never part of UTF-8, so it can end each token.
+  # This byte never occurs in UTF-8, so it can end each token.
   @token_end 0xFF
 
   @compile {:inline, number: 2, first: 3, before: 3, id_at: 3}

@@ -72,7 +72,7 @@ defmodule Pytok.Definition.Value do
   end
 
   @doc """
-  The model's config as the wire has it, or `%{}` if there is none.
+  The model's config as a worker sent it, or `%{}` if there is none.
 
   Its keys are those of Python's `Config.definition`, and `"ids"`, which has the id of each of the
   `"tokens"` that the tokenizer knows.
@@ -84,7 +84,7 @@ defmodule Pytok.Definition.Value do
   @spec generation_config(Tokenizer.t()) :: String.t() | nil
   def generation_config(tokenizer), do: extras(tokenizer)[:generation_config]
 
-  @doc "The token and id that the config has for a role such as `:eos`, or `nil`."
+  @doc "The token and id that the config has for a token role such as `:eos`, or `nil`."
   @spec special_token(Pytok.tokenizer(), atom()) :: {String.t(), non_neg_integer()} | nil
   def special_token(tokenizer, role) do
     config = config(tokenizer)
@@ -132,11 +132,11 @@ defmodule Pytok.Definition.Value do
   end
 
   @spec put_part(Tokenizer.t(), atom(), Parts.part() | nil) :: Tokenizer.t()
-  def put_part(tokenizer, role, part) do
+  def put_part(tokenizer, stage, part) do
     %Tokenizer{parts: parts} = tokenizer = bare!(tokenizer)
-    changed = rekey(%{tokenizer | parts: %{parts | role => part}})
+    changed = rekey(%{tokenizer | parts: %{parts | stage => part}})
 
-    if role in [:model, :added_tokens],
+    if stage in [:model, :added_tokens],
       do: changed |> reindex() |> put_config(config(tokenizer)),
       else: changed
   end

@@ -21,7 +21,7 @@ defmodule Pytok.Load.AnySource do
   defp kind(source, options) do
     cond do
       match?({:ok, _}, File.lstat(source)) -> :path
-      # Only a repository has files to choose from, whatever its name ends in.
+      # With `:filename`, a name such as "me/model.gguf" is a repository despite its extension.
       options.filename && Name.kind(Path.rootname(source)) != :path -> :hub
       true -> Name.kind(source)
     end
@@ -52,7 +52,7 @@ defmodule Pytok.Load.AnySource do
   defp load(:hub, repo, options, deadline),
     do: span(:hub, options, fn -> repo |> Snapshot.load(options, deadline) |> name_both(repo) end)
 
-  # The caller may have mistyped a path.
+  # The source may be a mistyped path, so a repository that is not found is reported as neither.
   defp name_both({:error, reason} = error, repo) when elem(reason, 0) != :limit do
     {:error, {cause, message, kind, details}} = Result.detailed(error)
     hint = if kind == :not_found, do: " (nor is #{repo} a file or folder here)", else: ""

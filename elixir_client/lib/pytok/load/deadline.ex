@@ -2,7 +2,7 @@ defmodule Pytok.Load.Deadline do
   @moduledoc false
   # Holds a function that may block to a deadline.
   #
-  # A `Task` would do, but for its link, which leaves a message with a caller that traps exits.
+  # It doesn't use `Task`, whose link would leave an `:EXIT` message with a caller that traps exits.
 
   alias Pytok.Call.Client
 
@@ -16,7 +16,7 @@ defmodule Pytok.Load.Deadline do
   @spec run(t(), (() -> result)) :: result | {:error, :timeout} when result: var
   def run(deadline, fun) do
     caller = self()
-    # Mocks find the test that they belong to through this.
+    # Mocking libraries find the test that owns a process through `$callers`.
     callers = [caller | Process.get(:"$callers", [])]
 
     {runner, monitor} =

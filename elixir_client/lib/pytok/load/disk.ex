@@ -10,7 +10,7 @@ defmodule Pytok.Load.Disk do
   @spec open(String.t(), Pytok.pool()) :: Folder.t()
   def open(path, pool) do
     folder = %Folder{name: path, reader: __MODULE__, place: %{path: path, pool: pool}}
-    # A lone file is the folder's own path, which is the empty one.
+    # For a lone file, the name to load is "", which joined to `path` gives the file itself.
     if File.dir?(path), do: folder, else: %{folder | only: ""}
   end
 
@@ -18,7 +18,7 @@ defmodule Pytok.Load.Disk do
   def read(%{place: place} = folder, name, count) do
     path = Path.join(place.path, name)
 
-    # A link that leads nowhere is an error, as the file was meant to be there.
+    # `lstat` finds a broken link, so reading one is an error. It must not count as an absent file.
     if folder.only == nil and (File.dir?(path) or match?({:error, _}, File.lstat(path))) do
       {:ok, nil, place}
     else

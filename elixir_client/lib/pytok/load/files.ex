@@ -32,7 +32,7 @@ defmodule Pytok.Load.Files do
   def printable(name),
     do: if(String.valid?(name), do: name, else: inspect(name, binaries: :as_strings))
 
-  @doc "A reader sees the old file or the new one, never a part."
+  @doc "Writes atomically: a reader sees the old file or the new one, and never half of it."
   @spec write(Path.t(), iodata()) :: Result.t(String.t())
   def write(path, data) do
     name = IO.chardata_to_string(path)

@@ -43,7 +43,7 @@ defmodule Pytok.Load.Folder do
     end
   end
 
-  @doc "Whether these first bytes are all that a file's tokenizer may need, as weights follow."
+  @doc "Whether a file that starts so is GGUF, of which only the metadata before the weights is read."
   @spec gguf?(binary()) :: boolean()
   def gguf?(start), do: match?("GGUF" <> _, start)
 
@@ -89,7 +89,8 @@ defmodule Pytok.Load.Folder do
     end)
   end
 
-  # A fault of the network is not one of these, as the cache would keep the file as absent.
+  # An optional file is skipped if the disk refuses it or it is too large. After a fault of the
+  # network it is not, as the cache would then record the file as absent.
   defp unreadable?({:error, reason}) when is_tuple(reason),
     do: match?({:file, _posix}, elem(reason, 0)) or elem(reason, 0) == :limit
 

@@ -2,7 +2,7 @@ defmodule Pytok.Load.HTTP do
   @moduledoc false
   # A small HTTP/1.1 client, with one connection for each request and no shared state.
   #
-  # `:httpc` doesn't serve: it retries a 503 by itself past any timeout, can't tell a slow download
+  # `:httpc` is not used, as it retries a 503 by itself past any timeout, can't tell a slow download
   # from a silent one, and makes a profile's requests wait for each other.
   #
   # Only silence is timed here. Callers bound the whole request with `Pytok.Load.Deadline`.
@@ -14,7 +14,8 @@ defmodule Pytok.Load.HTTP do
   @default_silence_ms 10_000
   @longest_silence_ms 600_000
   @silence_variables %{head: "HF_HUB_ETAG_TIMEOUT", get: "HF_HUB_DOWNLOAD_TIMEOUT"}
-  # The Hub describes a file on the redirect to it.
+  # The Hub states a file's hash, size and commit in its redirect to the CDN. These headers of a
+  # redirect are added to the final response.
   @carried_headers ~w(x-linked-etag x-linked-size x-repo-commit)
   # Only these follow a redirect to another host, as any other may hold a secret.
   @public_headers ~w(accept accept-encoding range user-agent)
@@ -59,7 +60,7 @@ defmodule Pytok.Load.HTTP do
     headers = Enum.filter(request.headers, &(same_origin? or elem(&1, 0) in @public_headers))
 
     cond do
-      # A CDN's address may be signed only for a GET.
+      # The Hub's redirect already answers a HEAD, and the CDN's address may be signed only for a GET.
       request.limit == :description and carried != [] and not same_origin? ->
         {:ok,
          %{response | status: 200, headers: List.keydelete(response.headers, "content-length", 0)}}
@@ -72,7 +73,7 @@ defmodule Pytok.Load.HTTP do
 
       true ->
         with {:ok, final} <- follow(%{request | uri: to, headers: headers}, redirects_left - 1) do
-          # A CDN's etag is no hash of the Hub's, so it must not stand beside the Hub's commit.
+          # The CDN's etag is dropped. Beside the Hub's commit it would be taken for the file's hash.
           own =
             if same_origin? or carried == [],
               do: final.headers,
@@ -127,7 +128,8 @@ defmodule Pytok.Load.HTTP do
     path = URI.to_string(%URI{path: uri.path || "/", query: uri.query})
     path = URI.encode(path, &(&1 in ?!..?~))
 
-    # A proxy reads a plain request itself. An https one passes through its tunnel unread.
+    # An http request goes to the proxy, with the whole URL and the proxy's login. An https request
+    # goes through a tunnel to the server, which must not see that login.
     {target, for_proxy} =
       if proxy && uri.scheme == "http",
         do: {"http://#{host}#{path}", Proxy.headers(proxy)},
@@ -148,7 +150,7 @@ defmodule Pytok.Load.HTTP do
     end
   end
 
-  # The query is left out, as a redirect's may be signed, and so is a password.
+  # The message shows the URL without its password, and without its query, which may be a signature.
   defp name_failure({:error, {cause, reason}}, uri) do
     shown = %URI{scheme: uri.scheme, host: uri.host, port: uri.port, path: uri.path}
     {:error, {cause, "could not make request #{shown}: #{reason}"}}

@@ -1,6 +1,6 @@
 defmodule Pytok.Load.Loader do
   @moduledoc false
-  # Loading a tokenizer from a file, a buffer or the Hub, for both namespaces.
+  # Loading a tokenizer from a file, a buffer or the Hub, for both mirrors.
 
   alias Pytok.Call.{Client, Result, Telemetry}
   alias Pytok.Definition.Value
@@ -104,7 +104,8 @@ defmodule Pytok.Load.Loader do
 
   def check(options), do: with(:ok <- Tiktoken.check(options), do: {:ok, options})
 
-  # The worker sees neither the repository's name nor, for a cached copy, the file's.
+  # A tiktoken encoding is inferred from names here, as the worker sees neither the repository's name
+  # nor, for a cached copy, the file's.
   defp name_encoding(%{tiktoken_encoding: nil, filename: nil, format: :tiktoken} = options, repo),
     do: %{options | tiktoken_encoding: Tiktoken.infer(repo)}
 

@@ -4,7 +4,7 @@ defmodule Pytok.Load.Name do
 
   alias Pytok.Load.Tiktoken
 
-  @doc "What a name is if nothing on disk has it."
+  @doc "What a name stands for if no file or folder has that name."
   @spec kind(String.t()) :: :path | :openai | :hub
   def kind(name) do
     cond do

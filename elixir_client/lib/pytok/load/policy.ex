@@ -17,9 +17,9 @@ defmodule Pytok.Load.Policy do
   @retries [:cut, 202, 408, 429, 500, 502, 503, 504]
            |> Map.new(&{&1, length(@backoff_ms)})
            |> Map.merge(%{silent: 1, damaged: 2})
-  # Only a rate limit is waited out for longer, as its end is certain.
+  # The longest `Retry-After` that is obeyed. A 429 may state a longer wait, as it is sure to end.
   @longest_busy_ms 30_000
-  # These are facts about the repository. Any other failure may be the network's.
+  # These errors are facts about the repository, so the cached copy doesn't stand in after them.
   @final [:no_file, :no_revision, :limit]
   @months ~w(Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec)
 

@@ -1,6 +1,6 @@
 defmodule Pytok.Load.Saving do
   @moduledoc false
-  # Writes a model's folder. A worker says what goes in it, and what has to go.
+  # Writes a model's folder. A worker gives the files to write, and the patterns of those to remove.
 
   require Logger
 

@@ -26,7 +26,7 @@ defmodule Pytok.Pool.BootCheck do
   end
 
   defp check(pool) do
-    # A worker that is too slow to start says so itself, just before this deadline.
+    # This outlasts `:start_timeout`, so a slow start gives the worker's own error, with its remedy.
     timeout = Directory.config(pool).start_timeout + 5000
 
     with {:ok, tokenizer} <- Tokenizer.from_buffer(@tokenizer, pool: pool, timeout: timeout),

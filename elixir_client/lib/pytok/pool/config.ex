@@ -37,7 +37,7 @@ defmodule Pytok.Pool.Config do
   def new(options) do
     config = Pytok.Support.Options.read!(options, @schema)
 
-    # Frames and offsets have 32 bits.
+    # A frame's length and a token's offsets are 32-bit numbers, and a frame may be twice a limit.
     for name <- [:max_text_bytes, :max_file_bytes], config[name] > 1024 * @mib do
       raise ArgumentError, "expected #{inspect(name)} to be at most 1 GiB, got: #{config[name]}"
     end
@@ -73,7 +73,7 @@ defmodule Pytok.Pool.Config do
     home not in [nil, ""] && Path.join(home, path)
   end
 
-  # It is made absolute now, so that workers which start later use the same folder.
+  # A relative path is made absolute now, as the working directory may change before a worker starts.
   defp cache_dir(path), do: if(Path.type(path) == :absolute, do: path, else: Path.absname(path))
 
   @spec flags(t()) :: [String.t()]
@@ -88,10 +88,10 @@ defmodule Pytok.Pool.Config do
       else: limits
   end
 
-  @doc "Checks that a worker reads a frame with a request of this size."
+  @doc "Refuses a request of `size` bytes if its frame would be over a worker's limit."
   @spec check_frame(t(), non_neg_integer()) :: :ok | Result.error()
   def check_frame(config, size) do
-    # The frame also has the request's id.
+    # The limit is that of port/server.py. The 16 bytes leave room for the request's id.
     if size + 16 < 2 * max(config.max_text_bytes, config.max_file_bytes) + 64 * @mib,
       do: :ok,
       else: frame_too_large(config, size)

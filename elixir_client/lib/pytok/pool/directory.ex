@@ -2,7 +2,7 @@ defmodule Pytok.Pool.Directory do
   @moduledoc false
   # Finds pools: on this node in `:persistent_term`, and on all nodes through a `:pg` scope.
   #
-  # The scope has this module's name, which nodes of other releases know it by.
+  # Nodes of other releases find the scope by this module's name, so the name must not change.
 
   alias Pytok.Pool.{Config, Loads}
 
@@ -28,12 +28,12 @@ defmodule Pytok.Pool.Directory do
     :ok
   end
 
-  @doc "For a pool that was stopped. Calls to it fail at once."
+  @doc "Unlists a pool that was stopped, so that calls to it fail at once."
   @spec unregister(entry()) :: :ok
   def unregister(entry),
     do: Enum.each(listed_as(entry), &:persistent_term.erase({__MODULE__, &1}))
 
-  @doc "For a pool that was killed. Calls to it wait for its restart."
+  @doc "Notes that a pool was killed, so that calls to it wait for its restart."
   @spec mark_lost(entry()) :: :ok
   def mark_lost(entry), do: register(%{entry | lost_at: now()})
 
@@ -44,7 +44,11 @@ defmodule Pytok.Pool.Directory do
         do: name
   end
 
-  @doc "Lists the calling router for all nodes. Gives a monitor of the scope, which forgets it."
+  @doc """
+  Lists the calling router for all nodes, under its pool's name and in `more_groups`.
+
+  It gives a monitor of the scope. A scope that restarts has lost its members, who must join again.
+  """
   @spec join(atom(), [term()]) :: {:ok, reference()} | :error
   def join(name, more_groups \\ []) do
     monitor = Process.monitor(__MODULE__)

@@ -2,8 +2,10 @@ defmodule Pytok.Pool.Loads do
   @moduledoc false
   # Counters that a pool's callers and workers share, so that no process has to hand out work.
   #
-  # Each worker has three: the weight of its unanswered requests, a handicap for not being ready,
-  # and the number of those requests.
+  # Each worker has three, in one array. A caller picks the worker with the least weight + handicap.
+  #
+  #     | weight of its unanswered requests | handicap of its status | number of those requests |
+  #       1..size                             size+1..2*size           2*size+1..3*size
 
   @type t :: {:atomics.atomics_ref(), pos_integer()}
   @type summary :: %{health: Pytok.Pool.Peers.health(), size: pos_integer(), load: integer()}
@@ -19,7 +21,11 @@ defmodule Pytok.Pool.Loads do
   @spec new(pos_integer()) :: t()
   def new(size), do: {:atomics.new(3 * size, []), size}
 
-  @doc "Adds `weight` to the least busy worker, and gives its name. Ties keep the first warm."
+  @doc """
+  Adds `weight` to the least busy worker, and gives its name.
+
+  A tie goes to the first worker, so that a light load keeps using the same word cache.
+  """
   @spec claim(t(), tuple(), pos_integer()) :: atom()
   def claim({counters, size} = loads, names, weight),
     do: claim(loads, names, weight, least_busy(counters, size, 1, 1, :infinity))

@@ -5,10 +5,10 @@ defmodule Pytok.Pool.Peers do
   # Each router in use has a row in ETS, and is asked for a report ten times a second. Between
   # reports, callers add the weight of what they send. A row's health is one of:
   #
-  # :ready    All the pool's workers are getting on with their requests.
+  # :ready    All the pool's workers are ready, and none is on a slow request.
   # :partial  Only some are.
   # :stalled  None is, or the node has stopped reporting.
-  # :unknown  There has been no report. Routers of the first release send none.
+  # :unknown  There has been no report. Routers of version 0.1 send none.
 
   use GenServer
 
@@ -33,7 +33,7 @@ defmodule Pytok.Pool.Peers do
   @spec start_link(term()) :: GenServer.on_start()
   def start_link(_), do: GenServer.start_link(__MODULE__, nil, name: __MODULE__)
 
-  @doc "The router with the least work for each worker, of those that have not stalled if any."
+  @doc "The router with the least load per worker. A stalled one is picked only if all are stalled."
   @spec best([pid(), ...]) :: pid()
   def best(routers) do
     # Ties are broken by chance, or all nodes would pick the same one.
@@ -61,7 +61,11 @@ defmodule Pytok.Pool.Peers do
     end)
   end
 
-  @doc "Notes that a later copy of a request was answered first, which is all we learn of some."
+  @doc """
+  Notes that another router answered a copy of a request that this router was sent first.
+
+  For a router that sends no reports, this is the only sign that it has stalled.
+  """
   @spec overtaken(pid()) :: term()
   def overtaken(router) do
     if health(router) == :unknown,
@@ -77,7 +81,8 @@ defmodule Pytok.Pool.Peers do
   @spec report(pid(), Pytok.Pool.Loads.summary()) :: term()
   def report(peers, summary), do: send_or_drop(peers, {:report, self(), summary})
 
-  # The state says whether a round of asking is due. With no rows, this process sleeps.
+  # The state is `:asking` while a timer for the next round of reports runs, and `:asleep` while
+  # the table is empty.
   @impl true
   def init(nil) do
     :ets.new(__MODULE__, [:named_table, :public, keypos: row(:router) + 1])
@@ -125,7 +130,8 @@ defmodule Pytok.Pool.Peers do
     send_or_drop(router, {:report_to, self()})
   end
 
-  # A stalled pool gets no requests. If it reports, it is watched until it recovers or leaves.
+  # An unused row is forgotten, except that of a stalled pool which has reported and is still listed.
+  # Such a pool is unused because callers avoid it, and without its row they would try it again.
   defp forget?(row(router: router, name: name, used_at: used_at) = row) do
     now() - used_at > @forget_after and
       (row(row, :health) != :stalled or row(row, :heard_at) == nil or
@@ -152,7 +158,8 @@ defmodule Pytok.Pool.Peers do
     ArgumentError -> default
   end
 
-  # One full connection must not hold up the reports of other nodes.
+  # The message is dropped if its connection is full or down, as waiting would hold up the reports
+  # of other nodes.
   defp send_or_drop(pid, message), do: Process.send(pid, message, [:noconnect, :nosuspend])
 
   defp now, do: :erlang.monotonic_time(:millisecond)

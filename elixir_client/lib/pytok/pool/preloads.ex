@@ -2,8 +2,8 @@ defmodule Pytok.Pool.Preloads do
   @moduledoc false
   # The tokenizers that each Python of a pool loads before it takes requests.
   #
-  # The table has a row `{{pool, key}, parts}` for each. Workers bound their number, as a row is
-  # added only after a worker has accepted its tokenizer.
+  # The table has a row `{{pool, key}, parts}` for each. A row is added only after a worker has
+  # accepted its tokenizer, so the workers' limit on preloads also bounds the table.
 
   alias Pytok.Call.Msgpack
   alias Pytok.Definition.Parts
@@ -17,7 +17,8 @@ defmodule Pytok.Pool.Preloads do
   @spec add(atom(), binary(), Parts.t()) :: true
   def add(pool, key, parts) do
     Pytok.Application.ensure_started()
-    # A tokenizer that was damaged in storage may have no parts, and there is no caller to ask.
+    # A tokenizer that was damaged in storage may have `nil` as its parts. A worker would then ask
+    # the request's caller for them, and a preload has none, so an empty map is stored.
     :ets.insert(__MODULE__, {{pool, key}, if(is_map(parts), do: parts, else: %{})})
   end
 

@@ -29,7 +29,8 @@ defmodule Pytok.Pool.Python do
   """
   @spec find(String.t() | nil) :: {:ok, String.t(), [String.t()]} | {:error, String.t()}
   def find(option) do
-    # The configured interpreter is the one that built a release, and so may not be here.
+    # An embedded Python comes before the configured one, which names an interpreter on the machine
+    # that built the release.
     {candidates, flags} =
       case option || embedded() || configured() do
         nil -> {built_with(priv()) ++ ["python3"], ["--any-python"]}
@@ -45,7 +46,8 @@ defmodule Pytok.Pool.Python do
   @spec priv() :: Path.t()
   def priv, do: Application.app_dir(:tokenizers, "priv")
 
-  # A release may run where the same version of Python is in another place.
+  # The interpreter that compiled the app, and then the names of its bundles, such as "python3.11".
+  # Those find the same version on the PATH of a machine that has it in another place.
   defp built_with(priv) do
     with {:ok, path} <- File.read(Path.join(priv, "interpreter")),
          {:ok, names} <- File.ls(priv) do
@@ -71,7 +73,8 @@ defmodule Pytok.Pool.Python do
     error -> {:error, "#{python} can't be run: #{Exception.message(error)}."}
   end
 
-  # The loader splits a path at these characters. glibc's also takes one from the program's folder.
+  # The dynamic loader splits LD_LIBRARY_PATH at ":" and ";". A folder whose path has either is
+  # named through $ORIGIN, which glibc expands to the interpreter's folder.
   defp embedded_libraries do
     folder = Path.join(runtime(), "lib")
     if String.contains?(folder, [":", ";"]), do: ~c"$ORIGIN/../lib", else: to_charlist(folder)

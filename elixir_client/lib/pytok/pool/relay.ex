@@ -2,8 +2,9 @@ defmodule Pytok.Pool.Relay do
   @moduledoc false
   # A process that stands in, on the pool's node, for the caller of one request to a cluster.
   #
-  # It ends when that caller does, which tells the worker that nobody waits. It notices if the
-  # worker is killed, and it takes the wait when a connection is too busy to send on.
+  # A worker can only ask whether a local process is alive, so the relay ends when the remote caller
+  # does. It tells the caller to retry if the worker is killed. And if the connection to the
+  # caller's node is full, the relay is suspended and the worker is not.
 
   alias Pytok.Call.{Exchange, Result, WorkerError}
   alias Pytok.Pool.{Config, Directory, Loads}

@@ -1,6 +1,6 @@
 defmodule Pytok.Pool.ReleaseGroup do
   @moduledoc false
-  # The routers of this release, which can serve all that this node can ask for.
+  # The routers that run the same release as this node, and so know all its operations and options.
   #
   # They are a `:pg` group whose name has the version. Releases up to 0.2 join no such group.
 

@@ -22,16 +22,27 @@ defmodule Pytok.Request do
   ]
 
   @typedoc """
-  `body` is the packed operation and arguments. `parts` are the tokenizer's, or nil if the caller
-  is on another node and has to be asked for some, or `:withheld` if it is on this node and will
-  send them all when asked. `caller` is the process that waits, which for a worker
-  is on its own node. The worker sets `id`, `arrived`, `expires`, `misses` and `failed_parts`: the
-  error that Python gave for a part, by its digest. `error_details` says that a caller in a cluster
-  can read an error's kind and details, which one of an earlier release can't.
+  The caller sets:
+
+    * `reply_to` - an alias, which is the address and the tag of each reply.
+    * `caller` - the process that waits. For a worker it is local: the caller itself, or its relay.
+    * `body` - the operation and its arguments, as msgpack.
+    * `parts` - the tokenizer's parts. `Pytok.Pool.MissingParts` explains `:withheld` and `nil`.
+    * `weight` - an estimate of the work, by which requests are spread over workers.
+    * `timeout` - the milliseconds that the caller will still wait.
+    * `alone` - the request was running when a Python ended, so it must not share the pipe again.
+    * `error_details` - a caller in a cluster can read an error's kind and details, which one of an
+      earlier release can't.
+
+  The worker sets:
+
+    * `id`, `arrived` and `expires` - the frame's id, and two monotonic times in ms.
+    * `misses` - how often this request's parts were uploaded or asked for.
+    * `failed_parts` - the error that Python gave for a part, by the part's digest.
   """
   @type t :: %__MODULE__{}
 
-  @typedoc "After `:progress`, `:need` and `:send_parts`, more follows."
+  @typedoc "`:progress`, `:need` and `:send_parts` are followed by another reply. The rest are final."
   @type reply ::
           {:ok | :error | :progress, payload :: binary()}
           | {:need, digests :: [binary()], worker :: pid()}
@@ -47,7 +58,7 @@ defmodule Pytok.Request do
   @spec reply(t(), reply()) :: term()
   def reply(%__MODULE__{reply_to: tag}, reply), do: send(tag, {tag, reply})
 
-  @doc "Whether nobody waits for the answer. For the worker, which has set `expires`."
+  @doc "Whether the request has expired or its caller has died. Only its worker may ask."
   @spec abandoned?(t(), integer()) :: boolean()
   def abandoned?(request, now), do: request.expires < now or not Process.alive?(request.caller)
 

@@ -1,7 +1,7 @@
 defmodule Pytok.Pool.Router do
   @moduledoc false
-  # A pool's face to the cluster. It keeps the pool in the directory, reports how busy it is, and
-  # starts a relay for each request.
+  # The process to which a cluster's callers send their requests for a pool. It keeps the pool in the
+  # directory, reports how busy the pool is, and starts a relay for each request.
 
   use GenServer
 

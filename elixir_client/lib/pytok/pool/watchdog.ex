@@ -5,7 +5,8 @@ defmodule Pytok.Pool.Watchdog do
   alias Pytok.Pool.{Config, Loads, RequestQueue}
 
   @slow_after 250
-  # A new Python has to start and build its tokenizers again, so a short waste is the cheaper.
+  # The ms that Python may work for callers that have left before it is replaced. Shorter work is
+  # left to finish, as a new Python has to start and build its tokenizers again.
   @most_wasted 1000
 
   @typedoc "Since when Python has worked only for callers that have left, if it has."
@@ -19,7 +20,8 @@ defmodule Pytok.Pool.Watchdog do
   def wasted_since(since, queue, now) do
     {running, _others} = RequestQueue.requests(queue)
 
-    # Building a large tokenizer is no waste. With short deadlines, it would else never finish.
+    # Building a tokenizer doesn't count as waste. If it did, callers with short deadlines would have
+    # Python replaced before any large tokenizer was built.
     if Enum.any?(running, &Pytok.Request.abandoned?(&1, now)) and
          not RequestQueue.building?(queue, now),
        do: since || now
@@ -39,7 +41,8 @@ defmodule Pytok.Pool.Watchdog do
     end
   end
 
-  # A worker is needed if someone waits for it, or the others have more than a request each.
+  # A worker is needed if a live caller's request waits behind the running one, or if the other
+  # workers have more unanswered requests than there are of those workers.
   defp needed?(queue, loads, config, now) do
     {_running, others} = RequestQueue.requests(queue)
 

@@ -17,7 +17,7 @@ defmodule Pytok.Support.Options do
          do: raise(ArgumentError, message)
   end
 
-  @doc "As `read!/2`, but raises `ErlangError`, as the NIF does where it reads the options."
+  @doc "As `read!/2`, but raises `ErlangError`, as the `tokenizers` package does from its NIF."
   @spec native!(term(), schema() | prepared()) :: map()
   def native!(options, schema) do
     with message when is_binary(message) <- read(options, schema), do: :erlang.error(message)

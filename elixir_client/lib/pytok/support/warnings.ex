@@ -4,7 +4,7 @@ defmodule Pytok.Support.Warnings do
 
   require Logger
 
-  # Users may bring templates and tokenizers without end, so the table starts anew at this size.
+  # Subjects come from users' templates, which have no bound, so the table is emptied at this size.
   @most_subjects 4096
 
   @doc "The table lives as long as the caller, which is the app's supervisor."

@@ -28,7 +28,8 @@ defmodule Pytok.Load.HTTP.Certificates do
     end
   end
 
-  # An address may not be sent as a server name. Without one `:ssl` checks no name at all.
+  # TLS forbids an IP address as the server name. Without a server name `:ssl` doesn't check the
+  # host, so `verify/3` does.
   defp server_name(ip: _address), do: [server_name_indication: :disable]
 
   defp server_name(dns_id: name),
@@ -36,7 +37,8 @@ defmodule Pytok.Load.HTTP.Certificates do
 
   defp wildcards, do: [match_fun: :public_key.pkix_verify_hostname_match_fun(:https)]
 
-  # `:ssl` refuses a self-signed server even if it is trusted, and then skips its other checks.
+  # `:ssl` reports a self-signed certificate as bad even if it is trusted. If we accept it, `:ssl`
+  # may check no more, so its dates, signature and host are checked here.
   defp verify(certificate, {:bad_cert, :selfsigned_peer} = reason, {_, authorities} = state) do
     trusted = for authority <- authorities, do: with({:cert, der, _} <- authority, do: der)
 

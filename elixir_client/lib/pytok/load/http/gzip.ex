@@ -1,11 +1,15 @@
 defmodule Pytok.Load.HTTP.Gzip do
   @moduledoc false
-  # Unpacks a gzipped answer, and holds little more of it than its limit.
+  # Unpacks a gzipped response in steps, and stops as soon as the output passes the limit.
 
   alias Pytok.Load.HTTP
   alias Pytok.Load.HTTP.Response
 
-  @doc "A user's client may have unpacked the body already, and left the header."
+  @doc """
+  Unpacks the body if the header and the body's first bytes both say gzip.
+
+  The header is not enough, as a user's client may have unpacked the body and left the header.
+  """
   @spec decode(Response.t(), Response.limit()) :: {:ok, Response.t()} | HTTP.error()
   def decode(%{status: status, body: <<31, 139, _::binary>> = body} = response, limit)
       when status in 200..299 do

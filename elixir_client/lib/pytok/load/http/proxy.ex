@@ -22,7 +22,9 @@ defmodule Pytok.Load.HTTP.Proxy do
   defp parse(variable) do
     url = Env.get(variable)
     proxy = URI.parse(if String.contains?(url, "://"), do: url, else: "http://" <> url)
-    # Plain proxies are often written with https://. A password isn't sent on that guess.
+
+    # We speak only plain HTTP to a proxy, and people often write such a proxy with https://. That is
+    # accepted unless the URL has a password, which would then be sent unencrypted.
     plain? = proxy.scheme == "http" or (proxy.scheme == "https" and proxy.userinfo == nil)
 
     if plain? and Connection.address?(proxy),

@@ -1,6 +1,6 @@
 defmodule Pytok.Load.HTTP.Response do
   @moduledoc false
-  # Reads a response from a connection, and holds little more of it than its limit.
+  # Reads a response from a connection, and stops as soon as the body passes the limit.
   #
   # `buffer` is always what has arrived and is not yet parsed.
 
@@ -14,8 +14,8 @@ defmodule Pytok.Load.HTTP.Response do
   @type t :: %{status: pos_integer(), headers: Connection.headers(), body: binary()}
 
   @typedoc """
-  A longer body is an error with `:at_most`, and is cut short with `:first`. A HEAD for a
-  `:description` ends at the Hub's redirect to a CDN.
+  With `:at_most`, a longer body is an error. With `:first`, only that many bytes are read.
+  `:description` is for a HEAD of a Hub file, which doesn't follow the Hub's redirect to its CDN.
   """
   @type limit :: {:at_most | :first, non_neg_integer()} | :none | :description
 

@@ -1,7 +1,7 @@
 defmodule Pytok.Load.Hub.Cache do
   @moduledoc false
-  # The `:cache_dir`. Names are digests, so no reply can choose a path. A folder of `nil` is a cache
-  # that has nothing and keeps nothing.
+  # The files in `:cache_dir`. URL and ETAG below are digests, so that a server can't choose a path.
+  # A folder of `nil` is a cache that has nothing and keeps nothing.
   #
   #     URL.ETAG      the one copy of a file
   #     URL-missing   marks a file that a commit lacks
@@ -45,9 +45,9 @@ defmodule Pytok.Load.Hub.Cache do
   end
 
   @doc """
-  Makes this the copy of each source. They share one file where the disk has hard links.
+  Stores `data` as the one copy of each source, in one shared file if the disk has hard links.
 
-  A folder that can't be written is no reason to fail a download.
+  If the folder can't be written, this only logs a warning, so that the download still succeeds.
   """
   @spec write(folder(), [Source.t()], String.t(), binary()) :: :ok
   def write(nil, _sources, _etag, _data), do: :ok

@@ -19,9 +19,9 @@ defmodule Pytok.Load.Hub.Download do
   @unknown_size 2 ** 62
 
   @doc """
-  Asks with a HEAD. It gives `nil` if a GET may do better, as some mirrors answer only that.
+  Describes a file by a HEAD. A failure gives `nil` if a GET may still work, as some mirrors refuse HEAD.
 
-  With a cached copy it asks once, as that copy is the better answer to a failure.
+  With a cached copy the HEAD is not retried, as the caller can use that copy at once.
   """
   @spec describe(Transfer.t(), Source.t(), boolean()) :: Result.t(description() | nil)
   def describe(transfer, source, cached?) do
@@ -34,7 +34,7 @@ defmodule Pytok.Load.Hub.Download do
     end
   end
 
-  @doc "Gives all of a file, which must fit its HEAD's description and its own answer's."
+  @doc "Downloads a whole file, and checks it against the size and hash that the HEAD or the GET states."
   @spec whole(Transfer.t(), Source.t(), description() | nil) ::
           Result.t({binary(), description()})
   def whole(transfer, source, described) do
@@ -62,11 +62,12 @@ defmodule Pytok.Load.Hub.Download do
   defp combine(described, own),
     do: Map.merge(own, described, fn _key, late, first -> first || late end)
 
-  # OpenAI's files come without a description, and end in a whole line.
+  # OpenAI states no hash, so its file counts as whole if it ends in a rank and a line break.
   defp ends_well?(%{repo: nil}, %{body: body}, _known),
     do: binary_part(body, byte_size(body), -min(byte_size(body), 20)) =~ ~r/ \d+\r?\n\z/
 
-  # Any bytes make a template. With nothing to check it by, a closed connection may be a cut.
+  # A truncated chat template still loads. So one with no size or hash is accepted only if HTTP or
+  # gzip marks its end, and not if the server just closed the connection.
   defp ends_well?(source, %{headers: headers}, %{size: nil, hash: nil, commit: commit})
        when commit != nil do
     Path.extname(source.path) != ".jinja" or Gzip.packed?(headers) or
@@ -122,7 +123,8 @@ defmodule Pytok.Load.Hub.Download do
        when byte_size(body) >= count,
        do: {binary_part(body, 0, count), max(description(headers).size || @unknown_size, count)}
 
-  # This is all of a small file, or else a cut answer or a proxy's notice.
+  # The body is shorter than the range. It is a whole small file if a HEAD states no other size, and
+  # else a truncated response or a proxy's own page.
   defp append(_start, %{body: body}, _count, describe) do
     case describe.() do
       {:ok, %{size: size}} when size not in [nil, byte_size(body)] -> nil
@@ -140,7 +142,7 @@ defmodule Pytok.Load.Hub.Download do
     %{
       commit: commit,
       etag: etag || commit,
-      # A CDN's etag may look like a SHA-256 and be another hash.
+      # Only the Hub's etag is trusted as a hash. A CDN's may look like a SHA-256 and not be one.
       hash: if(etag && (linked || commit), do: Source.bare_etag(etag)),
       # Some servers give every HEAD a length of zero.
       size: Response.count(headers, "x-linked-size") || if(length != 0, do: length)

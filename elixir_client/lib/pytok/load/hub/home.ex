@@ -61,7 +61,8 @@ defmodule Pytok.Load.Hub.Home do
   def missing?(source),
     do: Enum.any?(in_repo(source, [".no_exist", source.revision, source.path]), &File.exists?/1)
 
-  # A server chooses some of the names, so none may lead out of the folder.
+  # A path in the repository's cache, as a list of one. Some names come from a server, so the list is
+  # empty if one has "..". It is also empty if one is `nil`.
   defp in_repo(source, names) do
     if source.repo && Enum.all?(names, &(&1 && ".." not in String.split(&1, ["/", "\\"]))) do
       cache = path_in(~w(HF_HUB_CACHE HUGGINGFACE_HUB_CACHE)) || Path.join(home(), "hub")

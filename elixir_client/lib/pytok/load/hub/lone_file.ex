@@ -11,7 +11,7 @@ defmodule Pytok.Load.Hub.LoneFile do
   @typedoc "Takes a file's bytes and its name. Only what it accepts is cached."
   @type loader(value) :: (binary(), String.t() -> Result.t(value))
 
-  @doc "A 404 is `{:missing, message}`."
+  @doc "Loads the first of `sources` that exists. If all give a 404, the error's cause is `:missing`."
   @spec load([Source.t()], map(), Deadline.t() | nil, loader(value)) :: Result.t(value)
         when value: var
   def load(sources, options, deadline, load) do
@@ -110,7 +110,8 @@ defmodule Pytok.Load.Hub.LoneFile do
     Cache.write(job.folder, Enum.uniq([source | pinned || []]), known[:etag] || "", copy.data)
   end
 
-  # With no copy to compare, a HEAD only serves the check. JSON that is cut off doesn't load anyway.
+  # A HEAD tells whether a cached copy is current, and gives the size and hash to check. JSON with
+  # `use_cache: false` needs neither, as truncated JSON fails to load.
   defp describe(source, job) do
     cond do
       source.repo == nil -> {:ok, nil}
@@ -119,7 +120,8 @@ defmodule Pytok.Load.Hub.LoneFile do
     end
   end
 
-  # A copy of the described version. One that doesn't load is damaged, and is replaced.
+  # Loads a cached copy of the version that the HEAD described. If none loads, this gives `nil`, and
+  # the file is downloaded again.
   defp reuse(source, %{etag: etag} = described, %{options: %{use_cache: true}} = job) do
     own = if etag, do: Cache.copy(job.folder, source, etag), else: []
 

@@ -1,10 +1,12 @@
 defmodule Pytok.Load.Hub.Record do
   @moduledoc false
-  # All that one load has read of a model, as one file of the `:cache_dir`. So a failed download or
-  # another writer never leaves files of two commits together.
+  # Stores all the files that one load has read of a model as a single file in `:cache_dir`. So
+  # neither a failed download nor a second writer can mix the files of two commits. It is msgpack:
   #
   #     [2, commit, etags, lists, files, paths]   `files` has `nil` for one that is proven absent
   #     [1, commit, etags, lists, files]          version 0.2's: unchecked, with `nil` for any 404
+  #
+  # The fields are those of `Pytok.Load.Hub.Repo`.
 
   alias Pytok.Call.Msgpack
   alias Pytok.Load.Folder

@@ -14,9 +14,14 @@ defmodule Pytok.Load.Hub.Repo do
   # Files with these endings are asked for whole, and others by ranges, as they may hold weights.
   @small ~w(.json .jinja .txt .model .tiktoken)
 
-  # `files` and `lists` are what an earlier load knew of this commit, and `checked?` says that it
-  # checked the files. `named?` says that a file came with its commit, and `doubted` is the path of
-  # one that didn't.
+  # transfer   How to reach the Hub, or `nil` to read only the caches.
+  # paths      The files in the Hub's listing of `commit`, or `nil` without a listing.
+  # files      The files that an earlier load read at this commit, as in `Pytok.Load.Folder`.
+  # lists      The subfolders that a load of version 0.2 listed, which stored no `paths`.
+  # checked?   Whether the earlier load checked its files' sizes and hashes.
+  # named?     Whether any file is known to be of a commit.
+  # doubted    The path of a file whose response named no commit. See `check_origin/4`.
+  # unknown    The files that could be neither read nor proven absent. "*" is the folder's list.
   @enforce_keys [:repo, :subfolder, :options]
   defstruct [:transfer, :commit, :paths, files: %{}, lists: %{}, etags: %{}] ++
               [checked?: true, named?: false, doubted: nil, unknown: []] ++ @enforce_keys
@@ -29,7 +34,7 @@ defmodule Pytok.Load.Hub.Repo do
     do:
       Source.on_hub(repo.repo, repo.commit || repo.options.revision, "#{repo.subfolder}/#{path}")
 
-  @doc "Whether the load that this is a copy of had the Hub's listing."
+  @doc "Whether this cached copy was made with the Hub's listing."
   @spec listed?(t() | nil) :: boolean()
   def listed?(repo), do: repo != nil and (repo.paths != nil or repo.lists != %{})
 
@@ -103,8 +108,9 @@ defmodule Pytok.Load.Hub.Repo do
     end
   end
 
-  # Other files fail to load if they are damaged, but any bytes make a template. Online, a template
-  # with no hash to check is downloaded.
+  # Whether to trust a file in Hugging Face's cache. A damaged chat template still loads, so its hash
+  # is always checked, and one without a hash is used only offline. Other files fail to load if
+  # they are damaged, so they are checked only online, where a download can replace them.
   defp sound?(data, path, online?) do
     case {Path.extname(path), Home.etag(path)} do
       {".jinja", nil} -> not online?
@@ -161,8 +167,9 @@ defmodule Pytok.Load.Hub.Repo do
          do: {:ok, {{data, byte_size(data)}, known}}
   end
 
-  # A proxy's notice fits its own HEAD. But a server that names the commit does so for every file,
-  # although a user's client may follow a redirect and keep only the CDN's etag.
+  # A proxy may answer with a page of its own, which passes the size check if it answered the HEAD
+  # too. But the Hub names the commit of every file, so a load fails if only some responses do.
+  # A user's client may drop that header on the way to the CDN, so with one an etag is enough.
   defp check_origin(repo, path, {data, _size}, %{commit: commit, etag: etag}) do
     {client, _options} = repo.options.http_client
     own_client? = client in [Tokenizers.HTTPClient, IREE.Tokenizers.HTTPClient]

@@ -6,9 +6,10 @@ defmodule Pytok.Load.Hub.Snapshot do
   alias Pytok.Load.{Deadline, Folder, Policy}
   alias Pytok.Load.Hub.{Download, Home, Record, Repo, Source, Status, Transfer}
 
-  # A listing gets at most this, and half of the time, as files can still be asked for by name.
+  # The listing gets half of the time left, and at most this. If it fails, the rest of the time goes
+  # to asking for the files by name.
   @listing_ms 20_000
-  # Version 0.2 read these less often, so a copy that it made whole may lack them.
+  # Version 0.2 didn't always read these files, so even a complete copy from it may lack them.
   @later_files ~w(config.json generation_config.json)
 
   @spec load(String.t(), map(), Deadline.t() | nil) :: Result.t(Tokenizers.Tokenizer.t())
@@ -35,7 +36,7 @@ defmodule Pytok.Load.Hub.Snapshot do
     name = Path.join(repo.repo, repo.subfolder)
     folder = %Folder{name: name, reader: Repo, place: repo, only: options.filename}
     {result, %{place: repo} = folder} = Folder.load(folder, options, deadline)
-    # A server that named no commit may be a proxy, whose notices don't load.
+    # A file that came without a commit and doesn't load may be a proxy's page: a network error.
     result = if repo.doubted, do: Status.blame_network(result), else: result
     {Result.map(result, &%{value: &1, unknown: repo.unknown, folder: folder}), repo.unknown}
   end
@@ -53,8 +54,9 @@ defmodule Pytok.Load.Hub.Snapshot do
     end
   end
 
-  # The commit that Hugging Face's own tools have cached. A tokenizer.json that came alone is no copy
-  # of a model, so more must have been asked for.
+  # The repo at the commit that Hugging Face's own tools have cached, or `nil`. Their cache counts
+  # only if it has tokenizer_config.json or marks it as absent, as it may else hold a lone
+  # tokenizer.json, without the model's config.
   defp shared(repo, deadline) do
     repo = %{repo | commit: Home.commit(Repo.source(repo, ""))}
     sign = Repo.source(repo, repo.options.filename || "tokenizer_config.json")
@@ -100,7 +102,8 @@ defmodule Pytok.Load.Hub.Snapshot do
 
   defp not_found?(error), do: match?({:error, {_, _, :not_found, _}}, Result.detailed(error))
 
-  # Asks for the commit and its files, which one file alone doesn't need.
+  # Asks the Hub for its listing, unless `:filename` names the one file to load. The result's third
+  # item is the listing's error, if the load goes on without one.
   defp list(%{options: %{filename: nil}, transfer: transfer} = repo, known, deadline) do
     left_ms = min(Client.time_left(transfer.deadline), 2 * @listing_ms)
     transfer = %{transfer | deadline: Client.deadline(div(left_ms, 2))}
@@ -153,7 +156,8 @@ defmodule Pytok.Load.Hub.Snapshot do
     end)
   end
 
-  # One request tells the commit. A mirror that names none is asked for each file's etag.
+  # Whether the cached copy is current. One HEAD tells the revision's commit. If a mirror names no
+  # commit, each file's etag is compared.
   defp current?(repo, %{folder: %{place: known, files: files}}) do
     Enum.reduce_while(for({path, {_, _}} <- files, do: path), {:ok, false}, fn path, _ ->
       case Download.describe(repo.transfer, Repo.source(repo, path), true) do

@@ -8,8 +8,9 @@ defmodule Pytok.Load.Hub.Status do
   alias Pytok.Load.Policy
 
   @typedoc """
-  `:no_file`, `:no_revision` and `:no_repo` are the Hub's own word. `:missing` is any other 404, which
-  a captive portal may give too. `:not_found` is the 401 that hides a repository from a stranger.
+  `:no_file`, `:no_revision` and `:no_repo` are 404s with the Hub's `x-error-code`. `:missing` is any
+  other 404, which a captive portal may give too. `:not_found` is the 401 that the Hub gives for a
+  repository that is private or doesn't exist.
   """
   @type cause ::
           :no_file
@@ -83,7 +84,7 @@ defmodule Pytok.Load.Hub.Status do
     {:error, {cause, Enum.join(message), :network, %{status: status}}}
   end
 
-  @doc "The result of loading bytes that the Hub didn't vouch for, which may be a proxy's notice."
+  @doc "Gives a load error the kind `:network`, for bytes that may be a proxy's page and not the file."
   @spec blame_network(result) :: result when result: var
   def blame_network({:error, {cause, message, :invalid_input, details}}),
     do: {:error, {cause, message, :network, details}}

@@ -15,7 +15,7 @@ defmodule Pytok.Load.Hub.Transfer do
   @refresh_ms 30_000
 
   # `strict?` says that the caller set the deadline. Only then is a user's client held to it, as
-  # that takes the client out of the caller's process, which it may rely on.
+  # the client must then run in another process, and it may rely on running in the caller's.
   @enforce_keys [:http_client, :token, :max_bytes, :deadline, :strict?]
   defstruct @enforce_keys
 
@@ -36,7 +36,8 @@ defmodule Pytok.Load.Hub.Transfer do
   defp network_deadline(nil, cached?),
     do: Client.deadline(if cached?, do: @refresh_ms, else: @download_ms)
 
-  # A quarter of the time is kept, so that a call that falls back can still finish within it.
+  # The network gets three quarters of the time, so that a call that falls back on its cached copy
+  # still ends before the caller's deadline.
   defp network_deadline(deadline, true) when is_integer(deadline),
     do: deadline - div(Client.time_left(deadline), 4)
 
@@ -94,7 +95,8 @@ defmodule Pytok.Load.Hub.Transfer do
     Result.error(:limit, message, Map.merge(details, %{limit: :max_file_bytes, max: max}))
   end
 
-  # The user's headers are for the Hub or the user's own address, and never go to OpenAI.
+  # A source without a repo is OpenAI's. The user's headers are meant for the Hub, so they are sent
+  # only if the user also set `:base_url`, and even then without `authorization`.
   defp headers(given, %{repo: nil}, _token) do
     own = if given[:base_url], do: given[:headers] || [], else: []
     own |> Enum.reject(&Response.header([&1], "authorization")) |> with_defaults([])
