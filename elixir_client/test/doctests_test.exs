@@ -4,6 +4,10 @@ defmodule Pytok.DoctestsTest do
   doctest IREE.Tokenizers.DecodeStream
   doctest IREE.Tokenizers.EncodeStream
   doctest IREE.Tokenizers.Encoding
+  doctest IREE.Tokenizers.Model
+  doctest IREE.Tokenizers.Model.BPE
+  doctest IREE.Tokenizers.Model.Unigram
+  doctest IREE.Tokenizers.Model.WordPiece
   doctest IREE.Tokenizers.Tokenizer
   doctest Pytok
   doctest Pytok.BpeOptions
@@ -15,6 +19,7 @@ defmodule Pytok.DoctestsTest do
   doctest Tokenizers.DecodeStream
   doctest Tokenizers.Decoder
   doctest Tokenizers.Encoding
+  doctest Tokenizers.Model
   doctest Tokenizers.Model.BPE
   doctest Tokenizers.Model.Unigram
   doctest Tokenizers.Model.WordLevel

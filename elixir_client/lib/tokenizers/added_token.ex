@@ -36,7 +36,12 @@ defmodule Tokenizers.AddedToken do
     %__MODULE__{definition: Map.new(fields, fn {name, value} -> {"#{name}", value} end)}
   end
 
-  @doc "The token's `\"content\"` and options, with string keys."
+  @doc """
+  The token's `"content"` and each option of `new/2`, as a map with string keys.
+
+      iex> Tokenizers.AddedToken.info(Tokenizers.AddedToken.new("<br>"))["content"]
+      "<br>"
+  """
   @spec info(t()) :: map()
   def info(%__MODULE__{definition: definition}), do: definition
 

@@ -17,13 +17,27 @@ defmodule Tokenizers.Decoder do
   @type t :: %__MODULE__{}
 
   @doc """
-  Runs the decoder alone on tokens, not ids. A token that is not UTF-8 gives `{:error, message}`.
+  Runs the decoder alone, on the default pool, and gives the text.
+
+  It takes tokens as the vocabulary writes them. For ids, use `Tokenizers.Tokenizer.decode/3`. A
+  token that is not UTF-8 gives `{:error, message}`.
   """
   @spec decode(t(), [String.t()]) :: {:ok, String.t()} | {:error, Pytok.Error.reason()}
   def decode(%__MODULE__{} = decoder, tokens),
     do: Component.run(decoder, :decode_tokens, Enum.map(tokens, &{:bin, &1}))
 
-  @doc "Turns the `:suffix` that ends words, by default `\"</w>\"`, into spaces."
+  @doc """
+  Joins the tokens of a BPE model that marks the end of each word with a suffix.
+
+  Each suffix becomes a space, except that of the last token, which is dropped.
+
+      iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.bpe(), ["un", "do</w>", "it</w>"])
+      {:ok, "undo it"}
+
+  ## Options
+
+    * `:suffix` - the model's `:end_of_word_suffix`. Defaults to `"</w>"`.
+  """
   @spec bpe(keyword()) :: t()
   def bpe(opts \\ []), do: new("BPEDecoder", Options.native!(opts, suffix: {:string, "</w>"}))
 
@@ -40,7 +54,9 @@ defmodule Tokenizers.Decoder do
   def byte_fallback, do: new("ByteFallback", [])
 
   @doc """
-  Undoes `Tokenizers.PreTokenizer.byte_level/1`.
+  Turns the characters that `Tokenizers.PreTokenizer.byte_level/1` wrote back into bytes.
+
+  Bytes that are not UTF-8, as when the tokens end inside a character, become U+FFFD.
 
       iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.byte_level(), ["Hi", "Ġyou"])
       {:ok, "Hi you"}
@@ -49,12 +65,18 @@ defmodule Tokenizers.Decoder do
   def byte_level, do: new("ByteLevel", [])
 
   @doc """
-  For speech models: drops repeats and padding.
+  Decodes the output of a CTC speech model, which gives one token for each frame of sound.
+
+  Equal neighbours become one token, and then padding is dropped. So only padding between them keeps
+  a double letter.
+
+      iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.ctc(), ~w(t t o <pad> o | | b e))
+      {:ok, "too be"}
 
   ## Options
 
-    * `:pad_token` - defaults to `"<pad>"`.
-    * `:word_delimiter_token` - defaults to `"|"`.
+    * `:pad_token` - the token for "no new sound". Defaults to `"<pad>"`.
+    * `:word_delimiter_token` - the token between words. Defaults to `"|"`.
     * `:cleanup` - makes delimiters spaces, and tidies as `word_piece/1`. Defaults to `true`.
   """
   @spec ctc(keyword()) :: t()
@@ -70,15 +92,36 @@ defmodule Tokenizers.Decoder do
 
   @doc """
   Joins all tokens into one, so that the next decoder of a `sequence/1` sees the whole text.
+
+  Here only the space at the text's start is stripped, and not that of each token:
+
+      iex> alias Tokenizers.Decoder
+      iex> Decoder.decode(Decoder.sequence([Decoder.fuse(), Decoder.strip(0x20, 1, 0)]), [" a", " b"])
+      {:ok, "a b"}
   """
   @spec fuse() :: t()
   def fuse, do: new("Fuse", [])
 
-  @doc "Undoes `Tokenizers.PreTokenizer.metaspace/1`, and takes the same options."
+  @doc """
+  Turns the marker of `Tokenizers.PreTokenizer.metaspace/1` back into spaces.
+
+  Give it the same `:replacement` and `:prepend_scheme` as the pre-tokenizer. Unless the scheme is
+  `:never`, the first token's marker is dropped, as the pre-tokenizer added it.
+
+      iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.metaspace(), ["▁Hi", "▁you"])
+      {:ok, "Hi you"}
+  """
   @spec metaspace(keyword()) :: t()
   def metaspace(opts \\ []), do: Component.metaspace(__MODULE__, opts)
 
-  @doc "Replaces the string `pattern` with `content` in each token."
+  @doc """
+  Replaces the string `pattern` with `content` in each token.
+
+  The pattern is literal, and a match can't span two tokens unless `fuse/0` comes first.
+
+      iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.replace("_", " "), ["Hi", "_you"])
+      {:ok, "Hi you"}
+  """
   @spec replace(String.t(), String.t()) :: t()
   def replace(pattern, content),
     do:
@@ -87,11 +130,25 @@ defmodule Tokenizers.Decoder do
         content: Component.string!(content)
       )
 
-  @doc "Runs several decoders in turn."
+  @doc """
+  Runs several decoders in turn. Each gets the tokens that the one before gives.
+
+  Raises `ArgumentError` for anything but a list of decoders.
+
+      iex> alias Tokenizers.Decoder
+      iex> decoder = Decoder.sequence([Decoder.replace("▁", " "), Decoder.byte_fallback()])
+      iex> Decoder.decode(decoder, ["a", "▁b", "<0x21>"])
+      {:ok, "a b!"}
+  """
   @spec sequence([t()]) :: t()
   def sequence(decoders), do: Component.sequence(__MODULE__, :decoders, decoders)
 
-  @doc "Takes up to `left` and `right` of the code point `content` off the ends of each token."
+  @doc """
+  Strips the code point `content` from each token: at most `left` from its start, and `right` from its end.
+
+      iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.strip(?_, 1, 0), ["__a_", "_b"])
+      {:ok, "_a_b"}
+  """
   @spec strip(char(), non_neg_integer(), non_neg_integer()) :: t()
   def strip(content, left, right) do
     Options.check!({left, right}, {:pair, :count, :count}, "left and right")
@@ -99,7 +156,10 @@ defmodule Tokenizers.Decoder do
   end
 
   @doc """
-  Joins word pieces.
+  Joins a WordPiece model's tokens with spaces, but with none before a piece that continues a word.
+
+      iex> Tokenizers.Decoder.decode(Tokenizers.Decoder.word_piece(), ["un", "##do", "!"])
+      {:ok, "undo!"}
 
   ## Options
 

@@ -49,7 +49,9 @@ defmodule Tokenizers.Encoding do
   @direction {{:in, [:left, :right]}, :right}
 
   @doc """
-  The number of tokens, special tokens and padding included.
+  The number of tokens, special tokens and padding included, and overflow windows not.
+
+  It builds no list, so it is cheaper than the length of `get_ids/1`.
   """
   @spec get_length(t()) :: non_neg_integer()
   def get_length(%__MODULE__{length: length}), do: length
@@ -58,28 +60,42 @@ defmodule Tokenizers.Encoding do
   @spec n_tokens(t()) :: non_neg_integer()
   def n_tokens(encoding), do: get_length(encoding)
 
-  @doc "The number of input sequences: 2 for a pair."
+  @doc """
+  The number of texts that were encoded together: 2 for a pair, and else 1.
+  """
   @spec get_n_sequences(t()) :: pos_integer()
   def get_n_sequences(%__MODULE__{ranges: ranges}), do: max(map_size(ranges), 1)
 
-  @doc "Counts every token as part of the sequence `id`."
+  @doc """
+  Marks all the tokens as the sequence `id`, for look-ups such as `token_to_sequence/2`.
+
+  The type ids don't change.
+  """
   @spec set_sequence_id(t(), non_neg_integer()) :: t()
   def set_sequence_id(%__MODULE__{} = encoding, id) when is_integer(id) and id >= 0,
     do: %{encoding | ranges: Map.put(encoding.ranges, id, {0, encoding.length})}
 
   for {column, meaning} <- [
-        ids: "Each token's id",
-        type_ids: "Each token's type id",
-        attention_mask: "0 for padding and 1 for other tokens",
-        special_tokens_mask: "1 for padding and the post-processor's tokens, and 0 for others"
+        ids: "Each token's id, which is what a model takes as its input.",
+        type_ids:
+          "Each token's type id, by which a model such as BERT tells the texts of a pair apart. " <>
+            "The post-processor sets them.",
+        attention_mask: "1 for each token that a model should attend to, and 0 for padding.",
+        special_tokens_mask:
+          "1 for padding and for the tokens that the post-processor added, and 0 for others. " <>
+            "A special token that the text itself holds has 0."
       ] do
-    @doc "#{meaning}."
+    @doc meaning
     @spec unquote(:"get_#{column}")(t()) :: [non_neg_integer()]
     def unquote(:"get_#{column}")(%__MODULE__{} = encoding) do
       listed(encoding, unquote(column), Footprint.numbers(encoding.length))
     end
 
-    @doc "#{meaning}, packed."
+    @doc """
+    As `get_#{column}/1`, but as a binary of native-endian unsigned 32-bit numbers.
+
+    It builds no list. `Nx.from_binary(binary, :u32)` makes it a tensor.
+    """
     @spec unquote(:"get_u32_#{column}")(t()) :: binary()
     def unquote(:"get_u32_#{column}")(%__MODULE__{} = encoding) do
       check!(encoding, 4 * encoding.length)
@@ -104,7 +120,9 @@ defmodule Tokenizers.Encoding do
   defp list([stretch | rest], column), do: Stretch.listed(stretch, column, list(rest, column))
 
   @doc """
-  Each token as the vocabulary spells it, with marks such as `##` or `Ġ`.
+  Each token as the vocabulary writes it, with marks such as `##` or `Ġ`.
+
+  For the text that a token came from, cut the input at `get_offsets/1`.
   """
   @spec get_tokens(t()) :: [String.t()]
   def get_tokens(%__MODULE__{} = encoding),
@@ -115,7 +133,18 @@ defmodule Tokenizers.Encoding do
         Footprint.binaries(encoding.length, Assembly.text_size(encoding))
       )
 
-  @doc "The word that each token is part of, or `nil` for a special token."
+  @doc """
+  The index of the word that each token is part of, or `nil` for padding and the post-processor's tokens.
+
+  Use it to spread a word's label over its tokens. In a pair, each text counts its words from 0.
+
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("google-bert/bert-base-uncased")
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "Tokenizers work")
+      iex> Tokenizers.Encoding.get_tokens(encoding)
+      ["[CLS]", "token", "##izer", "##s", "work", "[SEP]"]
+      iex> Tokenizers.Encoding.get_word_ids(encoding)
+      [nil, 0, 0, 0, 1, nil]
+  """
   @spec get_word_ids(t()) :: [non_neg_integer() | nil]
   def get_word_ids(%__MODULE__{} = encoding),
     do: listed(encoding, :word_ids, Footprint.numbers(encoding.length))
@@ -124,12 +153,27 @@ defmodule Tokenizers.Encoding do
   The `{start, stop}` bytes of its input that each token covers, `stop` excluded.
 
   Padding and the post-processor's tokens have `{0, 0}`. In a pair, each text counts from 0.
+
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("google-bert/bert-base-uncased")
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "Café au lait")
+      iex> [{0, 0}, {start, stop} | _] = Tokenizers.Encoding.get_offsets(encoding)
+      iex> binary_part("Café au lait", start, stop - start)
+      "Café"
   """
   @spec get_offsets(t()) :: [span()]
   def get_offsets(%__MODULE__{} = encoding),
     do: listed(encoding, :offsets, Footprint.spans(encoding.length))
 
-  @doc "The input that each token came from, or `nil` for a special token."
+  @doc """
+  The text of a pair that each token came from, 0 or 1, or `nil` for the post-processor's tokens.
+
+  In question answering, it tells the question's tokens from the context's.
+
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("google-bert/bert-base-uncased")
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, {"Who?", "Me"})
+      iex> Tokenizers.Encoding.get_sequence_ids(encoding)
+      [nil, 0, 0, nil, 1, nil]
+  """
   @spec get_sequence_ids(t()) :: [non_neg_integer() | nil]
   def get_sequence_ids(%__MODULE__{length: length} = encoding) do
     check!(encoding, Footprint.numbers(length))
@@ -152,15 +196,31 @@ defmodule Tokenizers.Encoding do
   end
 
   @doc """
-  The windows of what truncation cut off. They are built by this call.
+  The tokens that truncation cut off, as further encodings, or `[]`. This call builds them.
 
   A pair that is cut on both sides has a window for each combination, which soon makes millions.
   Raises `Pytok.Error`, before it builds any, if they are over `:max_result_bytes`.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> tokenizer = Tokenizers.Tokenizer.set_truncation(tokenizer, max_length: 2)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "aabba")
+      iex> encoding |> Tokenizers.Encoding.get_overflowing() |> Enum.map(&Tokenizers.Encoding.get_tokens/1)
+      [["b", "b"], ["a"]]
   """
   @spec get_overflowing(t()) :: [t()]
   def get_overflowing(%__MODULE__{} = encoding), do: Overflow.windows!(encoding)
 
-  @doc "The first token of a word, and the one after its last."
+  @doc """
+  The `{start, stop}` indices of a word's tokens, `stop` excluded, or `nil` if there is no such word.
+
+  `word` counts within the text `sequence_id`, and the result within the whole encoding.
+
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("google-bert/bert-base-uncased")
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, "Tokenizers work")
+      iex> Tokenizers.Encoding.word_to_tokens(encoding, 0, 0)
+      {1, 4}
+  """
   @spec word_to_tokens(t(), non_neg_integer(), non_neg_integer()) :: span() | nil
   def word_to_tokens(encoding, word, sequence_id) when is_integer(word) do
     case for {^word, token} <- in_sequence(encoding, sequence_id, &get_word_ids/1), do: token do
@@ -169,14 +229,22 @@ defmodule Tokenizers.Encoding do
     end
   end
 
-  @doc "The bytes that a word covers."
+  @doc """
+  The `{start, stop}` bytes that a word covers in the text `sequence_id`, `stop` excluded.
+
+  It is `nil` if there is no such word, as when truncation cut it off.
+  """
   @spec word_to_chars(t(), non_neg_integer(), non_neg_integer()) :: span() | nil
   def word_to_chars(encoding, word, sequence_id) do
     with {first, stop} <- word_to_tokens(encoding, word, sequence_id),
          do: {elem(at(encoding, first, :offsets), 0), elem(at(encoding, stop - 1, :offsets), 1)}
   end
 
-  @doc "The input that a token came from."
+  @doc """
+  The text that the token at this index came from: 0, or 1 for the second of a pair.
+
+  It is `nil` for a token that the post-processor added.
+  """
   @spec token_to_sequence(t(), non_neg_integer()) :: non_neg_integer() | nil
   def token_to_sequence(%__MODULE__{ranges: ranges, length: length}, token) when ranges == %{},
     do: if(token in 0..length, do: 0)
@@ -187,15 +255,33 @@ defmodule Tokenizers.Encoding do
         if start <= token and token < stop, do: id
       end)
 
-  @doc "A token's sequence, and the bytes that it covers there."
+  @doc """
+  `{sequence_id, {start, stop}}` for the token at this index: its text, and the bytes that it covers there.
+
+  It is `nil` for a token that the post-processor added, and past the end.
+
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.from_pretrained("google-bert/bert-base-uncased")
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, {"Who?", "Me"})
+      iex> Enum.map([0, 4], &Tokenizers.Encoding.token_to_chars(encoding, &1))
+      [nil, {1, {0, 2}}]
+  """
   @spec token_to_chars(t(), non_neg_integer()) :: {non_neg_integer(), span()} | nil
   def token_to_chars(encoding, token), do: with_sequence(encoding, token, :offsets)
 
-  @doc "A token's sequence, and its word there."
+  @doc """
+  `{sequence_id, word}` for the token at this index: its text, and the index of its word there.
+
+  It is `nil` for padding and the post-processor's tokens, and past the end.
+  """
   @spec token_to_word(t(), non_neg_integer()) :: {non_neg_integer(), non_neg_integer()} | nil
   def token_to_word(encoding, token), do: with_sequence(encoding, token, :word_ids)
 
-  @doc "The token that covers a byte position."
+  @doc """
+  The index of the first token that covers the byte `position` of the text `sequence_id`.
+
+  It is `nil` if none does, as for whitespace that the pre-tokenizer dropped. Each call reads all the
+  offsets, so for many positions use `get_offsets/1` once.
+  """
   @spec char_to_token(t(), non_neg_integer(), non_neg_integer()) :: non_neg_integer() | nil
   def char_to_token(encoding, position, sequence_id) do
     encoding
@@ -205,7 +291,11 @@ defmodule Tokenizers.Encoding do
     end)
   end
 
-  @doc "The word that covers a byte position."
+  @doc """
+  The index of the word that covers the byte `position` of the text `sequence_id`.
+
+  It is the word of `char_to_token/3`'s token, or `nil` if there is none.
+  """
   @spec char_to_word(t(), non_neg_integer(), non_neg_integer()) :: non_neg_integer() | nil
   def char_to_word(encoding, position, sequence_id) do
     token = char_to_token(encoding, position, sequence_id)

@@ -14,7 +14,13 @@ defmodule Tokenizers.Model do
   @type t :: %__MODULE__{}
   @type result :: {:ok, t()} | {:error, Pytok.Error.reason()}
 
-  @doc "The model's `\"model_type\"` and options, with string keys."
+  @doc """
+  The model's `"model_type"` and options, as a map with string keys. It calls no worker.
+
+      iex> {:ok, model} = Tokenizers.Model.WordLevel.init(%{"?" => 0}, unk_token: "?")
+      iex> Tokenizers.Model.info(model)
+      %{"model_type" => "wordlevel", "unk_token" => "?"}
+  """
   @spec info(t()) :: map()
   def info(%__MODULE__{info: info}) do
     info
@@ -25,10 +31,12 @@ defmodule Tokenizers.Model do
   @doc """
   Writes the model's own files, such as vocab.json and merges.txt, and gives their paths.
 
-  With `prefix: "my"`, their names start with `my-`.
+  The directory must exist. A file that can't be written gives `{:error, message}`. To save a whole
+  tokenizer, use `Tokenizers.Tokenizer.save/3`.
 
-  `:prefix` is unset by default. A file that can't be written gives `{:error, message}`. To save a
-  whole tokenizer, use `Tokenizers.Tokenizer.save/3`.
+  ## Options
+
+    * `:prefix` - with `"my"`, the files' names start with `my-`. Unset by default.
   """
   @spec save(t(), Path.t(), keyword()) :: {:ok, [String.t()]} | {:error, Pytok.Error.reason()}
   def save(%__MODULE__{} = model, directory, opts \\ []) do

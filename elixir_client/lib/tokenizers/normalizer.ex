@@ -19,21 +19,26 @@ defmodule Tokenizers.Normalizer do
   @type t :: %__MODULE__{}
 
   @doc """
-  Runs the normalizer alone, on the default pool. Text that is not UTF-8 gives `{:error,
-  message}`.
+  Runs the normalizer alone, on the default pool, and gives the text that a pre-tokenizer would get.
+
+  Text that is not UTF-8 gives `{:error, message}`.
   """
   @spec normalize(t(), String.t()) :: {:ok, String.t()} | {:error, Pytok.Error.reason()}
   def normalize(%__MODULE__{} = normalizer, text) when is_binary(text),
     do: Component.run(normalizer, :normalize, {:bin, text})
 
   @doc """
-  BERT's normalizer.
+  BERT's normalizer, which by default cleans the text, lowercases it and strips its accents.
+
+      iex> cased = Tokenizers.Normalizer.bert_normalizer(lowercase: false)
+      iex> Tokenizers.Normalizer.normalize(cased, "Café中")
+      {:ok, "Café 中 "}
 
   ## Options
 
     * `:clean_text` - drops control characters and makes all whitespace a space. Defaults to `true`.
-    * `:handle_chinese_chars` - puts spaces around them. Defaults to `true`.
-    * `:lowercase` - defaults to `true`.
+    * `:handle_chinese_chars` - puts spaces around each Chinese character. Defaults to `true`.
+    * `:lowercase` - turn it off for a cased model. Defaults to `true`.
     * `:strip_accents` - defaults to the value of `:lowercase`.
   """
   @spec bert_normalizer(keyword()) :: t()
@@ -44,7 +49,16 @@ defmodule Tokenizers.Normalizer do
     new("BertNormalizer", Options.native!(opts, [strip_accents: {:boolean, nil}] ++ on))
   end
 
-  @doc "Removes whitespace on the `:left` and the `:right`, unless that option is `false`."
+  @doc """
+  Removes whitespace from the ends of the text.
+
+      iex> Tokenizers.Normalizer.normalize(Tokenizers.Normalizer.strip(right: false), " a ")
+      {:ok, "a "}
+
+  ## Options
+
+    * `:left`, `:right` - whether to strip that end. Both default to `true`.
+  """
   @spec strip(keyword()) :: t()
   def strip(opts \\ []) do
     options = Options.native!(opts, left: {:boolean, true}, right: {:boolean, true})
@@ -52,14 +66,19 @@ defmodule Tokenizers.Normalizer do
   end
 
   for {name, type, doc} <- [
-        {:nfc, "NFC", "Unicode's canonical composition."},
-        {:nfd, "NFD", "Unicode's canonical decomposition."},
-        {:nfkc, "NFKC", "Unicode's compatibility composition."},
-        {:nfkd, "NFKD", "Unicode's compatibility decomposition."},
-        {:strip_accents, "StripAccents", "Removes combining marks. Put `nfd/0` before it."},
-        {:lowercase, "Lowercase", "Lowercases each character."},
-        {:nmt, "Nmt", "Cleans up control characters and spaces as SentencePiece does."},
-        {:byte_level, "ByteLevel", "Writes each byte as a character of `byte_level_alphabet/0`."}
+        {:nfc, "NFC", "Unicode's NFC, which joins a letter and its accents into one character."},
+        {:nfd, "NFD", "Unicode's NFD, which splits a character into its letter and its accents."},
+        {:nfkc, "NFKC", "As `nfc/0`, and it also makes variants plain: `ﬁ` is `fi`, `²` is `2`."},
+        {:nfkd, "NFKD", "As `nfd/0`, and it also makes variants plain: `ﬁ` is `fi`, `²` is `2`."},
+        {:strip_accents, "StripAccents",
+         "Removes combining marks. Put `nfd/0` before it, as `é` may else be one character."},
+        {:lowercase, "Lowercase", "Lowercases each character on its own, in any script."},
+        {:nmt, "Nmt",
+         "Drops most control characters, and makes tabs, line breaks and some invisible " <>
+           "characters spaces, as SentencePiece does."},
+        {:byte_level, "ByteLevel",
+         "Writes each byte as a character of `byte_level_alphabet/0`. Unlike " <>
+           "`Tokenizers.PreTokenizer.byte_level/1`, it doesn't split the text."}
       ] do
     @doc doc
     @spec unquote(name)() :: t()
@@ -80,7 +99,7 @@ defmodule Tokenizers.Normalizer do
   @doc """
   Applies a SentencePiece character map, given as a binary or a list of bytes.
 
-  A malformed map gives `{:error, message}`.
+  The map is the `precompiled_charsmap` of a `.model` file. A malformed one gives `{:error, message}`.
   """
   @spec precompiled(iodata()) :: {:ok, t()} | {:error, Pytok.Error.reason()}
   def precompiled(data) do
@@ -90,7 +109,12 @@ defmodule Tokenizers.Normalizer do
     |> Result.plain()
   end
 
-  @doc "Replaces each `search` with `content`."
+  @doc """
+  Replaces each occurrence of the string `search` with `content`. For a pattern, use `replace_regex/2`.
+
+      iex> Tokenizers.Normalizer.normalize(Tokenizers.Normalizer.replace(" ", "▁"), "a b")
+      {:ok, "a▁b"}
+  """
   @spec replace(String.t(), String.t()) :: t()
   def replace(search, content), do: replacing("String", search, content)
 
@@ -107,11 +131,22 @@ defmodule Tokenizers.Normalizer do
   def replace_regex(pattern, content),
     do: "Regex" |> replacing(pattern, content) |> Component.check!(:normalizer)
 
-  @doc "Puts `prefix` before text that is not empty."
+  @doc """
+  Puts `prefix` before text that is not empty.
+
+  Special tokens split a text before it is normalized, so the text after each of them gets the prefix too.
+
+      iex> Tokenizers.Normalizer.normalize(Tokenizers.Normalizer.prepend("▁"), "Hi")
+      {:ok, "▁Hi"}
+  """
   @spec prepend(String.t()) :: t()
   def prepend(prefix), do: new("Prepend", prepend: Component.string!(prefix))
 
-  @doc "The 256 characters that stand for bytes, as strings."
+  @doc """
+  The 256 characters that stand for bytes, as strings.
+
+  As a trainer's `:initial_alphabet`, they let the trained model encode any text.
+  """
   @spec byte_level_alphabet() :: [String.t()]
   def byte_level_alphabet,
     do: for(char <- Tokenizers.PreTokenizer.byte_level_alphabet(), do: <<char::utf8>>)

@@ -18,20 +18,31 @@ defmodule Tokenizers.PostProcessor do
   @token {:pair, :string, :count}
 
   @doc """
-  BERT's `cls A sep B sep`, where `B` and its `sep` have the type id 1.
+  Lays out one text as `cls A sep`, and a pair as `cls A sep B sep`, as BERT takes them.
 
-  Each argument is a `{token, id}`, and `sep` comes first.
+  `B` and its `sep` have the type id 1. Each argument is a `{token, id}`, and `sep` comes first.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> bert = Tokenizers.PostProcessor.bert({"[SEP]", 2}, {"[CLS]", 3})
+      iex> tokenizer = Tokenizers.Tokenizer.set_post_processor(tokenizer, bert)
+      iex> {:ok, encoding} = Tokenizers.Tokenizer.encode(tokenizer, {"a", "b"})
+      iex> {Tokenizers.Encoding.get_tokens(encoding), Tokenizers.Encoding.get_type_ids(encoding)}
+      {["[CLS]", "a", "[SEP]", "b", "[SEP]"], [0, 0, 0, 1, 1]}
   """
   @spec bert(token(), token()) :: t()
   def bert(sep, cls), do: new("BertProcessing", tokens(sep, cls))
 
   @doc """
-  RoBERTa's `cls A sep sep B sep`.
+  Lays out one text as `cls A sep`, and a pair as `cls A sep sep B sep`, as RoBERTa takes them.
+
+  All type ids are 0. `sep` and `cls` are each a `{token, id}`.
 
   ## Options
 
-    * `:trim_offsets` - leaves spaces out of offsets. Defaults to `true`.
-    * `:add_prefix_space` - whether the pre-tokenizer adds one. Defaults to `true`.
+    * `:trim_offsets` - leaves a token's spaces out of its offsets. Defaults to `true`.
+    * `:add_prefix_space` - whether the pre-tokenizer adds a space before the text, which trimming
+      has to know. Defaults to `true`.
   """
   @spec roberta(token(), token(), keyword()) :: t()
   def roberta(sep, cls, opts \\ []) do
@@ -41,7 +52,15 @@ defmodule Tokenizers.PostProcessor do
     new("RobertaProcessing", Map.merge(options, tokens(sep, cls)))
   end
 
-  @doc "Leaves spaces out of the offsets of byte-level tokens, unless `trim_offsets: false`."
+  @doc """
+  Leaves spaces out of the offsets of byte-level tokens, so that `Ġworld` covers only `world`.
+
+  It adds no tokens.
+
+  ## Options
+
+    * `:trim_offsets` - with `false`, the offsets stay as they are. Defaults to `true`.
+  """
   @spec byte_level(keyword()) :: t()
   def byte_level(opts \\ []),
     do: new("ByteLevel", Options.native!(opts, trim_offsets: {:boolean, true}))
@@ -81,7 +100,12 @@ defmodule Tokenizers.PostProcessor do
     )
   end
 
-  @doc "Runs several post-processors in turn."
+  @doc """
+  Runs several post-processors in turn.
+
+  The usual one is `byte_level/1`, to trim the offsets, and then a `template/1`. Raises
+  `ArgumentError` for anything but a list of post-processors.
+  """
   @spec sequence([t()]) :: t()
   def sequence(post_processors), do: Component.sequence(__MODULE__, :processors, post_processors)
 

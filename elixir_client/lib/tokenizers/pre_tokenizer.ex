@@ -58,35 +58,67 @@ defmodule Tokenizers.PreTokenizer do
     new("ByteLevel", options)
   end
 
-  @doc "The 256 characters that stand for bytes, as code points."
+  @doc """
+  The 256 characters that stand for bytes, as code points.
+
+  As a trainer's `:initial_alphabet`, they let the trained model encode any text.
+  """
   @spec byte_level_alphabet() :: charlist()
   def byte_level_alphabet, do: Enum.concat([0x21..0x7E, 0xA1..0xAC, 0xAE..0x143])
 
-  @doc "Keeps runs of word characters and runs of other visible characters."
+  @doc """
+  Splits at whitespace, which it drops, and between word characters and all others.
+
+  Word characters are letters, digits and `_`. To split only at whitespace, use `whitespace_split/0`.
+
+      iex> Tokenizers.PreTokenizer.pre_tokenize(Tokenizers.PreTokenizer.whitespace(), "Hi you?!")
+      {:ok, [{"Hi", {0, 2}}, {"you", {3, 6}}, {"?!", {6, 8}}]}
+  """
   @spec whitespace() :: t()
   def whitespace, do: new("Whitespace", [])
 
-  @doc "Splits at whitespace."
+  @doc """
+  Splits at whitespace, which it drops. Punctuation stays with its word.
+
+      iex> Tokenizers.PreTokenizer.pre_tokenize(Tokenizers.PreTokenizer.whitespace_split(), "Hi you?!")
+      {:ok, [{"Hi", {0, 2}}, {"you?!", {3, 8}}]}
+  """
   @spec whitespace_split() :: t()
   def whitespace_split, do: new("WhitespaceSplit", [])
 
-  @doc "Splits at whitespace, and makes each punctuation character a word."
+  @doc """
+  BERT's pre-tokenizer, which drops whitespace and makes each punctuation character a word.
+
+      iex> Tokenizers.PreTokenizer.pre_tokenize(Tokenizers.PreTokenizer.bert_pre_tokenizer(), "you?!")
+      {:ok, [{"you", {0, 3}}, {"?", {3, 4}}, {"!", {4, 5}}]}
+  """
   @spec bert_pre_tokenizer() :: t()
   def bert_pre_tokenizer, do: new("BertPreTokenizer", [])
 
   @doc """
-  Writes spaces as a marker, and splits before each.
+  Writes each space as a marker, and starts a word at each marker, as SentencePiece does.
+
+  The spaces stay in the tokens, so `Tokenizers.Decoder.metaspace/1` can restore them.
+
+      iex> Tokenizers.PreTokenizer.pre_tokenize(Tokenizers.PreTokenizer.metaspace(), "Hi you")
+      {:ok, [{"▁Hi", {0, 2}}, {"▁you", {2, 6}}]}
 
   ## Options
 
-    * `:replacement` - the marker. Defaults to `?▁`.
-    * `:prepend_scheme` - which pieces of text start with one: `:always` (default), the `:first`,
-      or `:never`.
+    * `:replacement` - the marker, as a code point. Defaults to `?▁`.
+    * `:prepend_scheme` - where a marker is put before text that doesn't start with one. `:always`
+      (default) is at the start and after each added token, `:first` only at the start, and `:never`
+      nowhere.
   """
   @spec metaspace(keyword()) :: t()
   def metaspace(opts \\ []), do: Component.metaspace(__MODULE__, opts)
 
-  @doc "Splits at a code point, and drops it."
+  @doc """
+  Splits at each occurrence of a code point, and drops it.
+
+      iex> Tokenizers.PreTokenizer.pre_tokenize(Tokenizers.PreTokenizer.char_delimiter_split(?,), "a,b")
+      {:ok, [{"a", {0, 1}}, {"b", {2, 3}}]}
+  """
   @spec char_delimiter_split(char()) :: t()
   def char_delimiter_split(delimiter),
     do: new("CharDelimiterSplit", delimiter: Component.char!(delimiter))
@@ -105,19 +137,35 @@ defmodule Tokenizers.PreTokenizer do
   @spec split(String.t(), split_delimiter_behaviour(), keyword()) :: t()
   def split(pattern, behavior, opts \\ []), do: splitting("String", pattern, behavior, opts)
 
-  @doc "As `split/3`, with an Oniguruma pattern. Raises `ArgumentError` for a bad one."
+  @doc """
+  As `split/3`, with an Oniguruma pattern, given as a string. Raises `ArgumentError` for a bad one.
+
+  With `invert: true` and `:removed`, the pattern describes the words to keep:
+
+      iex> letters = Tokenizers.PreTokenizer.split_regex("[a-z]+", :removed, invert: true)
+      iex> Tokenizers.PreTokenizer.pre_tokenize(letters, "ab12c")
+      {:ok, [{"ab", {0, 2}}, {"c", {4, 5}}]}
+  """
   @spec split_regex(String.t(), split_delimiter_behaviour(), keyword()) :: t()
   def split_regex(pattern, behavior, opts \\ []),
     do: "Regex" |> splitting(pattern, behavior, opts) |> Component.check!(:pre_tokenizer)
 
   @doc """
   Splits at each punctuation character. `behavior` says what becomes of it, as in `split/3`.
+
+      iex> Tokenizers.PreTokenizer.pre_tokenize(Tokenizers.PreTokenizer.punctuation(:isolated), "a b!")
+      {:ok, [{"a b", {0, 3}}, {"!", {3, 4}}]}
   """
   @spec punctuation(split_delimiter_behaviour()) :: t()
   def punctuation(behavior), do: new("Punctuation", behavior: behavior!(behavior))
 
   @doc """
   Runs several pre-tokenizers in turn. Each splits the words of the one before.
+
+      iex> alias Tokenizers.PreTokenizer
+      iex> both = PreTokenizer.sequence([PreTokenizer.whitespace_split(), PreTokenizer.digits()])
+      iex> PreTokenizer.pre_tokenize(both, "a b1")
+      {:ok, [{"a", {0, 1}}, {"b", {2, 3}}, {"1", {3, 4}}]}
   """
   @spec sequence([t()]) :: t()
   def sequence(pre_tokenizers), do: Component.sequence(__MODULE__, :pretokenizers, pre_tokenizers)

@@ -80,7 +80,7 @@ defmodule Tokenizers.Tokenizer do
 
     deadline = Loader.deadline(options)
 
-    # Callers match on the atom, which has no room for the cause.
+    # Callers match on the bare `:not_found`, so the cause can only go to the log.
     on_404 = fn message ->
       Logger.warning("could not load #{identifier}: #{message}")
       {:error, :not_found}
@@ -104,11 +104,10 @@ defmodule Tokenizers.Tokenizer do
   ## Options
 
     * `:format` - `:huggingface_json`, `:tiktoken`, `:sentencepiece_model`, `:gguf` or `:tekken`.
-      By default the file's
-      content tells it, whatever its name.
+      By default the file's content tells it, whatever its name.
     * `:tiktoken_encoding` - the encoding that a tiktoken file must be: one of OpenAI's, such as
       `"o200k_harmony"`, or `"llama3"`, `"llama4"`, `"qwen"`, `"whisper"` or `"whisper_v3"`. By
-      default the content tells this too. A file that is cut off or is another's is refused.
+      default the content tells this too. A truncated file, or one of another encoding, is refused.
     * `:tiktoken_pattern` - a string in tiktoken's syntax. Any other tiktoken file needs it.
     * `:tiktoken_special_tokens` - a map such as `%{"<|end|>" => 1000}`, with ids that the file
       leaves free. Like the pattern, it replaces a known encoding's own.
@@ -150,12 +149,16 @@ defmodule Tokenizers.Tokenizer do
   defp after_load(error, _options), do: Result.plain(error)
 
   @doc """
-  Writes a tokenizer.json atomically, indented if `pretty: true`, and gives its path.
+  Writes the tokenizer as a tokenizer.json, atomically, and gives the file's path.
 
-  It logs a warning if the file would tokenize differently, as one from a `.model` file may.
+  It logs a warning if the file would tokenize differently, as one from a `.model` file may. A path
+  that can't be written gives `{:error, message}`. To write a model's config and chat templates too,
+  use `Pytok.save/3`.
 
-  A path that can't be written gives `{:error, message}`. `:pretty` defaults to `false`, and
-  `:timeout` to the pool's.
+  ## Options
+
+    * `:pretty` - indents the JSON. Defaults to `false`.
+    * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
   """
   @spec save(t(), Path.t(), keyword()) :: result(String.t())
   def save(tokenizer, path, opts \\ []) do
@@ -189,38 +192,74 @@ defmodule Tokenizers.Tokenizer do
   def get_model(%__MODULE__{} = tokenizer),
     do: %Model{part: tokenizer.parts.model, info: tokenizer.model_info}
 
-  @doc "Sets the model. Added tokens keep their ids, except where the model uses one for another token."
+  @doc """
+  Gives a tokenizer with this model, and all else as it was.
+
+  An added token keeps its id, unless the new model uses that id for another token. It then gets its id
+  in the model, or else a free one.
+  """
   @spec set_model(t(), Model.t()) :: t()
   def set_model(%__MODULE__{} = tokenizer, %Model{part: part, info: info}),
     do: Value.put_part(%{tokenizer | model_info: info}, :model, part)
 
-  for {role, module} <- [
+  for {stage, module} <- [
         normalizer: Normalizer,
         pre_tokenizer: PreTokenizer,
         post_processor: PostProcessor,
         decoder: Decoder
       ] do
-    @doc "The `#{inspect(module)}`, if there is one."
-    @spec unquote(:"get_#{role}")(t()) :: unquote(module).t() | nil
-    def unquote(:"get_#{role}")(%__MODULE__{parts: %{unquote(role) => part}}),
+    @doc """
+    The tokenizer's `#{inspect(module)}`, or `nil` if it has none.
+
+    To add a step to it, put both in a `#{inspect(module)}.sequence/1`, and give that to
+    `set_#{stage}/2`.
+    """
+    @spec unquote(:"get_#{stage}")(t()) :: unquote(module).t() | nil
+    def unquote(:"get_#{stage}")(%__MODULE__{parts: %{unquote(stage) => part}}),
       do: part && %unquote(module){definition: Parts.unpack(part)}
 
-    @doc "Sets the `#{inspect(module)}`, or removes it if given `nil`."
-    @spec unquote(:"set_#{role}")(t(), unquote(module).t() | nil) :: t()
-    def unquote(:"set_#{role}")(tokenizer, nil), do: Value.put_part(tokenizer, unquote(role), nil)
+    @doc """
+    Gives a tokenizer with this `#{inspect(module)}` in place of its own, or with none for `nil`.
 
-    def unquote(:"set_#{role}")(tokenizer, %unquote(module){definition: definition}),
-      do: Value.put_part(tokenizer, unquote(role), Parts.pack(definition))
+    It calls no worker, and the tokenizer that you pass stays as it was.
+    """
+    @spec unquote(:"set_#{stage}")(t(), unquote(module).t() | nil) :: t()
+    def unquote(:"set_#{stage}")(tokenizer, nil),
+      do: Value.put_part(tokenizer, unquote(stage), nil)
+
+    def unquote(:"set_#{stage}")(tokenizer, %unquote(module){definition: definition}),
+      do: Value.put_part(tokenizer, unquote(stage), Parts.pack(definition))
   end
 
-  @doc "Each token's id, with added tokens unless `with_added_tokens: false`."
+  @doc """
+  A map of each token to its id.
+
+  A worker builds the whole map at each call, so for a few tokens use `token_to_id/2`.
+
+  ## Options
+
+    * `:with_added_tokens` - with `false`, only the model's own tokens count. Defaults to `true`.
+    * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
+  """
   @spec get_vocab(t(), keyword()) :: %{String.t() => non_neg_integer()}
   def get_vocab(tokenizer, opts \\ []) do
     options = Options.read!(opts, @vocab_schema)
     Value.call!(tokenizer, :vocab, [options.with_added_tokens], options.timeout)
   end
 
-  @doc "The number of tokens, with added tokens unless `with_added_tokens: false`."
+  @doc """
+  The number of tokens, without building the vocabulary. It takes the options of `get_vocab/2`.
+
+  Ids may have gaps, so the highest id can be more than this number.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> tokenizer = Tokenizers.Tokenizer.add_tokens(tokenizer, ["<br>"])
+      iex> Tokenizers.Tokenizer.get_vocab_size(tokenizer)
+      3
+      iex> Tokenizers.Tokenizer.get_vocab_size(tokenizer, with_added_tokens: false)
+      2
+  """
   @spec get_vocab_size(t(), keyword()) :: non_neg_integer()
   def get_vocab_size(tokenizer, opts \\ []) do
     options = Options.read!(opts, @vocab_schema)
@@ -291,7 +330,11 @@ defmodule Tokenizers.Tokenizer do
     Value.put_setting(tokenizer, :truncation, setting(opts, schema))
   end
 
-  @doc "Turns truncation off."
+  @doc """
+  Gives a tokenizer that keeps all of a text's tokens.
+
+  Some published tokenizer.json files turn truncation on, and `inspect/1` shows it if so.
+  """
   @spec disable_truncation(t()) :: t()
   def disable_truncation(tokenizer), do: Value.put_setting(tokenizer, :truncation, nil)
 
@@ -324,7 +367,11 @@ defmodule Tokenizers.Tokenizer do
     Value.put_setting(tokenizer, :padding, setting(opts, schema))
   end
 
-  @doc "Turns padding off."
+  @doc """
+  Gives a tokenizer that adds no padding, so each encoding has its own length.
+
+  Some published tokenizer.json files turn padding on, and `inspect/1` shows it if so.
+  """
   @spec disable_padding(t()) :: t()
   def disable_padding(tokenizer), do: Value.put_setting(tokenizer, :padding, nil)
 
@@ -354,9 +401,9 @@ defmodule Tokenizers.Tokenizer do
   ## Options
 
     * `:add_special_tokens` - defaults to `true`. A bare boolean may stand for the options.
-    * `:special_tokens` - what becomes of a special token that the text itself spells. `:match`
-      (default) makes it that token. `:text` encodes it as ordinary text, so that no special id but
-      the unknown one comes from a user. `:error` gives an error with the token and its position.
+    * `:special_tokens` - what becomes of a special token that is written in the text itself. `:match`
+      (default) makes it that token. `:text` encodes it as ordinary text, so that a user's text
+      can't make any special token but the unknown one. `:error` gives an error with the token and its position.
     * `:encoding_transformations` - a list of `Tokenizers.Encoding.Transformation`s to apply.
     * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
   """
@@ -437,8 +484,13 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   The token that has this id, or `nil`.
 
-  The token is spelled as in the vocabulary, with marks such as `##` or `Ġ`. `decode/3` gives
+  The token is written as in the vocabulary, with marks such as `##` or `Ġ`. `decode/3` gives
   readable text.
+
+      iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
+      iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
+      iex> Enum.map([1, 99], &Tokenizers.Tokenizer.id_to_token(tokenizer, &1))
+      ["b", nil]
   """
   @spec id_to_token(t(), integer()) :: String.t() | nil
   def id_to_token(tokenizer, id) when is_integer(id),
@@ -447,7 +499,7 @@ defmodule Tokenizers.Tokenizer do
   @doc """
   The id of this token, or `nil`.
 
-  Added tokens count. The token is not normalized, so spell it as the vocabulary does.
+  Added tokens count. The token is not normalized, so write it as the vocabulary does.
 
       iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
       iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
@@ -491,7 +543,7 @@ defmodule Tokenizers.Tokenizer do
     |> Result.plain()
   end
 
-  @typedoc "How far training is in its stage. Counting is measured in bytes."
+  @typedoc "How far training is in its current phase, `:stage`. The phase `:count` is measured in bytes."
   @type progress :: %{
           stage: :count | :seed | :merge | :prune,
           done: non_neg_integer(),

@@ -74,7 +74,7 @@ defmodule Tokenizers.Trainer do
   ]
 
   @doc """
-  Trains BPE.
+  A trainer for `Tokenizers.Model.BPE`, with the module's options and those below.
 
   It starts from the corpus's characters, and merges the most frequent pair until the vocabulary
   has `:vocab_size` tokens or no pair is left.
@@ -90,12 +90,17 @@ defmodule Tokenizers.Trainer do
   @spec bpe(bpe_options()) :: result()
   def bpe(options \\ []), do: new("BPE", options, 30_000, @merging)
 
-  @doc "Trains WordPiece, with the options of `bpe/1`. The prefix is the model's own."
+  @doc """
+  A trainer for `Tokenizers.Model.WordPiece`, with the options of `bpe/1`.
+
+  It finds its tokens by merging pairs, as for BPE. Pieces that continue a word get the model's own
+  prefix.
+  """
   @spec wordpiece(wordpiece_options()) :: result()
   def wordpiece(options \\ []), do: new("WordPiece", options, 30_000, @merging)
 
   @doc """
-  Trains WordLevel, which keeps the most frequent words.
+  A trainer for `Tokenizers.Model.WordLevel`, which keeps the most frequent words.
 
   Words rarer than `:min_frequency`, by default `0`, are left out.
   """
@@ -103,7 +108,7 @@ defmodule Tokenizers.Trainer do
   def wordlevel(options \\ []), do: new("WordLevel", options, 30_000, min_frequency: {:count, 0})
 
   @doc """
-  Trains Unigram.
+  A trainer for `Tokenizers.Model.Unigram`, with the module's options and those below.
 
   It starts from many frequent pieces, and in each round drops those that the corpus needs least.
 
@@ -112,7 +117,7 @@ defmodule Tokenizers.Trainer do
     * `:unk_token` - stands for unknown characters. `:uni_token` is the same.
     * `:initial_alphabet` - code points to keep even if the corpus lacks them.
     * `:max_piece_length` - in characters. Defaults to `16`.
-    * `:seed_size` - how many pieces to start from. Defaults to `1_000_000`.
+    * `:seed_size` - how many seed pieces to start from. Defaults to `1_000_000`.
     * `:shrinking_factor` - the share of pieces that each round keeps. Defaults to `0.75`.
     * `:n_sub_iterations` - how often each round fits the scores. Defaults to `2`.
   """
@@ -130,7 +135,11 @@ defmodule Tokenizers.Trainer do
     )
   end
 
-  @doc "The `\"trainer_type\"` and options, with string keys. Lists are given by their lengths."
+  @doc """
+  The `"trainer_type"` and options, as a map with string keys.
+
+  An option that is a list is given as its length. `:seed_size` and `:max_token_length` are left out.
+  """
   @spec info(t()) :: map()
   def info(%__MODULE__{options: options}) do
     for {name, value} <- options,

@@ -29,13 +29,13 @@ defmodule IREE.Tokenizers.EncodeStream do
   @type t :: %__MODULE__{}
 
   @doc """
-  Starts a stream. Raises `ArgumentError` for a bad option.
+  Starts a stream for one text, without calling a worker. Raises `ArgumentError` for a bad option.
 
   ## Options
 
     * `:add_special_tokens` - defaults to `true`.
-    * `:special_tokens` - as in `Tokenizers.Tokenizer.encode/3`. An error for one may come at a
-      later call than the token, and then stays.
+    * `:special_tokens` - as in `Tokenizers.Tokenizer.encode/3`. With `:error`, the error may come
+      some calls after the one that fed the token, and every later call then gives it too.
     * `:timeout` - the deadline of each call. Defaults to the pool's.
     * `:max_chunk_bytes` - has no effect.
   """
@@ -51,7 +51,9 @@ defmodule IREE.Tokenizers.EncodeStream do
   end
 
   @doc """
-  Adds bytes, and gives the ids that are now settled. After an error they are not added.
+  Adds bytes, and gives the ids that no later bytes can change, which may be none.
+
+  If it gives an error, the bytes were not added, so after a `:timeout` feed the same chunk again.
 
   A chunk may end inside a character. Bytes that can't be UTF-8 are `:invalid_argument`, and a
   finalized stream gives an error.
@@ -62,7 +64,12 @@ defmodule IREE.Tokenizers.EncodeStream do
 
   def feed(%__MODULE__{}, _chunk), do: {:error, {:invalid_argument, "expected a binary chunk"}}
 
-  @doc "Ends the stream, and gives the remaining ids."
+  @doc """
+  Ends the stream, and gives the remaining ids, with any special tokens that close the text.
+
+  Text that ends inside a character is `:invalid_argument`. Once this has succeeded, every call on
+  the stream gives an error.
+  """
   @spec finalize(t()) :: Tokenizer.result([non_neg_integer()])
   def finalize(%__MODULE__{resource: stream}), do: stream |> Stream.finalize() |> Result.iree()
 end

@@ -28,7 +28,9 @@ defmodule IREE.Tokenizers.Encoding do
           tokens: [String.t()]
         }
 
-  @doc "The number of tokens."
+  @doc """
+  The number of tokens, special tokens and padding included.
+  """
   @spec get_length(t()) :: non_neg_integer()
   def get_length(%__MODULE__{} = encoding), do: length(encoding.ids)
 
@@ -36,46 +38,76 @@ defmodule IREE.Tokenizers.Encoding do
   @spec n_tokens(t()) :: non_neg_integer()
   def n_tokens(encoding), do: get_length(encoding)
 
-  @doc "The number of sequences that the type ids tell apart, or 0 if there are no tokens."
+  @doc """
+  The number of sequences that the type ids tell apart, or 0 if there are no tokens.
+
+  Special tokens don't count. A pair whose texts have the same type id, as RoBERTa's do, gives 1.
+  """
   @spec get_n_sequences(t()) :: non_neg_integer()
   def get_n_sequences(%__MODULE__{} = encoding) do
     distinct = for id <- get_sequence_ids(encoding), id != nil, uniq: true, do: id
     max(length(distinct), min(get_length(encoding), 1))
   end
 
-  for column <- [:ids, :type_ids, :attention_mask, :special_tokens_mask] do
-    @doc "The field `#{column}`."
+  for {column, meaning} <- [
+        ids: "Each token's id, which is what a model takes as its input.",
+        type_ids: "Each token's type id, by which a model tells the texts of a pair apart.",
+        attention_mask: "1 for each token that a model should attend to, and 0 for padding.",
+        special_tokens_mask: "1 for padding and for every special token, and 0 for others."
+      ] do
+    @doc "#{meaning} It is the field `#{column}`."
     @spec unquote(:"get_#{column}")(t()) :: [non_neg_integer()]
     def unquote(:"get_#{column}")(%__MODULE__{unquote(column) => values}), do: values
 
-    @doc "The field `#{column}`, as little-endian unsigned 32-bit numbers."
+    @doc "As `get_#{column}/1`, but as a binary of little-endian unsigned 32-bit numbers."
     @spec unquote(:"get_u32_#{column}")(t()) :: binary()
     def unquote(:"get_u32_#{column}")(%__MODULE__{unquote(column) => values}),
       do: Binaries.detach(for(value <- values, into: <<>>, do: <<value::little-32>>))
   end
 
-  @doc "Each token's text."
+  @doc """
+  Each token as the vocabulary writes it, with marks such as `##` or `Ġ`.
+  """
   @spec get_tokens(t()) :: [String.t()]
   def get_tokens(%__MODULE__{} = encoding), do: encoding.tokens
 
-  @doc "`nil` for each token."
+  @doc """
+  `nil` for each token, as this struct keeps no words. `Tokenizers.Encoding.get_word_ids/1` has them.
+  """
   @spec get_word_ids(t()) :: [nil]
   def get_word_ids(%__MODULE__{} = encoding), do: Enum.map(encoding.ids, fn _ -> nil end)
 
-  @doc "Each token's type id, or `nil` for a special token."
+  @doc """
+  Each token's type id, or `nil` for a special token.
+
+      iex> encoding = %IREE.Tokenizers.Encoding{type_ids: [0, 0, 1], special_tokens_mask: [1, 0, 0]}
+      iex> IREE.Tokenizers.Encoding.get_sequence_ids(encoding)
+      [nil, 0, 1]
+  """
   @spec get_sequence_ids(t()) :: [non_neg_integer() | nil]
   def get_sequence_ids(%__MODULE__{} = encoding),
     do: Enum.zip_with(encoding.type_ids, encoding.special_tokens_mask, &if(&2 == 0, do: &1))
 
-  @doc "The offsets, or `[]` if they were not tracked."
+  @doc """
+  The `{start, stop}` bytes of its input that each token covers, `stop` excluded.
+
+  It is `[]` unless the text was encoded with `track_offsets: true`.
+  """
   @spec get_offsets(t()) :: [Tokenizers.Encoding.span()]
   def get_offsets(%__MODULE__{} = encoding), do: encoding.offsets || []
 
-  @doc "Always `[]`."
+  @doc """
+  Always `[]`, as truncation drops the rest here. `Tokenizers.Encoding.get_overflowing/1` keeps it.
+  """
   @spec get_overflowing(t()) :: []
   def get_overflowing(%__MODULE__{}), do: []
 
-  @doc "Gives every token this type id."
+  @doc """
+  Gives every token the type id `id`, which is also what `get_sequence_ids/1` reads.
+
+      iex> IREE.Tokenizers.Encoding.set_sequence_id(%IREE.Tokenizers.Encoding{ids: [7, 8]}, 1).type_ids
+      [1, 1]
+  """
   @spec set_sequence_id(t(), non_neg_integer()) :: t()
   def set_sequence_id(%__MODULE__{} = encoding, id) when is_integer(id) and id >= 0,
     do: %{encoding | type_ids: Enum.map(encoding.ids, fn _ -> id end)}
@@ -127,7 +159,16 @@ defmodule IREE.Tokenizers.Encoding do
     map_columns(encoding, fn _name, values -> Enum.take(values, amount) end)
   end
 
-  @doc "Applies each `IREE.Tokenizers.Encoding.Transformation` in turn."
+  @doc """
+  Applies each `IREE.Tokenizers.Encoding.Transformation` in turn.
+
+  Each step raises as the function of its name does. These two give every encoding the same length:
+
+      iex> alias IREE.Tokenizers.Encoding
+      iex> steps = [Encoding.Transformation.truncate(2), Encoding.Transformation.pad(2)]
+      iex> for ids <- [[7], [7, 8, 9]], do: Encoding.transform(%Encoding{ids: ids}, steps).ids
+      [[7, 0], [7, 8]]
+  """
   @spec transform(t(), [IREE.Tokenizers.Encoding.Transformation.t()]) :: t()
   def transform(%__MODULE__{} = encoding, transformations),
     do: Assembly.transform(encoding, transformations, __MODULE__)

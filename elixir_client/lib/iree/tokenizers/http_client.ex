@@ -3,7 +3,11 @@ defmodule IREE.Tokenizers.HTTPClient do
 
   @type response :: Tokenizers.HTTPClient.response()
 
-  @doc "See `Tokenizers.HTTPClient.request/1`. Other options are ignored."
+  @doc """
+  Makes a request, with the options and results of `Tokenizers.HTTPClient.request/1`.
+
+  It reads `:base_url`, `:url`, `:method` and `:headers`, and ignores any other option.
+  """
   @spec request(keyword()) :: {:ok, response()} | {:error, String.t()}
   def request(opts),
     do:

@@ -15,7 +15,15 @@ defmodule IREE.Tokenizers.Model do
   @typedoc "A POSIX reason, `:invalid_vocab` for JSON that is no object, or what else is wrong."
   @type file_error :: {:error, atom() | %ArgumentError{}}
 
-  @doc "The model's `info`."
+  @doc """
+  The model's `"model_type"`, sizes and options, as a map with string keys.
+
+  A model that `IREE.Tokenizers.Tokenizer.get_model/1` read from a file has only its type here.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1})
+      iex> model |> IREE.Tokenizers.Model.info() |> Map.take(["model_type", "vocab_size"])
+      %{"model_type" => "WordPiece", "vocab_size" => 2}
+  """
   @spec info(t()) :: map()
   def info(%__MODULE__{info: info}), do: info
 

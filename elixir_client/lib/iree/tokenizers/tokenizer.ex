@@ -40,6 +40,11 @@ defmodule IREE.Tokenizers.Tokenizer do
   Loads a file's contents, with the options of `from_file/2`.
 
   The contents tell the format. Malformed ones are `:invalid_argument`.
+
+      iex> json = ~s({"model": {"type": "WordLevel", "vocab": {"<unk>": 0, "hi": 1}}})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.from_buffer(json)
+      iex> IREE.Tokenizers.Tokenizer.model_type(tokenizer)
+      "WordLevel"
   """
   @spec from_buffer(binary(), keyword()) :: result(t())
   def from_buffer(buffer, opts \\ []) do
@@ -49,7 +54,9 @@ defmodule IREE.Tokenizers.Tokenizer do
   end
 
   @doc """
-  Loads a file. It takes `:format`, `:tiktoken_encoding`, `:tiktoken_pattern`,
+  Loads a tokenizer.json, tiktoken ranks or a SentencePiece model, which it tells by their content.
+
+  It takes `:format`, `:tiktoken_encoding`, `:tiktoken_pattern`,
   `:tiktoken_special_tokens`, `:pool` and `:timeout`, as `Tokenizers.Tokenizer.from_file/2` does.
 
   A file that can't be read is `:not_found`, a malformed one `:invalid_argument`, and one over the
@@ -65,7 +72,8 @@ defmodule IREE.Tokenizers.Tokenizer do
   @doc """
   Downloads a tokenizer, as `Tokenizers.Tokenizer.from_pretrained/2` does.
 
-  Without a `:subfolder`, it also looks in those of diffusion models. With `format: :tiktoken`,
+  Without a `:subfolder`, it also looks in `tokenizer`, `tokenizer_2` and `text_encoder`, where
+  diffusion models keep their tokenizers. With `format: :tiktoken`,
   the name of an OpenAI model or encoding is fetched from OpenAI, and checked against its hash.
 
   A missing file, revision or repository is `:not_found`, with a message that tells which. A gated
@@ -91,7 +99,9 @@ defmodule IREE.Tokenizers.Tokenizer do
   def supported_tiktoken_encodings, do: Tiktoken.openai_encodings()
 
   @doc """
-  The encoding of an OpenAI model, or `nil`.
+  The name of the tiktoken encoding that an OpenAI model uses, or `nil` for an unknown model.
+
+  It knows families of names, so dated and fine-tuned models count too. It makes no request.
 
       iex> IREE.Tokenizers.Tokenizer.tiktoken_encoding_for_model("gpt-4o")
       "o200k_base"
@@ -144,8 +154,8 @@ defmodule IREE.Tokenizers.Tokenizer do
     |> Result.iree()
   end
 
-  # SentencePiece never finds a control piece such as </s> in text, but iree_tokenizers does. An
-  # empty "sentencepiece" field is what keeps an added token from being found.
+  # SentencePiece never matches a control piece such as </s> in text, but iree_tokenizers does. The
+  # engine skips an added token whose "sentencepiece" field is empty, so that field is removed.
   defp match_control_pieces(engine, tokens) do
     matching =
       Enum.map(tokens, fn
@@ -187,6 +197,12 @@ defmodule IREE.Tokenizers.Tokenizer do
 
   The encodings are in the order of the inputs. One bad input fails the whole call, and the pool's
   `:max_text_bytes` bounds all the inputs together.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encodings} = IREE.Tokenizers.Tokenizer.encode_batch(tokenizer, ["a b", "b"])
+      iex> Enum.map(encodings, & &1.ids)
+      [[1, 2], [2]]
   """
   @spec encode_batch(t(), [encode_input()], keyword()) :: result([Encoding.t()])
   def encode_batch(%__MODULE__{} = tokenizer, inputs, opts \\ []) do
@@ -258,31 +274,60 @@ defmodule IREE.Tokenizers.Tokenizer do
       else: invalid("expected a list of token ids")
   end
 
-  @doc "Decodes lists of ids, or binaries of packed ones, with the options of `decode/3`."
+  @doc """
+  Decodes many lists of ids, with the options of `decode/3`.
+
+  In place of a list it takes a binary of native-endian unsigned 32-bit ids, as `Pytok.ids/3` gives.
+  The texts are in the order of the lists, and one bad list fails the whole call.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> IREE.Tokenizers.Tokenizer.decode_batch(tokenizer, [[1, 2], <<2::native-32>>])
+      {:ok, ["a b", "b"]}
+  """
   @spec decode_batch(t(), [[non_neg_integer()] | binary()], keyword()) :: result([String.t()])
   def decode_batch(%__MODULE__{resource: engine}, batch, opts \\ []) do
     options = Options.read!(opts, skip_special_tokens: {:boolean, true}, timeout: {:timeout, nil})
     engine |> Batch.decode(batch, options.skip_special_tokens, options.timeout) |> Result.iree()
   end
 
-  @doc "The number of tokens, added ones included."
+  @doc """
+  The number of tokens, added ones included. It is `get_vocab_size/2` with no options.
+  """
   @spec vocab_size(t()) :: non_neg_integer()
   def vocab_size(tokenizer), do: get_vocab_size(tokenizer)
 
   @doc """
-  Each token's id, with added tokens unless `with_added_tokens: false`.
+  A map of each token to its id.
+
+  A worker builds the whole map at each call, so for a few tokens use `token_to_id/2`.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> IREE.Tokenizers.Tokenizer.get_vocab(tokenizer)
+      %{"[UNK]" => 0, "a" => 1, "b" => 2}
+
+  ## Options
+
+    * `:with_added_tokens` - with `false`, only the model's own tokens count. Defaults to `true`.
+    * `:timeout` - in ms, or `:infinity`. Defaults to the pool's.
   """
   @spec get_vocab(t(), keyword()) :: %{String.t() => non_neg_integer()}
   def get_vocab(%__MODULE__{resource: engine}, opts \\ []), do: Engine.get_vocab(engine, opts)
 
   @doc """
-  The number of tokens, with added tokens unless `with_added_tokens: false`.
+  The number of tokens, without building the vocabulary. It takes the options of `get_vocab/2`.
   """
   @spec get_vocab_size(t(), keyword()) :: non_neg_integer()
   def get_vocab_size(%__MODULE__{resource: engine}, opts \\ []),
     do: Engine.get_vocab_size(engine, opts)
 
-  @doc "The model that `init/1` was given, or else that of the file, which `init/1` accepts too."
+  @doc """
+  The tokenizer's model, as plain data.
+
+  For a tokenizer from `init/1`, it is the model that was given. For one from a file, a worker reads
+  out the whole vocabulary, and `init/1` accepts the result unless it is a WordLevel model.
+  """
   @spec get_model(t()) :: Model.t()
   def get_model(%__MODULE__{model: %Model{} = model}), do: model
 
@@ -296,7 +341,12 @@ defmodule IREE.Tokenizers.Tokenizer do
     }
   end
 
-  @doc "A new tokenizer from the model, as `init/1` makes it, on the same pool. Raises if that fails."
+  @doc """
+  Makes a new tokenizer from the model, as `init/1` does, on this tokenizer's pool.
+
+  Nothing else is kept: the normalizer, added tokens and other stages are gone. Raises `RuntimeError`
+  where `init/1` gives an error.
+  """
   @spec set_model(t(), Model.t()) :: t()
   def set_model(%__MODULE__{resource: engine}, %Model{} = model) do
     case init(model) do
@@ -305,21 +355,44 @@ defmodule IREE.Tokenizers.Tokenizer do
     end
   end
 
-  @doc ~S(`"BPE"`, `"WordPiece"`, `"Unigram"` or `"WordLevel"`.)
+  @doc ~S(The type of the tokenizer's model: `"BPE"`, `"WordPiece"`, `"Unigram"` or `"WordLevel"`.)
   @spec model_type(t()) :: String.t()
   def model_type(%__MODULE__{resource: engine}), do: engine.model_info["type"]
 
-  @doc "The id of this token, or `nil`."
+  @doc """
+  The id of this token, or `nil` if there is none or `token` is not a string.
+
+  Added tokens count. The token is not normalized, so write it as the vocabulary does.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> Enum.map(["b", "B"], &IREE.Tokenizers.Tokenizer.token_to_id(tokenizer, &1))
+      [2, nil]
+  """
   @spec token_to_id(t(), term()) :: non_neg_integer() | nil
   def token_to_id(%__MODULE__{resource: engine}, token),
     do: if(is_binary(token), do: Engine.token_to_id(engine, token))
 
-  @doc "The token that has this id, or `nil`."
+  @doc """
+  The token that has this id, or `nil` if there is none or `id` is not an integer.
+
+  The token is written as in the vocabulary, with marks such as `##` or `Ġ`. `decode/3` gives
+  readable text.
+  """
   @spec id_to_token(t(), term()) :: String.t() | nil
   def id_to_token(%__MODULE__{resource: engine}, id),
     do: if(is_integer(id), do: Engine.id_to_token(engine, id))
 
-  @doc "The id of the config's unknown token, or else of the model's, or `nil`."
+  @doc """
+  The id of the token that stands for unknown text, or `nil`. It takes any kind of tokenizer.
+
+  It is the `:unk` token of `Pytok.config/1`, or else the model's own unknown token.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "a" => 1, "b" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> IREE.Tokenizers.Tokenizer.unk_token_id(tokenizer)
+      0
+  """
   @spec unk_token_id(Pytok.tokenizer()) :: non_neg_integer() | nil
   def unk_token_id(tokenizer) do
     case Value.special_token(tokenizer, :unk) do
@@ -328,7 +401,8 @@ defmodule IREE.Tokenizers.Tokenizer do
     end
   end
 
-  # A tokenizer.json doesn't say what its special tokens are for, so alone they are known by name.
+  # A tokenizer.json doesn't say which token is BOS, EOS and so on. Without a config, the usual
+  # names are tried.
   for {role, names} <- [
         bos: ~w(<bos> <s> <|begin_of_text|> <|startoftext|> [BOS]),
         eos: ~w(<eos> </s> <|end_of_text|> <|endoftext|> [EOS]),
@@ -340,7 +414,8 @@ defmodule IREE.Tokenizers.Tokenizer do
     @doc """
     The id of the `:#{role}` token of `Pytok.config/1`, or `nil`. It takes any kind of tokenizer.
 
-    If no config names special tokens, it is the first of `#{Enum.join(names, "`, `")}` that is one.
+    A tokenizer from a lone tokenizer.json has no config. The result is then the id of the first of
+    these that its vocabulary has: `#{Enum.join(names, "`, `")}`.
     """
     @spec unquote(:"#{role}_token_id")(Pytok.tokenizer()) :: non_neg_integer() | nil
     def unquote(:"#{role}_token_id")(tokenizer),

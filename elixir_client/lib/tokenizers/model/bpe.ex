@@ -40,12 +40,16 @@ defmodule Tokenizers.Model.BPE do
         Map.merge(read(options), %{vocab: vocab, merges: ModelOptions.rows(merges)})
       )
 
-  @doc "A model with no tokens, to be trained."
+  @doc """
+  A model with no tokens and the default options.
+
+  Give it to `Tokenizers.Tokenizer.init/1`, and train it with `Tokenizers.Tokenizer.train_from_files/3`.
+  """
   @spec empty() :: Model.result()
   def empty, do: init(%{}, [])
 
   @doc """
-  Reads vocab.json and merges.txt.
+  Reads vocab.json, which maps tokens to ids, and merges.txt, which has a merge on each line.
 
   It takes the options of `init/3`. A missing or malformed file gives `{:error, message}`.
   """

@@ -35,7 +35,11 @@ defmodule Tokenizers.Model.Unigram do
     Model.build("Unigram", Map.put(options, :vocab, Pytok.Definition.ModelOptions.rows(vocab)))
   end
 
-  @doc "A model with only the unknown piece, to be trained."
+  @doc """
+  A model whose only piece is `<unk>`.
+
+  Give it to `Tokenizers.Tokenizer.init/1`, and train it with `Tokenizers.Tokenizer.train_from_files/3`.
+  """
   @spec empty() :: Model.result()
   def empty, do: init([{"<unk>", 0.0}], unk_id: 0)
 end

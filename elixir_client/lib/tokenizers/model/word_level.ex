@@ -22,12 +22,16 @@ defmodule Tokenizers.Model.WordLevel do
   def init(vocab, options \\ []) when is_map(vocab),
     do: Model.build("WordLevel", Map.put(read(options), :vocab, vocab))
 
-  @doc "A model with no words, to be trained."
+  @doc """
+  A model with no tokens and the default options.
+
+  Give it to `Tokenizers.Tokenizer.init/1`, and train it with `Tokenizers.Tokenizer.train_from_files/3`.
+  """
   @spec empty() :: Model.result()
   def empty, do: init(%{})
 
   @doc """
-  Reads vocab.json.
+  Reads vocab.json, which maps words to ids.
 
   It takes the option of `init/2`. A missing or malformed file gives `{:error, message}`.
   """

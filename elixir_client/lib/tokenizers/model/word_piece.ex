@@ -29,12 +29,16 @@ defmodule Tokenizers.Model.WordPiece do
   def init(vocab, options \\ []) when is_map(vocab),
     do: Model.build("WordPiece", Map.put(read(options), :vocab, vocab))
 
-  @doc "A model with no tokens, to be trained."
+  @doc """
+  A model with no tokens and the default options.
+
+  Give it to `Tokenizers.Tokenizer.init/1`, and train it with `Tokenizers.Tokenizer.train_from_files/3`.
+  """
   @spec empty() :: Model.result()
   def empty, do: init(%{})
 
   @doc """
-  Reads vocab.txt, which has a token on each line.
+  Reads vocab.txt, which has a token on each line. The first line's token has the id 0.
 
   It takes the options of `init/2`. A file that can't be read gives `{:error, message}`.
   """

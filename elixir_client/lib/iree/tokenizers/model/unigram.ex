@@ -9,6 +9,12 @@ defmodule IREE.Tokenizers.Model.Unigram do
   Makes a model from `{piece, score}` pairs. A piece's id is its place in the list.
 
   Raises `ArgumentError` for a bad option. `IREE.Tokenizers.Tokenizer.init/1` checks the pieces.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.Unigram.init([{"<unk>", 0.0}, {"▁a", -1.0}, {"b", -1.0}])
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = IREE.Tokenizers.Tokenizer.encode(tokenizer, "ab")
+      iex> encoding.tokens
+      ["▁a", "b"]
   """
   @spec init([{String.t(), number()}], options()) :: {:ok, Model.t()}
   def init(vocab, options \\ []) when is_list(vocab) do

@@ -9,6 +9,12 @@ defmodule IREE.Tokenizers.Model.WordPiece do
   Makes a model from a map of tokens to ids.
 
   Raises `ArgumentError` for a bad option. `IREE.Tokenizers.Tokenizer.init/1` checks the vocabulary.
+
+      iex> {:ok, model} = IREE.Tokenizers.Model.WordPiece.init(%{"[UNK]" => 0, "un" => 1, "##do" => 2})
+      iex> {:ok, tokenizer} = IREE.Tokenizers.Tokenizer.init(model)
+      iex> {:ok, encoding} = IREE.Tokenizers.Tokenizer.encode(tokenizer, "undo it")
+      iex> encoding.tokens
+      ["un", "##do", "[UNK]"]
   """
   @spec init(%{String.t() => non_neg_integer()}, options()) :: {:ok, Model.t()}
   def init(vocab, options \\ []) when is_map(vocab) do
