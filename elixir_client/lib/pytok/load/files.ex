@@ -5,18 +5,38 @@ defmodule Pytok.Load.Files do
   alias Pytok.Call.Result
   alias Pytok.Pool.{Config, Directory}
 
+  @block_bytes 65_536
   @bad_paths [:eisdir, :enotdir, :eexist, :enametoolong, :eloop, :einval, :badarg]
 
   @doc "A file as a request carries it: its name and its bytes."
   @spec read(Path.t(), Pytok.pool()) :: Result.t(list())
   def read(path, pool \\ Pytok.Pool) do
     name = IO.chardata_to_string(path)
+    limit = Directory.config(pool).max_file_bytes
 
+    # A pipe or a device states no size and may never end, so reading stops one byte past the limit.
     with {:ok, %{size: size}} <- posix(File.stat(name), "read", name),
          :ok <- check_size(size, name, pool),
-         {:ok, data} <- posix(File.read(name), "read", name),
+         {:ok, data} <- posix(read_start(name, size, limit + 1), "read", name),
          do: wrap(data, name, pool)
   end
+
+  defp read_start(name, stated_size, most) do
+    read = &read_blocks(&1, max(stated_size, @block_bytes), most, [])
+    with {:ok, result} <- File.open(name, [:read, :raw, :binary], read), do: result
+  end
+
+  defp read_blocks(file, block_bytes, left, blocks) do
+    case if(left == 0, do: :eof, else: :file.read(file, min(block_bytes, left))) do
+      {:ok, block} -> read_blocks(file, @block_bytes, left - byte_size(block), [block | blocks])
+      :eof -> {:ok, join(blocks)}
+      error -> error
+    end
+  end
+
+  # A regular file comes in one block, which needs no copy.
+  defp join([whole]), do: whole
+  defp join(blocks), do: blocks |> Enum.reverse() |> IO.iodata_to_binary()
 
   @spec wrap(binary(), String.t() | nil, Pytok.pool()) :: Result.t(list())
   def wrap(data, name, pool) do
