@@ -49,7 +49,12 @@ defmodule Pytok.Chat.Parser do
 
   @doc "As `new/2`, but gives the value itself, or raises `Pytok.Error`."
   @spec new!(Pytok.tokenizer(), keyword()) :: t()
-  def new!(tokenizer, opts \\ []), do: Result.unwrap!(new(tokenizer, Result.with_structs(opts)))
+  def new!(tokenizer, opts \\ []) do
+    parser = Result.unwrap!(new(tokenizer, Result.with_structs(opts)))
+
+    # Only this call needed a struct to raise. Later calls give errors as the caller's options say.
+    %{parser | errors: Options.read!(opts, @schema).errors}
+  end
 
   @doc """
   Adds a piece, and gives the events that no later piece can change, with the next parser.
