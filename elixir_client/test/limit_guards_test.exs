@@ -125,11 +125,5 @@ defmodule Pytok.LimitGuardsTest do
       {:ok, parser} = Parser.new(tokenizer, @chat)
       assert {:error, "the reply's size" <> _} = Parser.feed(parser, long)
     end
-
-    test "has the errors that the options ask for, also from a parser of new!" do
-      assert {:error, "expected text" <> _} = Parser.feed(Parser.new!(letters(), @chat), %{})
-      parser = Parser.new!(letters(), [errors: :struct] ++ @chat)
-      assert {:error, %Pytok.Error{}} = Parser.feed(parser, %{})
-    end
   end
 end

@@ -149,4 +149,10 @@ defmodule Pytok.RepliesTest do
       gpt2() |> Chat.stream(["Hi", 1], @opts) |> Stream.run()
     end
   end
+
+  test "a parser from new! gives errors as its options ask" do
+    assert {:error, "expected text" <> _} = Parser.feed(Parser.new!(gpt2(), @opts), %{})
+    parser = Parser.new!(gpt2(), [errors: :struct] ++ @opts)
+    assert {:error, %Pytok.Error{}} = Parser.feed(parser, %{})
+  end
 end
