@@ -23,7 +23,9 @@ def load(source: Source, form: str | None, options: tiktoken.Options, limits: Li
     with source.naming_errors():
         form = _settle_format(source, form)
         if form == "tiktoken":
-            return tiktoken.read(source, options, limits)
+            from pytok_port.formats.tiktoken import ranks  # noqa: PLC0415 - as in `_reader_of`
+
+            return ranks.read(source, options, limits)
         if options.pattern is not None or options.special_tokens is not None:
             raise TokenizerError(
                 f"tiktoken_pattern and tiktoken_special_tokens don't apply to the format {form}"
@@ -39,9 +41,8 @@ def _reader_of(form: str) -> Callable[[Source, Limits], Engine]:
     from pytok_port.formats import gguf, sentencepiece  # noqa: PLC0415
     from pytok_port.formats.tiktoken import tekken  # noqa: PLC0415
 
-    return {"sentencepiece_model": sentencepiece.read, "gguf": gguf.read, "tekken": tekken.read}[
-        form
-    ]
+    readers = {"sentencepiece_model": sentencepiece.read, "gguf": gguf.read, "tekken": tekken.read}
+    return readers[form]
 
 
 def _settle_format(source: Source, named: str | None) -> str:
