@@ -15,7 +15,7 @@ from pytok_port.components.piece_decoder import PieceDecoder
 from pytok_port.components.pre_tokenizer_steps import Step, ToByteChars
 from pytok_port.components.pre_tokenizers import PreTokenizer
 from pytok_port.engine.decoding.detokenizer import Detokenizer
-from pytok_port.engine.decoding.margins import margins_of
+from pytok_port.engine.decoding.lost_spaces import markers_around
 from pytok_port.engine.decoding.piece_detokenizer import PieceDetokenizer
 from pytok_port.engine.plain_encoder import PlainEncoder
 from pytok_port.engine.unmarking import KernelSteps, kernel_steps, steps_that_leave_spaces
@@ -50,8 +50,8 @@ class Pipeline:
 
     @cached_property
     def detokenizer(self) -> Detokenizer:
-        margins = partial(margins_of, self.normalizer, self.pre_tokenizer)
-        stages = self.model.vocabulary, self.added_tokens, margins
+        markers = partial(markers_around, self.normalizer, self.pre_tokenizer)
+        stages = self.model.vocabulary, self.added_tokens, markers
         if isinstance(self.decoder, PieceDecoder):
             return PieceDetokenizer(*stages, self.decoder)
         return Detokenizer(*stages, self.decoder)
