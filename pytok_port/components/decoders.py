@@ -24,7 +24,11 @@ Replacements = tuple[tuple[str, str], ...]
 
 
 class Rule(NamedTuple):
-    """Replacements, after taking `prefix` off a token or else putting a space before it."""
+    """What a decoder does to a token in the middle of a text, in a form that the kernel can run.
+
+    If `spaced`, a token that starts with `prefix` loses it, and any other gets a space before it.
+    Then the `replacements` apply in order. For WordPiece, "##ing" gives "ing" and "go" gives " go".
+    """
 
     replacements: Replacements = ()
     spaced: bool = False
@@ -42,27 +46,32 @@ class Decoder(Component, ABC):
         return [self]
 
     def replacements_alone(self) -> Replacements | None:
-        """What this does to a text that is one token, if it only replaces strings in turn."""
+        """The string replacements that this decoder amounts to on a list of one token, or None.
+
+        That is its input once an earlier step, such as Fuse, has joined the tokens.
+        """
         return None
 
 
 class PerToken(Decoder):
-    """A decoder that needs only a token and its place."""
+    """A decoder whose output for a token depends only on it, and on its being first or last."""
 
-    # These tell whether `image` reads `first` and `last`.
+    # These tell whether `decode_token` reads `first` and `last`.
     minds_first = False
     minds_last = False
 
     @abstractmethod
-    def image(self, token: str, *, first: bool, last: bool) -> str: ...
+    def decode_token(self, token: str, *, first: bool, last: bool) -> str: ...
 
     def rule(self) -> Rule | None:
-        """What `image` does in the middle of a text, if it is as simple as that."""
+        """What `decode_token` does in the middle of a text, or None if no `Rule` can say it."""
         return None
 
     def apply(self, tokens: list[str]) -> list[str]:
         end = len(tokens) - 1
-        return [self.image(token, first=i == 0, last=i == end) for i, token in enumerate(tokens)]
+        return [
+            self.decode_token(token, first=i == 0, last=i == end) for i, token in enumerate(tokens)
+        ]
 
 
 class Spaced(PerToken):
@@ -73,7 +82,7 @@ class Spaced(PerToken):
     def __init__(self) -> None:
         pass
 
-    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+    def decode_token(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         return token if first else " " + token
 
     def rule(self) -> Rule | None:
@@ -88,7 +97,7 @@ class WordPiece(PerToken):
         self.prefix = fields.get("prefix", str, "##")
         self.cleanup = fields.get("cleanup", bool, default=True)
 
-    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+    def decode_token(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         if not first:
             token = token[len(self.prefix) :] if token.startswith(self.prefix) else " " + token
         return _clean_up(token) if self.cleanup else token
@@ -107,14 +116,14 @@ class Metaspace(PerToken):
         super().__init__(fields)
         self.marker, self.scheme, _ = read_metaspace(fields)
 
-    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+    def decode_token(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         return token.replace(self.marker, "" if first and self.scheme != "never" else " ")
 
     def rule(self) -> Rule | None:
         return Rule(((self.marker, " "),))
 
     def replacements_alone(self) -> Replacements | None:
-        return ((self.marker, self.image(self.marker, first=True, last=True)),)
+        return ((self.marker, self.decode_token(self.marker, first=True, last=True)),)
 
 
 class BPEDecoder(PerToken):
@@ -124,7 +133,7 @@ class BPEDecoder(PerToken):
         super().__init__(fields)
         self.suffix = fields.get("suffix", str, "</w>")
 
-    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+    def decode_token(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         return token.replace(self.suffix, "" if last else " ")
 
     def rule(self) -> Rule | None:
@@ -140,7 +149,7 @@ class Replace(PerToken):
         self.pattern = read_pattern(fields)
         self.content = fields.get("content", str)
 
-    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+    def decode_token(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         return self.pattern.replace(token, self.content)
 
     def rule(self) -> Rule | None:
@@ -157,7 +166,7 @@ class Strip(PerToken):
         self.start = fields.get("start", int)
         self.stop = fields.get("stop", int)
 
-    def image(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
+    def decode_token(self, token: str, *, first: bool, last: bool) -> str:  # noqa: ARG002
         start = min(self.start, len(token) - len(token.lstrip(self.content)))
         return token[start : max(len(token) - self.stop, len(token.rstrip(self.content)))]
 
@@ -248,6 +257,7 @@ _KINDS: dict[str, Callable[[Fields], Decoder]] = {
     "Strip": Strip,
     "WordPiece": WordPiece,
 }
+# Old files give a decoder no "type". It is then known by a field that only its kind has.
 _TELLTALES = {
     "suffix": "BPEDecoder",
     "prefix": "WordPiece",

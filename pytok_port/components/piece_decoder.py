@@ -7,7 +7,8 @@ from pytok_port.components.definition import Fields, read_children
 from pytok_port.components.models.base import MARKER
 from pytok_port.components.normalizers import Precompiled
 
-# A piece with no text still ends a run of byte pieces. This stands for it, as UTF-8 never has it.
+# A piece with no text must still keep the byte pieces on its two sides from forming a character. It
+# decodes to this byte, which UTF-8 never has, and which `text_of` removes.
 _NO_TEXT = b"\xff"
 # The piece <0xFF> gives another byte that is never valid, so that it isn't taken for `_NO_TEXT`.
 _BYTES = {f"<0x{byte:02X}>": bytes([min(byte, 0xFE)]) for byte in range(256)}
@@ -18,8 +19,8 @@ class PieceDecoder(decoders.Decoder):
     """A `Sequence` with a `sentencepiece` field, which only a .model file sets.
 
     The field decides the text. The sequence's own decoders serve only to save a tokenizer.json.
-    Its `strip` says which markers go at the start of a text: none, the "first", or that of "each"
-    piece until one has text.
+    The field's `strip` says which leading "▁" are removed from a text: "none", only the "first",
+    or that of "each" piece until one has text.
     """
 
     def __init__(self, fields: Fields) -> None:
@@ -34,17 +35,17 @@ class PieceDecoder(decoders.Decoder):
         charsmap = Precompiled(own).charsmap
         self.denormalizer = charsmap if charsmap.units else None
 
-    def image(self, token: str) -> bytes:
+    def decode_piece(self, token: str) -> bytes:
         """A piece's bytes anywhere but at the start of a text."""
         fixed = self._fixed.get(token)
         return (token.replace(MARKER, " ").encode() if fixed is None else fixed) or _NO_TEXT
 
-    def first_image(self, token: str) -> tuple[bytes, bool]:
+    def decode_first_piece(self, token: str) -> tuple[bytes, bool]:
         """A piece's bytes at the start of a text, and whether the next one is at the start too."""
-        image = self.image(token).removeprefix(_NO_TEXT)
+        decoded = self.decode_piece(token).removeprefix(_NO_TEXT)
         if self._strip != "none" and token.startswith(MARKER) and token not in self._fixed:
-            return image[1:], self._strip == "each" and token == MARKER
-        return image, not image
+            return decoded[1:], self._strip == "each" and token == MARKER
+        return decoded, not decoded
 
     def denormalize(self, text: str) -> str:
         if self.denormalizer is None:
@@ -52,28 +53,28 @@ class PieceDecoder(decoders.Decoder):
         return "".join(new for _, new in self.denormalizer.longest_matches(text, []))
 
     def join(self, tokens: list[str], *, at_start: bool) -> tuple[bytes, bool]:
-        """The images of some pieces, and whether the piece after them is still at the start."""
+        """The pieces' bytes, joined, and whether the next piece is still at the text's start."""
         opening, done = b"", 0
         while at_start and done < len(tokens):
-            opening, at_start = self.first_image(tokens[done])
+            opening, at_start = self.decode_first_piece(tokens[done])
             done += 1
-        return opening + b"".join(map(self.image, tokens[done:])), at_start
+        return opening + b"".join(map(self.decode_piece, tokens[done:])), at_start
 
     def apply(self, tokens: list[str]) -> list[str]:
-        images, _ = self.join(tokens, at_start=True)
-        return [self.denormalize(text_of(images))]
+        joined, _ = self.join(tokens, at_start=True)
+        return [self.denormalize(text_of(joined))]
 
 
-def text_of(images: bytes) -> str:
-    """The text of joined images. Each byte that is part of no character becomes U+FFFD."""
+def text_of(joined: bytes) -> str:
+    """The text of `join`'s bytes. Each byte that is part of no character becomes U+FFFD."""
     try:
-        return images.decode()
+        return joined.decode()
     except UnicodeDecodeError:
-        text = images.decode(errors="surrogateescape").replace("\udcff", "")
+        text = joined.decode(errors="surrogateescape").replace("\udcff", "")
         return _ESCAPED_BYTE.sub("\ufffd", text)
 
 
 def read_any_decoder(data: object) -> decoders.Decoder:
-    """A tokenizer's whole decoder, which alone can be SentencePiece's."""
+    """Read a tokenizer's top-level decoder. Only that one can be a `PieceDecoder`."""
     fields = Fields(data, "decoder")
     return PieceDecoder(fields) if "sentencepiece" in fields.data else decoders.read_decoder(data)

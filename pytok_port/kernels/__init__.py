@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pytok_port.kernels.cache.byte_cuts import CutBeyondAscii, build_ties
     from pytok_port.kernels.cache.seeds import build_seeds
     from pytok_port.kernels.cache.word_cuts import CutAnywhere, CutAtMarkers, build_neighbours
-    from pytok_port.kernels.engine.detokenizer import Images, Joiner
+    from pytok_port.kernels.engine.detokenizer import Joiner, OrdinaryTexts
     from pytok_port.kernels.engine.encoder import Encoder
     from pytok_port.kernels.engine.offset_trimming import trim
     from pytok_port.kernels.models.bpe import BPE, build_char_ids, build_token_filter
@@ -89,7 +89,6 @@ __all__ = [
     "Form",
     "Guard",
     "IdsRoute",
-    "Images",
     "Joiner",
     "Lattice",
     "MappedFile",
@@ -99,6 +98,7 @@ __all__ = [
     "Merger",
     "Model",
     "NormalizerStep",
+    "OrdinaryTexts",
     "Pairs",
     "Pipe",
     "PreTokenizerStep",

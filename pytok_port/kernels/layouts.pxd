@@ -274,11 +274,11 @@ cdef struct Piece:
 # Decoding
 
 cdef enum:
-    LONGEST_IMAGE = 14
+    LONGEST_INLINE_TEXT = 14
 
-# An image is what an id decodes to. detokenizer.py draws its two forms.
-cdef struct Image:
-    u8 text[LONGEST_IMAGE]
+# What an id decodes to. detokenizer.py draws its two forms.
+cdef struct DecodedText:
+    u8 text[LONGEST_INLINE_TEXT]
     u8 size
     u8 flags
 
@@ -309,7 +309,7 @@ ctypedef Char* p_Char
 ctypedef EdgeStream* p_EdgeStream
 ctypedef Edit* p_Edit
 ctypedef Entry* p_Entry
-ctypedef Image* p_Image
+ctypedef DecodedText* p_DecodedText
 ctypedef Key* p_Key
 ctypedef Link* p_Link
 ctypedef Merge* p_Merge

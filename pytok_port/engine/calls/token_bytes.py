@@ -28,8 +28,8 @@ def of_id(pipeline: Pipeline, token_id: int) -> bytes | None:
     (form,) = detokenizer.tokens([token_id], skip_special=False)
     decoder = detokenizer.decoder
     if isinstance(decoder, PieceDecoder):
-        # `image` changes a byte piece only with byte fallback, and is not exact for 0xFF.
-        is_byte = decoders.byte_of(form) and decoder.image(form) != form.encode()
+        # `decode_piece` changes a byte piece only with byte fallback, and is not exact for 0xFF.
+        is_byte = decoders.byte_of(form) and decoder.decode_piece(form) != form.encode()
         return decoders.byte_of(form) if is_byte else form.replace(MARKER, " ").encode()
     return _decoded(form, decoder.steps())
 
@@ -46,5 +46,5 @@ def _decoded(token: str, steps: list[decoders.Decoder]) -> bytes:
             token = step.decode([token])
         elif not fused or isinstance(step, decoders.Replace):
             # Once tokens are fused, the other steps concern only the ends of the whole text.
-            token = step.image(token, first=False, last=False)
+            token = step.decode_token(token, first=False, last=False)
     return token.encode()

@@ -11,29 +11,33 @@ from pytok_port.components.added_tokens import AddedToken, AddedTokens
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.text.byte_alphabet import ALPHABET, from_byte_chars, to_byte_chars
 
-Margins = Callable[[AddedToken], tuple[str, str]]
+MarkersAround = Callable[[AddedToken], tuple[str, str]]
 
-# An added token of these alone may be in GPT-2's alphabet on purpose, as "Ġword" is.
+# An added token with only these characters, such as "Ġword", is taken to be written in GPT-2's
+# byte characters on purpose, so ByteLevel may convert it.
 _BYTE_CHARS_ON_PURPOSE = {*map(chr, range(0x80)), *to_byte_chars(b" \n")}
 
 
 class Detokenizer:
     """Runs a decoder, in the kernel if it has the usual shape.
 
-    That is: steps on single tokens, then perhaps ByteFallback, then a step that joins the
-    tokens, or the end. Steps after the join have one string left to work on.
+    The usual shape is: steps that work on single tokens, then perhaps ByteFallback, then Fuse,
+    ByteLevel or nothing. Any steps after that work on the one joined string, in Python.
+
+        Mistral's:   Replace("▁", " ")   ByteFallback   Fuse   Strip(" ", 1, 0)
+                     `_per_token`        `_fallback`    join   `_after_join`
     """
 
     def __init__(
         self,
         vocabulary: Vocabulary,
         added: AddedTokens,
-        margins_of: Margins,
+        markers_around: MarkersAround,
         decoder: decoders.Decoder | None,
     ) -> None:
         self._vocabulary = vocabulary
         self._added = added
-        self._margins_of = margins_of
+        self._markers_around = markers_around
         self._added_forms: dict[int, str] = {}
         self.decoder = decoder or decoders.Spaced()
         rest = self.decoder.steps()
@@ -54,8 +58,8 @@ class Detokenizer:
         )
 
     def bytes_in_the_middle(self, token_id: int) -> bytes:
-        """What an id adds to a text that has begun, if `is_per_token`."""
-        found = self._image(token_id, first=False, last=False)
+        """What an id adds to a text that already has a token. It needs `is_per_token`."""
+        found = self._decode_id(token_id, first=False, last=False)
         return found[0] if found else b""
 
     def token_of(self, token_id: int) -> str | None:
@@ -67,7 +71,7 @@ class Detokenizer:
         return added is not None and added.special
 
     def tokens(self, ids: Iterable[int], *, skip_special: bool) -> list[str]:
-        """What the decoder is given for each id that has a token."""
+        """The decoder's input: the token of each id that has one and is not skipped."""
         kept = (token_id for token_id in ids if not (skip_special and self._is_special(token_id)))
         return [token for token in map(self._form_of, kept) if token is not None]
 
@@ -79,7 +83,7 @@ class Detokenizer:
         return self._added_forms[token_id]
 
     def _added_form(self, token: AddedToken) -> str:
-        """The token that the decoder turns into an added token as it was written."""
+        """What to give the decoder so that it outputs the added token as the user wrote it."""
         form = token.content
         # "Café" is all in GPT-2's alphabet, and ByteLevel would read its "é" as the byte 0xE9.
         misread = set(form) <= set(ALPHABET) and not set(form) <= _BYTE_CHARS_ON_PURPOSE
@@ -88,23 +92,25 @@ class Detokenizer:
         )
         if misread and reads_byte_chars and self._vocabulary.id_of(form) is None:
             form = to_byte_chars(form.encode())
-        before, after = self._margins_of(token)
+        before, after = self._markers_around(token)
         return before + form + after
 
     def decode(self, ids: bytes, *, skip_special: bool) -> str:
         """Decode packed ids."""
         if not self.compiled:
             return self.decoder.decode(self.tokens(array("I", ids), skip_special=skip_special))
-        return self._finish(self._kernel.join(ids, skip_special, self._image))
+        return self._finish(self._kernel.join(ids, skip_special, self._decode_id))
 
     def route(self, *, skip_special: bool) -> "kernels.Route":
         """`decode` for the compiled responder."""
-        # A pattern can take any time, so no other answer may wait for this one.
+        # The responder holds replies back while it works, and a regex can take any time.
         replacing = [step for step in self.decoder.steps() if isinstance(step, decoders.Replace)]
         if not self.compiled or not all(step.pattern.literal for step in replacing):
             return kernels.Route()
         is_final = not self._after_join
-        return kernels.DecodeRoute(self._kernel, skip_special, self._image, self._finish, is_final)
+        return kernels.DecodeRoute(
+            self._kernel, skip_special, self._decode_id, self._finish, is_final
+        )
 
     def _finish(self, joined: bytes) -> str:
         texts = [joined.decode(errors="replace")]
@@ -124,16 +130,16 @@ class Detokenizer:
         if len(rules) < len(self._per_token):
             return kernels.Joiner(count, None, minds_first, minds_last)
         added = {*self._added.by_id, *map(self._vocabulary.id_of, self._added.by_content)}
-        images = kernels.Images(self._vocabulary.kernel, added, rules, self._is_byte_level)
-        return kernels.Joiner(count, images, minds_first, minds_last)
+        ordinary = kernels.OrdinaryTexts(self._vocabulary.kernel, added, rules, self._is_byte_level)
+        return kernels.Joiner(count, ordinary, minds_first, minds_last)
 
-    def _image(self, token_id: int, first: bool, last: bool) -> tuple[bytes, bool, bool] | None:
+    def _decode_id(self, token_id: int, first: bool, last: bool) -> tuple[bytes, bool, bool] | None:
         """An id's bytes in the text, whether it is special, and whether it is a fallback byte."""
         if not (found := self.tokens([token_id], skip_special=False)):
             return None
         token, special = found[0], self._is_special(token_id)
         for step in self._per_token:
-            token = step.image(token, first=first, last=last)
+            token = step.decode_token(token, first=first, last=last)
         if self._fallback and (byte := decoders.byte_of(token)):
             return byte, special, True
         return from_byte_chars(token) if self._is_byte_level else token.encode(), special, False

@@ -7,7 +7,7 @@ from pytok_port.components.pre_tokenizer_steps import Marking
 from pytok_port.components.pre_tokenizers import PreTokenizer
 
 
-def margins_of(
+def markers_around(
     normalizer: Normalizer | None, pre_tokenizer: PreTokenizer | None, token: AddedToken
 ) -> tuple[str, str]:
     """The markers for the spaces that encoding took from before the token and after it."""
@@ -20,7 +20,7 @@ def margins_of(
 
 
 def _taken_after(normalizer: Normalizer, content: str) -> str:
-    """Where spaces are suffixes, as in some .model files, a token takes the one after it."""
+    """Some .model files mark a word's end. An added token then matches the space after it too."""
     alone, followed = normalizer.normalize(content), normalizer.normalize(content + "x")
     return MARKER if alone.endswith((MARKER, " ")) and not followed.startswith(alone) else ""
 
@@ -28,7 +28,8 @@ def _taken_after(normalizer: Normalizer, content: str) -> str:
 def _taken_before(normalizer: Normalizer, content: str) -> str:
     """What the normalizer puts before `content` only when that is the start of a text.
 
-    Mistral's makes "▁word" of the token "word", which so matches the space before it too.
+    Mistral's normalizer turns the added token "word" into "▁word", so the token also matches the
+    space before it.
     """
     alone, before = normalizer.normalize(content), normalizer.normalize("x")
     inside = normalizer.normalize("x" + content).removeprefix(before)
@@ -36,7 +37,10 @@ def _taken_before(normalizer: Normalizer, content: str) -> str:
 
 
 def _dropped_between_words(pre_tokenizer: PreTokenizer) -> str:
-    """T5's drops spaces and marks the start of each word, but it never sees an added one."""
+    """The marker that an added word lacks if the pre-tokenizer drops spaces, as T5's does.
+
+    That pre-tokenizer marks the start of each word in their place, but it never sees added tokens.
+    """
     last = pre_tokenizer.steps[-1] if pre_tokenizer.steps else None
     if not isinstance(last, Marking) or last.scheme != "always":
         return ""

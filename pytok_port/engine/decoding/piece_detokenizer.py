@@ -10,13 +10,14 @@ from pytok_port.components.decoders import Rule
 from pytok_port.components.models.base import MARKER
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.components.piece_decoder import PieceDecoder, text_of
-from pytok_port.engine.decoding.detokenizer import Detokenizer, Margins
+from pytok_port.engine.decoding.detokenizer import Detokenizer, MarkersAround
 
 
 class PieceDetokenizer(Detokenizer):
-    """The unknown piece stands for text, so it is never skipped.
+    """Decodes as the sentencepiece library does.
 
-    Any other special token that is skipped stays as an empty one, as it ends a run of bytes.
+    The unknown piece stands for text, so it is never skipped. Any other special token that is
+    skipped becomes an empty piece, so that the byte pieces on its two sides don't form a character.
     """
 
     decoder: PieceDecoder
@@ -25,12 +26,12 @@ class PieceDetokenizer(Detokenizer):
         self,
         vocabulary: Vocabulary,
         added: AddedTokens,
-        margins_of: Margins,
+        markers_around: MarkersAround,
         decoder: PieceDecoder,
     ) -> None:
-        super().__init__(vocabulary, added, margins_of, decoder)
+        super().__init__(vocabulary, added, markers_around, decoder)
         self.compiled = kernels.ENABLED and decoder.denormalizer is None
-        # The kernel remembers images, and those differ by whether special tokens are skipped.
+        # A joiner keeps each id's decoded text, which depends on `skip_special`. So there are two.
         self._joiners: dict[bool, kernels.Joiner] = {}
 
     def tokens(self, ids: Iterable[int], *, skip_special: bool) -> list[str]:
@@ -49,33 +50,33 @@ class PieceDetokenizer(Detokenizer):
         for token_id in memoryview(ids).cast("I"):
             done += 1
             if (piece := self._piece_of(token_id, skip_special=skip_special)) is not None:
-                opening, at_start = self.decoder.first_image(piece)
+                opening, at_start = self.decoder.decode_first_piece(piece)
             if not at_start:
                 break
         if skip_special not in self._joiners:
             count = max([self._vocabulary.highest_id, *self._added.by_id]) + 1
-            self._joiners[skip_special] = kernels.Joiner(count, self._images, False, False)
-        image = partial(self._middle_image, skip_special)
-        rest = self._joiners[skip_special].join(ids[4 * done :], False, image)
+            self._joiners[skip_special] = kernels.Joiner(count, self._ordinary, False, False)
+        decode_id = partial(self._decode_in_the_middle, skip_special)
+        rest = self._joiners[skip_special].join(ids[4 * done :], False, decode_id)
         return self.decoder.denormalize(text_of(opening + rest))
 
     def route(self, *, skip_special: bool) -> "kernels.Route":  # noqa: ARG002
-        """The start of a text has rules of its own, so this route declines."""
+        """The route declines, as only `decode` knows how to strip the markers at a text's start."""
         return kernels.Route()
 
     def size(self) -> int:
         return sum(joiner.size() for joiner in list(self._joiners.values()))
 
     @cached_property
-    def _images(self) -> "kernels.Images":
+    def _ordinary(self) -> "kernels.OrdinaryTexts":
         names = (*self._added.by_content, self.decoder.unknown, "")
         unusual = {*self._added.by_id, *map(self._vocabulary.id_of, names)}
         rules = [Rule(((MARKER, " "),))]
-        return kernels.Images(self._vocabulary.kernel, unusual, rules, False)
+        return kernels.OrdinaryTexts(self._vocabulary.kernel, unusual, rules, False)
 
-    def _middle_image(
+    def _decode_in_the_middle(
         self, skip_special: bool, token_id: int, _first: bool, _last: bool
     ) -> tuple[bytes, bool, bool] | None:
-        """The kernel only joins. The decoder deals with skipped tokens and bad bytes itself."""
+        """Flags no token as special or as a byte: `_piece_of` skips, and `text_of` mends bytes."""
         piece = self._piece_of(token_id, skip_special=skip_special)
-        return None if piece is None else (self.decoder.image(piece), False, False)
+        return None if piece is None else (self.decoder.decode_piece(piece), False, False)

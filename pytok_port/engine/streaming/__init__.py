@@ -18,5 +18,9 @@ class Advance(NamedTuple, Generic[T]):
 
 
 def back_off(state: bytes) -> int:
-    """Keeps the work linear when nothing can be emitted for a long time."""
+    """The `wait_for` of a state.
+
+    Each advance reads the whole state. So a long one must grow by an eighth before the next
+    advance, which keeps the work linear when nothing can be given out for a long time.
+    """
     return len(state) + 1 + (len(state) // 8 if len(state) > 512 else 0)

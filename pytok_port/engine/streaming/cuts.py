@@ -1,10 +1,14 @@
-"""Where a text can be cut with no change to the tokens on either side, whatever follows."""
+"""Safe split points: places where the two sides of a text can be encoded apart.
+
+A split point is safe if no later text can change the tokens before it. With GPT-2, the place after
+"one" in "one two" is safe. The place after "on" is not, as it is inside a word.
+"""
 
 from pytok_port.components.models.base import MARKER
 from pytok_port.engine.pipeline import Pipeline
 from pytok_port.unicode import tables
 
-# How many characters on each side of a cut are looked at.
+# How many characters on each side of a split point are looked at.
 CONTEXT = 8
 
 

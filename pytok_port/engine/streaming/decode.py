@@ -52,6 +52,6 @@ def advance(
 
 
 def _pack(decoder: IncrementalDecoder) -> bytes:
-    """The size is odd, so a worker that knows only anchors refuses it and can't read it as ids."""
+    """Pads to an odd size, so that an older worker refuses the state and can't read it as ids."""
     packed: bytes = msgpack.packb([decoder.saved(), ""])
     return packed if len(packed) % 2 else msgpack.packb([decoder.saved(), " "])

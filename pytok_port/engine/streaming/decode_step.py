@@ -26,7 +26,7 @@ def step(
 
 
 def _added(given: str, text: str) -> str:
-    """What `text` has beyond `given`, which is out and stays so even if `text` changes it.
+    """What `text` adds to `given`. The caller already has `given`, so it can't be taken back.
 
     >>> _added("is", "is it"), _added("ab", "a bc"), _added(" n'", "n't"), _added("a", "X")
     (' it', ' c', 't', 'X')

@@ -1,7 +1,12 @@
 """Advancing an encode stream.
 
 The pending text starts with an anchor: a few characters whose tokens are already out. They stand
-in for all earlier text, so that what follows is not treated as the start of one.
+in for all earlier text, so that what follows is not treated as a text's start. Each advance encodes
+up to the last safe split point, and leaves out the anchor's tokens:
+
+    before    │ header │ anchor │ settled text │ the rest │
+                                               ^ the last safe split point
+    after     │ header │ the last few settled characters, as the anchor │ the rest │
 """
 
 import codecs
@@ -91,7 +96,7 @@ def _filler(engine: Engine, length: int) -> bytes:
 
 
 def last_cut(engine: Engine, text: str, done: int) -> tuple[int, str, int] | None:
-    """A safe cut, the anchor before it, and the number of the anchor's tokens."""
+    """The last safe split point, the anchor before it, and the number of the anchor's tokens."""
     last = len(text) - CONTEXT
     for cut in range(last, max(done, last - _MOST_TRIES), -1):
         if is_safe(engine.pipeline, text, cut):

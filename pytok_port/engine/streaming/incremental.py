@@ -25,10 +25,12 @@ from pytok_port.patterns.reach import consumed_sets
 from pytok_port.text.byte_alphabet import from_byte_chars
 
 _REPLACEMENT = "\ufffd"
-# A lenient run forgets this many characters or tokens once it holds twice as many. The number has
-# many divisors, so that a pattern which counts repeats stays in step.
-_FORGOTTEN = 60
-# Tokens can each end inside a character for ever, so the text before one waits only this long.
+# A lenient decoder bounds its memory: once a pass holds twice this many characters or tokens, the
+# oldest are dropped, this many at a time. 60 has many divisors, so that a pattern which counts
+# repeats, such as "a{3}", goes on matching at the same places.
+_DROPPED_AT_ONCE = 60
+# The text before an unfinished character is held until that character is complete. Every token may
+# end inside a character, so the text is given out anyway once it is this long.
 _MOST_WAITING_CHARS = 256
 
 
@@ -42,7 +44,7 @@ class Memory:
     unfinished: bytes = b""
 
 
-# It takes its memory, its input, and whether that input is the last.
+# A pass takes its memory, its input, and whether that input is the last.
 _Pass = Callable[[Memory, list[str], bool], list[str]]
 
 
@@ -74,15 +76,15 @@ class IncrementalDecoder:
         return [[memory.count, memory.held, memory.unfinished] for memory in self.memories]
 
     def forget(self) -> None:
-        """Drop the oldest of what is held without bound. Take its text with `rest` first."""
-        for run, memory in zip(self._passes, self.memories, strict=True):
-            if isinstance(run, partial) and run.func in _UNBOUNDED:
-                excess = max(len(memory.held) // _FORGOTTEN - 1, 0)
-                del memory.held[: excess * _FORGOTTEN]
+        """Drop the oldest input of the passes that could hold any amount. Call `rest` first."""
+        for one, memory in zip(self._passes, self.memories, strict=True):
+            if isinstance(one, partial) and one.func in _UNBOUNDED:
+                excess = max(len(memory.held) // _DROPPED_AT_ONCE - 1, 0)
+                del memory.held[: excess * _DROPPED_AT_ONCE]
 
     def _run(self, memories: list[Memory], items: list[str], *, final: bool) -> str:
-        for run, memory in zip(self._passes, memories, strict=True):
-            items = run(memory, items, final)
+        for one, memory in zip(self._passes, memories, strict=True):
+            items = one(memory, items, final)
         return "".join(items)
 
 
@@ -147,42 +149,42 @@ def _each_token(
     step: decoders.PerToken, memory: Memory, tokens: list[str], _final: bool
 ) -> list[str]:
     """`count` is 1 once the first token has passed."""
-    images = []
+    decoded = []
     for token in tokens:
-        images.append(step.image(token, first=not memory.count, last=False))
+        decoded.append(step.decode_token(token, first=not memory.count, last=False))
         memory.count = 1
-    return images
+    return decoded
 
 
 def _word_ends(
     step: decoders.BPEDecoder, joins_next: bool, memory: Memory, tokens: list[str], final: bool
 ) -> list[str]:
-    """`held` is the rest of the last token: if more follow, and if none does."""
-    images = []
+    """`held` is two endings of the latest token: for when another follows, and when none does."""
+    decoded = []
     for token in tokens:
-        images += memory.held[:1]
-        inner = step.image(token, first=False, last=False)
-        last = step.image(token, first=False, last=True)
+        decoded += memory.held[:1]
+        inner = step.decode_token(token, first=False, last=False)
+        last = step.decode_token(token, first=False, last=True)
         memory.held = [] if inner == last else [inner, last]
         if inner == last:
-            images.append(inner)
+            decoded.append(inner)
         elif joins_next:
             shared = inner[: shared_length(inner, last)]
-            images.append(shared)
-            memory.held = [image[len(shared) :] for image in memory.held]
-    return images + memory.held[1:] if final else images
+            decoded.append(shared)
+            memory.held = [text[len(shared) :] for text in memory.held]
+    return decoded + memory.held[1:] if final else decoded
 
 
 def _without_repeats(
     step: decoders.CTC, memory: Memory, tokens: list[str], _final: bool
 ) -> list[str]:
     """`held` is the token before."""
-    images = []
+    decoded = []
     for token in tokens:
         if [token] != memory.held:
-            images += step.apply([token])
+            decoded += step.apply([token])
         memory.held = [token]
-    return images
+    return decoded
 
 
 def _read_utf8(data: bytes, errors: str) -> tuple[str, bytes]:
@@ -208,17 +210,17 @@ def _byte_level(lenient: bool, memory: Memory, tokens: list[str], final: bool) -
 
 
 def _byte_runs(lenient: bool, memory: Memory, tokens: list[str], final: bool) -> list[str]:
-    """`held` is the characters of the run so far. `count` is 1 in a run that has had a bad byte."""
-    images: list[str] = []
+    """`held` is the characters of this run of byte tokens. `count` is 1 after a bad byte in it."""
+    decoded: list[str] = []
 
     def end_run(bad_bytes: int) -> None:
         text = "".join(memory.held)
         if bad_bytes and not lenient:
-            # One bad byte turns its whole run into U+FFFD.
+            # One bad byte turns every byte of its run of byte tokens into U+FFFD.
             bad_bytes += len(text.encode())
         elif text:
-            images.append(text)
-        images.extend(_REPLACEMENT * bad_bytes)
+            decoded.append(text)
+        decoded.extend(_REPLACEMENT * bad_bytes)
         memory.held = []
 
     for token in tokens:
@@ -226,9 +228,9 @@ def _byte_runs(lenient: bool, memory: Memory, tokens: list[str], final: bool) ->
         if not byte:
             end_run(len(memory.unfinished))
             memory.count, memory.unfinished = 0, b""
-            images.append(token)
+            decoded.append(token)
         elif memory.count:
-            images.append(_REPLACEMENT)
+            decoded.append(_REPLACEMENT)
         else:
             text, memory.unfinished = _read_utf8(memory.unfinished + byte, "surrogateescape")
             for char in text:
@@ -244,16 +246,16 @@ def _byte_runs(lenient: bool, memory: Memory, tokens: list[str], final: bool) ->
                 memory.unfinished = b""
     if final:
         end_run(0 if lenient else len(memory.unfinished))
-    return images
+    return decoded
 
 
 def _pieces(
     step: PieceDecoder, lenient: bool, memory: Memory, tokens: list[str], final: bool
 ) -> list[str]:
     """`count` is 1 after the text's start. `held` is text that a denormalization rule may match."""
-    images, at_start = step.join(tokens, at_start=not memory.count)
+    decoded, at_start = step.join(tokens, at_start=not memory.count)
     memory.count = int(not at_start)
-    data = memory.unfinished + images
+    data = memory.unfinished + decoded
     memory.unfinished = b"" if final and not lenient else _read_utf8(data, "replace")[1]
     text, waiting = "".join(memory.held) + text_of(data.removesuffix(memory.unfinished)), ""
     if step.denormalizer and not final:
@@ -278,11 +280,11 @@ def _replace_literal(
     old: str, new: str, memory: Memory, pieces: list[str], final: bool
 ) -> list[str]:
     """`held` is the end of the text, if a match may start there."""
-    *parts, tail = "".join(memory.held + pieces).split(old)
+    *before, tail = "".join(memory.held + pieces).split(old)
     starts = range(max(len(tail) - len(old) + 1, 0), 0 if final else len(tail))
-    cut = next((start for start in starts if old.startswith(tail[start:])), len(tail))
-    memory.held = list(tail[cut:])
-    return [new.join([*parts, tail[:cut]])]
+    held_from = next((start for start in starts if old.startswith(tail[start:])), len(tail))
+    memory.held = list(tail[held_from:])
+    return [new.join([*before, tail[:held_from]])]
 
 
 def _replace_pattern(
@@ -310,14 +312,14 @@ def _replace_pattern(
 
 
 def _strip(step: decoders.Strip, memory: Memory, pieces: list[str], _final: bool) -> list[str]:
-    """`count` is how much of `start` is used up. `held` is what goes if the text ends here."""
+    """`count` is how much of `start` is used up. `held` is stripped if the text ends here."""
     text = "".join(memory.held + pieces)
     leading = min(step.start - memory.count, len(text) - len(text.lstrip(step.content)))
     text = text[leading:]
     memory.count = step.start if text else memory.count + leading
-    cut = max(len(text) - step.stop, len(text.rstrip(step.content)))
-    memory.held = list(text[cut:])
-    return [text[:cut]]
+    held_from = max(len(text) - step.stop, len(text.rstrip(step.content)))
+    memory.held = list(text[held_from:])
+    return [text[:held_from]]
 
 
 def _lone_byte(

@@ -17,7 +17,7 @@ from cython.cimports.pytok_port.kernels.native import (
 
 from pytok_port.kernels.base.aligned import CharSet
 from pytok_port.kernels.base.buffers import Bytes
-from pytok_port.kernels.engine.detokenizer import ImageOf, Joiner
+from pytok_port.kernels.engine.detokenizer import DecodeId, Joiner
 from pytok_port.kernels.engine.encoder import Encoder, Lane
 from pytok_port.kernels.engine.offset_trimming import trim_in_place
 from pytok_port.kernels.engine.runs import fits_narrow, run_size, write_run
@@ -175,7 +175,7 @@ class DecodeRoute(Route):
 
     _joiner: Joiner
     _skip_special: cython.bint
-    _image_of: ImageOf
+    _decode_id: DecodeId
     _finish: Callable[[bytes], str]
     _is_final: cython.bint
 
@@ -183,11 +183,11 @@ class DecodeRoute(Route):
         self,
         joiner: Joiner,
         skip_special: bool,
-        image_of: ImageOf,
+        decode_id: DecodeId,
         finish: Callable[[bytes], str],
         is_final: bool,
     ) -> None:
-        self._joiner, self._skip_special, self._image_of = joiner, skip_special, image_of
+        self._joiner, self._skip_special, self._decode_id = joiner, skip_special, decode_id
         self._finish, self._is_final = finish, is_final
 
     @cython.cfunc
@@ -197,7 +197,7 @@ class DecodeRoute(Route):
             return False
         text: Bytes = Bytes()
         self._joiner.write(
-            data, size // cython.sizeof(u32), self._skip_special, self._image_of, text
+            data, size // cython.sizeof(u32), self._skip_special, self._decode_id, text
         )
         if not (self._is_final and is_utf8(text.data, text.size)):
             text = Bytes(self._finish(to_bytes(text.data, text.size)).encode())

@@ -216,9 +216,9 @@ class Piece:
     usable_stop: int
     joined: int
 
-LONGEST_IMAGE: int
+LONGEST_INLINE_TEXT: int
 
-class Image:
+class DecodedText:
     text: pointer[int]
     size: int
     flags: int
@@ -243,7 +243,7 @@ p_Char: TypeAlias = pointer[Char]
 p_EdgeStream: TypeAlias = pointer[EdgeStream]
 p_Edit: TypeAlias = pointer[Edit]
 p_Entry: TypeAlias = pointer[Entry]
-p_Image: TypeAlias = pointer[Image]
+p_DecodedText: TypeAlias = pointer[DecodedText]
 p_Key: TypeAlias = pointer[Key]
 p_Link: TypeAlias = pointer[Link]
 p_Merge: TypeAlias = pointer[Merge]
