@@ -25,6 +25,7 @@ defmodule Pytok do
   alias Pytok.Call.{Chunks, Client, Ids, Preloading, Result, Tensors, Truncating, Words}
   alias Pytok.Definition.Value
   alias Pytok.Load.{AnySource, Loader, Saving}
+  alias Pytok.Stream.Steps
   alias Pytok.Support.Options
   alias Tokenizers.Tokenizer
 
@@ -63,6 +64,9 @@ defmodule Pytok do
 
   @typedoc "A text that is split into words, or a pair of those."
   @type words :: [String.t()] | {[String.t()], [String.t()]}
+
+  @typedoc "A stream, and the next id for it."
+  @type step :: {Tokenizers.DecodeStream.t(), non_neg_integer()}
 
   @type role :: :bos | :eos | :pad | :unk | :sep | :cls | :mask
   @type config :: %{
@@ -383,6 +387,33 @@ defmodule Pytok do
   @spec token_bytes!(tokenizer(), [non_neg_integer()] | binary(), keyword()) :: [binary() | nil]
   def token_bytes!(tokenizer, ids, opts \\ []),
     do: Result.unwrap!(token_bytes(tokenizer, ids, Result.with_structs(opts)))
+
+  @doc """
+  Steps many `Tokenizers.DecodeStream`s of one tokenizer in one round trip to a worker.
+
+  It takes `{stream, id}` for each sequence that a model is generating, and gives the text that each
+  id adds. That is the text of `Tokenizers.DecodeStream.step/3`, with `""` for `:out_of_range`. A
+  stream can be stepped by both functions in turn.
+
+      iex> {:ok, tokenizer} = Pytok.load("openai-community/gpt2")
+      iex> [one, other] = for _ <- 1..2, do: Tokenizers.DecodeStream.new()
+      iex> Pytok.step_batch(tokenizer, [{one, 15496}, {other, 12520}])
+      {:ok, ["Hello", ""]}
+      iex> Pytok.step_batch(tokenizer, [{one, 995}, {other, 234}])
+      {:ok, [" world", ""]}
+      iex> Pytok.step_batch(tokenizer, [{other, 123}])
+      {:ok, [" 🌿"]}
+
+  A bad pair, or a stream that is in the list twice, gives `{:error, message}`. After any error, all
+  the streams are as they were. The options are `:errors` and `:timeout`.
+  """
+  @spec step_batch(tokenizer(), [step()], keyword()) :: result([String.t()])
+  def step_batch(tokenizer, steps, opts \\ []), do: Steps.batch(tokenizer, steps, opts)
+
+  @doc "As `step_batch/3`, but gives the bare result or raises `Pytok.Error`."
+  @spec step_batch!(tokenizer(), [step()], keyword()) :: [String.t()]
+  def step_batch!(tokenizer, steps, opts \\ []),
+    do: Result.unwrap!(step_batch(tokenizer, steps, Result.with_structs(opts)))
 
   @doc """
   Has every worker of the tokenizer's pool load it, so that no call has to wait for that.

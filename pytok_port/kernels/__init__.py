@@ -45,6 +45,7 @@ if TYPE_CHECKING:
         IdsRoute,
         Route,
     )
+    from pytok_port.kernels.serving.steps import StepCache, StepRoute
     from pytok_port.kernels.stages.added_tokens import Finder
     from pytok_port.kernels.stages.automaton import Callback, Matcher, Scanner
     from pytok_port.kernels.stages.charsmap import ByGrapheme, ByLongestMatch
@@ -109,6 +110,8 @@ __all__ = [
     "Scanner",
     "ScoredBPE",
     "Split",
+    "StepCache",
+    "StepRoute",
     "Strip",
     "ToByteChars",
     "Unigram",

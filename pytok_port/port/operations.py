@@ -342,6 +342,12 @@ class Operations:
         detokenizer = self._engine(key).pipeline.detokenizer
         return decode_step.step(detokenizer, state, token_id, skip_special)
 
+    def decode_steps(self, key: bytes, steps: list[list[Any]]) -> list[tuple[str, bytes]]:
+        from pytok_port.engine.streaming import decode_step
+
+        detokenizer = self._engine(key).pipeline.detokenizer
+        return [decode_step.step(detokenizer, *arguments) for arguments in steps]
+
     def token_to_id(self, key: bytes, token: bytes) -> int | None:
         return self._engine(key).pipeline.token_to_id(checked_str(token))
 

@@ -46,6 +46,7 @@ _LIGHT = {
     "encode_stream",
     "decode_stream",
     "decode_step",
+    "decode_steps",
     "chat_render",
     "chat_encode",
     "chat_count",
@@ -92,9 +93,9 @@ class Session:
             most_bytes=_BYTES_PER_TRIM,
         )
 
-    def _find_route(self, operation: bytes, key: bytes, flag: bool) -> "kernels.Route | None":
+    def _find_route(self, operation: bytes, key: bytes, argument_count: int, flag: bool) -> "kernels.Route | None":
         """None until `handle` has built the tokenizer, or has asked for its parts."""
-        if operation not in routes.OPERATIONS:
+        if routes.ARGUMENT_COUNTS.get(operation) != argument_count:
             return kernels.Route()
         if not self._cache.has_engine(key):
             return None

@@ -11,16 +11,22 @@ from pytok_port.engine.layout import Layout, Window
 from pytok_port.errors import TokenizerError
 
 _ON_TEXT = (b"encode", b"encode_compact", b"ids", b"count")
-OPERATIONS = (*_ON_TEXT, b"decode")
+_STEPS = {b"decode_step": 4, b"decode_steps": 2}
+# The operations that have routes, and the number of arguments that each route takes.
+ARGUMENT_COUNTS = dict.fromkeys((*_ON_TEXT, b"decode"), 3) | _STEPS
 
 
 def find_route(engine: Engine, operation: bytes, flag: bool) -> "kernels.Route":
     """`flag` is the operation's third argument. A bare `Route` declines every request."""
     if operation == b"decode":
         return engine.pipeline.detokenizer.route(skip_special=flag)
+    if operation in _STEPS:
+        from pytok_port.engine.streaming import decode_step  # noqa: PLC0415 - for a quicker start
+
+        return decode_step.route(engine.pipeline.detokenizer)
     layout = engine.layouts[1, flag]
     encoder = engine.pipeline.encoder
-    # A pattern that backtracks can take any time, so no other answer may wait for its own.
+    # A pattern that backtracks can take any time, and the responder holds other replies back.
     if not isinstance(encoder, kernels.Encoder) or engine.pipeline.calls_python:
         return kernels.Route()
     if len(layout.gaps) != 1:
@@ -38,7 +44,7 @@ def find_route(engine: Engine, operation: bytes, flag: bool) -> "kernels.Route":
         before=before,
         after=after,
         room=room,
-        after_cut=_around_run(layout, window)[1] if window and not trims else b"",
+        after_truncated=_around_run(layout, window)[1] if window and not trims else b"",
         is_compact=operation == b"encode_compact",
         trims=trims,
         spaces=kernel_spaces(),
@@ -46,7 +52,7 @@ def find_route(engine: Engine, operation: bytes, flag: bool) -> "kernels.Route":
 
 
 def _truncation(engine: Engine, layout: Layout) -> tuple[int, Window | None]:
-    """The most tokens that a text keeps, and how a longer one is cut unless that is an error."""
+    """The most tokens that a text keeps, and a longer text's window, or None if that is an error."""
     truncation = engine.truncation
     if truncation is None or truncation.max_length < layout.reserved:
         return sys.maxsize, None

@@ -7,7 +7,8 @@ defmodule Tokenizers.DecodeStream do
 
   Decoding each id alone would lose spaces and break characters. Like `DecodeStream` in
   Hugging Face's tokenizers, a step gives the text that its id adds to that of the ids before. Each
-  step costs the same, however long the stream is.
+  step costs the same, however long the stream is. `Pytok.step_batch/3` steps many streams in one
+  round trip to a worker.
 
       iex> {:ok, model} = Tokenizers.Model.BPE.init(%{"a" => 0, "b" => 1}, [])
       iex> {:ok, tokenizer} = Tokenizers.Tokenizer.init(model)
@@ -16,9 +17,8 @@ defmodule Tokenizers.DecodeStream do
       [{:ok, "a"}, {:ok, " b"}]
   """
 
-  alias Pytok.Call.{Batch, Result}
-  alias Pytok.Definition.Value
-  alias Pytok.Stream.MutableBinary
+  alias Pytok.Call.Result
+  alias Pytok.Stream.{MutableBinary, Steps}
 
   defstruct [:cell, :skip_special_tokens]
 
@@ -51,15 +51,11 @@ defmodule Tokenizers.DecodeStream do
   """
   @spec step(t(), Tokenizers.Tokenizer.t(), non_neg_integer()) ::
           {:ok, String.t() | :out_of_range} | {:error, Pytok.Error.reason()}
-  def step(%__MODULE__{cell: cell} = stream, %Tokenizers.Tokenizer{} = tokenizer, id) do
-    with {:ok, _packed} <- Batch.pack_ids([id]),
-         {:ok, state} <- MutableBinary.read(cell),
-         arguments = [{:bin, state}, id, stream.skip_special_tokens],
-         {:ok, [text, next_state]} <- Value.call(tokenizer, :decode_step, arguments) do
-      MutableBinary.write(cell, next_state)
-      {:ok, if(text == "", do: :out_of_range, else: text)}
+  def step(%__MODULE__{} = stream, %Tokenizers.Tokenizer{} = tokenizer, id) do
+    case Steps.one(stream, tokenizer, id) do
+      {:ok, ""} -> {:ok, :out_of_range}
+      result -> Result.plain(result)
     end
-    |> Result.plain()
   end
 
   @doc "The stream's option, with a string key."

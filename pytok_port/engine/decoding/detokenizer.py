@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable, Iterable
 from itertools import takewhile
+from typing import TypeAlias
 
 from pytok_port import kernels
 from pytok_port._lazy import cached_property
@@ -12,6 +13,10 @@ from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.text.byte_alphabet import ALPHABET, from_byte_chars, to_byte_chars
 
 MarkersAround = Callable[[AddedToken], tuple[str, str]]
+# A table of decoded texts, and the function that fills it.
+MiddleTexts: TypeAlias = (
+    "tuple[kernels.Joiner, Callable[[int, bool, bool], tuple[bytes, bool, bool] | None]]"
+)
 
 # An added token with only these characters, such as "Ġword", is taken to be written in GPT-2's
 # byte characters on purpose, so ByteLevel may convert it.
@@ -103,14 +108,27 @@ class Detokenizer:
 
     def route(self, *, skip_special: bool) -> "kernels.Route":
         """`decode` for the compiled responder."""
-        # The responder holds replies back while it works, and a regex can take any time.
-        replacing = [step for step in self.decoder.steps() if isinstance(step, decoders.Replace)]
-        if not self.compiled or not all(step.pattern.literal for step in replacing):
+        if not self.compiled or self.runs_regex:
             return kernels.Route()
         is_final = not self._after_join
         return kernels.DecodeRoute(
             self._kernel, skip_special, self._decode_id, self._finish, is_final
         )
+
+    @property
+    def runs_regex(self) -> bool:
+        """A regex can take any time, and the responder holds other replies back while it works."""
+        replacing = [step for step in self.decoder.steps() if isinstance(step, decoders.Replace)]
+        return not all(step.pattern.literal for step in replacing)
+
+    def middle_texts(self, *, skip_special: bool) -> "MiddleTexts | None":  # noqa: ARG002
+        """The kernel's table of decoded texts, unless a token's text depends on other tokens."""
+        return (self._kernel, self._decode_id) if self.compiled and self.is_per_token else None
+
+    @cached_property
+    def step_cache(self) -> "kernels.StepCache":
+        """It is kept here, as the responder often drops its routes."""
+        return kernels.StepCache()
 
     def _finish(self, joined: bytes) -> str:
         texts = [joined.decode(errors="replace")]
@@ -119,7 +137,8 @@ class Detokenizer:
         return "".join(texts)
 
     def size(self) -> int:
-        return self._kernel.size() if "_kernel" in vars(self) else 0
+        built = vars(self)
+        return sum(built[name].size() for name in ("_kernel", "step_cache") if name in built)
 
     @cached_property
     def _kernel(self) -> "kernels.Joiner":

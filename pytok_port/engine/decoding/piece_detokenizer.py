@@ -10,7 +10,7 @@ from pytok_port.components.decoders import Rule
 from pytok_port.components.models.base import MARKER
 from pytok_port.components.models.vocabulary import Vocabulary
 from pytok_port.components.piece_decoder import PieceDecoder, text_of
-from pytok_port.engine.decoding.detokenizer import Detokenizer, MarkersAround
+from pytok_port.engine.decoding.detokenizer import Detokenizer, MarkersAround, MiddleTexts
 
 
 class PieceDetokenizer(Detokenizer):
@@ -53,19 +53,25 @@ class PieceDetokenizer(Detokenizer):
                 opening, at_start = self.decoder.decode_first_piece(piece)
             if not at_start:
                 break
+        joiner, decode_id = self._middle_texts(skip_special)
+        rest = joiner.join(ids[4 * done :], False, decode_id)
+        return self.decoder.denormalize(text_of(opening + rest))
+
+    def middle_texts(self, *, skip_special: bool) -> "MiddleTexts | None":
+        return self._middle_texts(skip_special) if self.compiled else None
+
+    def _middle_texts(self, skip_special: bool) -> "MiddleTexts":
         if skip_special not in self._joiners:
             count = max([self._vocabulary.highest_id, *self._added.by_id]) + 1
             self._joiners[skip_special] = kernels.Joiner(count, self._ordinary, False, False)
-        decode_id = partial(self._decode_in_the_middle, skip_special)
-        rest = self._joiners[skip_special].join(ids[4 * done :], False, decode_id)
-        return self.decoder.denormalize(text_of(opening + rest))
+        return self._joiners[skip_special], partial(self._decode_in_the_middle, skip_special)
 
     def route(self, *, skip_special: bool) -> "kernels.Route":  # noqa: ARG002
         """The route declines, as only `decode` knows how to strip the markers at a text's start."""
         return kernels.Route()
 
     def size(self) -> int:
-        return sum(joiner.size() for joiner in list(self._joiners.values()))
+        return super().size() + sum(joiner.size() for joiner in list(self._joiners.values()))
 
     @cached_property
     def _ordinary(self) -> "kernels.OrdinaryTexts":

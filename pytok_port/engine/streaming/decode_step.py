@@ -6,6 +6,7 @@ tokenizers does, each step gives what its id adds to the text as it would be if 
 
 import msgpack
 
+from pytok_port import kernels
 from pytok_port.engine.decoding.detokenizer import Detokenizer
 from pytok_port.engine.streaming.incremental import IncrementalDecoder, shared_length
 
@@ -23,6 +24,25 @@ def step(
     text = _added(given, decoder.feed(tokens) + decoder.rest())
     decoder.forget()
     return text, msgpack.packb(decoder.saved())
+
+
+def route(detokenizer: Detokenizer) -> "kernels.Route":
+    """`step` for the compiled responder."""
+    if detokenizer.runs_regex:
+        return kernels.Route()
+
+    def packed_step(state: bytes, token_id: int, skip_special: bool) -> bytes:
+        packed: bytes = msgpack.packb(step(detokenizer, state, token_id, skip_special))
+        return packed
+
+    resting = IncrementalDecoder(detokenizer.decoder, lenient=True).resting()
+    return kernels.StepRoute(
+        packed_step,
+        detokenizer.step_cache,
+        msgpack.packb(resting),
+        keeping=detokenizer.middle_texts(skip_special=False),
+        skipping=detokenizer.middle_texts(skip_special=True),
+    )
 
 
 def _added(given: str, text: str) -> str:

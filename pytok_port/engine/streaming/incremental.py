@@ -75,6 +75,10 @@ class IncrementalDecoder:
     def saved(self) -> list[Any]:
         return [[memory.count, memory.held, memory.unfinished] for memory in self.memories]
 
+    def resting(self) -> list[Any]:
+        """What `saved` gives in the middle of a text, when no pass holds anything back."""
+        return [[_resting_count(one), [], b""] for one in self._passes]
+
     def forget(self) -> None:
         """Drop the oldest input of the passes that could hold any amount. Call `rest` first."""
         for one, memory in zip(self._passes, self.memories, strict=True):
@@ -86,6 +90,12 @@ class IncrementalDecoder:
         for one, memory in zip(self._passes, memories, strict=True):
             items = one(memory, items, final)
         return "".join(items)
+
+
+def _resting_count(one: _Pass) -> int:
+    if not isinstance(one, partial):
+        return 0
+    return one.args[0].start if one.func is _strip else int(one.func in (_each_token, _pieces))
 
 
 def shared_length(one: str, other: str) -> int:
@@ -107,19 +117,22 @@ def _plan(steps: list[decoders.Decoder], *, lenient: bool) -> list[_Pass]:
         elif joined:
             passes += _text_passes(step)
         else:
-            joins_next = index + 1 == len(steps) or isinstance(steps[index + 1], decoders.Fuse)
-            passes.append(_token_pass(step, joins_next=joins_next, lenient=lenient))
+            passes.append(_token_pass(step, steps[index + 1 :], lenient=lenient))
     return passes
 
 
-def _token_pass(step: decoders.Decoder, *, joins_next: bool, lenient: bool) -> _Pass:
+def _token_pass(step: decoders.Decoder, later: list[decoders.Decoder], *, lenient: bool) -> _Pass:
+    joins_next = not later or isinstance(later[0], decoders.Fuse)
     match step:
         case decoders.BPEDecoder():
             return partial(_word_ends, step, joins_next)
         case decoders.PerToken():
             return partial(_each_token, step)
         case decoders.ByteFallback():
-            return partial(_byte_runs, lenient)
+            # If a bad byte spoils no other, and no later step cares where a token ends, then a
+            # whole character need not wait for the end of its run of byte tokens.
+            ignore_ends = all(isinstance(one, decoders.Fuse | decoders.Strip) for one in later)
+            return partial(_byte_runs, lenient, lenient and joins_next and ignore_ends)
         case PieceDecoder():
             return partial(_pieces, step, lenient)
         case decoders.CTC():
@@ -209,7 +222,7 @@ def _byte_level(lenient: bool, memory: Memory, tokens: list[str], final: bool) -
     return [] if waits else [text]
 
 
-def _byte_runs(lenient: bool, memory: Memory, tokens: list[str], final: bool) -> list[str]:
+def _byte_runs(lenient: bool, eager: bool, memory: Memory, tokens: list[str], final: bool) -> list[str]:
     """`held` is the characters of this run of byte tokens. `count` is 1 after a bad byte in it."""
     decoded: list[str] = []
 
@@ -244,7 +257,7 @@ def _byte_runs(lenient: bool, memory: Memory, tokens: list[str], final: bool) ->
             if memory.count:
                 end_run(len(text.encode(errors="surrogateescape") + memory.unfinished))
                 memory.unfinished = b""
-    if final:
+    if final or eager:
         end_run(0 if lenient else len(memory.unfinished))
     return decoded
 

@@ -182,6 +182,31 @@ class Joiner:
         return _end_bytes(open_bytes, out)
 
     @cython.cfunc
+    @cython.exceptval(-2)
+    def find_whole(self, token_id: u32, decode_id: DecodeId, text: cython.pointer[p_u8]) -> isize:
+        """Point `text` at an id's decoded text, and give its size. It is valid until the next call.
+
+        Gives -1 if the id is absent, special or a fallback byte, or if its text is not whole UTF-8.
+        """
+        decoded = self._decoded(cython.cast(p_u8, cython.address(token_id)), 0, decode_id)
+        if decoded[0].flags & (_IS_ABSENT | _IS_SPECIAL | _IS_BYTE):
+            return -1
+        size = self._locate(decoded, text)
+        return size if is_utf8(text[0], size) else -1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _locate(self, decoded: p_DecodedText, text: cython.pointer[p_u8]) -> isize:
+        """Point `text` at an entry's bytes, and give their size."""
+        if not decoded[0].flags & _IS_LONG:
+            text[0] = decoded[0].text
+            return decoded[0].size
+        span = cython.cast(p_Span, decoded[0].text)[0]
+        text[0] = self._long_texts.data + span.start
+        return span.stop - span.start
+
+    @cython.cfunc
     @cython.exceptval(-1)
     def _add_middle(
         self,
@@ -213,11 +238,8 @@ class Joiner:
             index += 1
             if decoded[0].flags & skipped:
                 continue
-            text: p_u8 = decoded[0].text
-            size: isize = decoded[0].size
-            if decoded[0].flags & _IS_LONG:
-                span = cython.cast(p_Span, text)[0]
-                text, size = self._long_texts.data + span.start, span.stop - span.start
+            text: p_u8 = NULL
+            size = self._locate(decoded, cython.address(text))
             open_bytes = _add_decoded(text, size, decoded[0].flags & _IS_BYTE, open_bytes, out)
         return open_bytes
 

@@ -1,11 +1,14 @@
 """Routes: each answers one operation for one tokenizer, from an input's bytes to its answer's.
 
-`port.routes` makes them. A route declines what is unusual, and `port.operations` then answers it.
+Invariant: a route writes exactly the msgpack that its operation in `port.operations` would give, or
+it declines. It declines whatever is unusual, errors included, and that operation then answers.
+`port.routes` makes the routes.
 """
 
 from collections.abc import Callable, Sequence
 
 import cython
+from cython.cimports.pytok_port.kernels.layouts import p_Reader
 from cython.cimports.pytok_port.kernels.native import (
     EMPTY_SPAN,
     is_utf8,
@@ -26,7 +29,7 @@ from pytok_port.kernels.serving.wire import put_bin_size, put_str, put_uint
 
 @cython.cclass
 class Route:
-    """This route declines everything."""
+    """The base class, which declines every request."""
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -34,10 +37,16 @@ class Route:
         """Add the msgpack of one input's answer to `out`. Returns False to decline."""
         return False
 
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def answer_step(self, reader: p_Reader, out: Bytes) -> cython.bint:
+        """As `answer` for one step of a decode stream, whose three arguments `reader` is at."""
+        return False
+
 
 @cython.cclass
 class _TextRoute(Route):
-    """A text of up to `room` tokens needs no truncation."""
+    """A route whose input is a text. One of up to `room` tokens needs no truncation."""
 
     encoder: Encoder
     room: isize
@@ -86,11 +95,14 @@ class CountRoute(_TextRoute):
 @cython.final
 @cython.cclass
 class IdsRoute(_TextRoute):
-    """`before` and `after` are packed ids. If `from_left` is None, a text to cut is declined."""
+    """An answer is one `bin` of packed ids: `before`, the text's ids, and `after`.
+
+    `from_left` is the side that truncation removes. If it is None, a text over `room` is declined.
+    """
 
     _before: Bytes
     _after: Bytes
-    _can_cut: cython.bint
+    _can_truncate: cython.bint
     _from_left: cython.bint
 
     def __init__(
@@ -98,13 +110,13 @@ class IdsRoute(_TextRoute):
     ) -> None:
         self.encoder, self.room = encoder, room
         self._before, self._after = Bytes(before), Bytes(after)
-        self._can_cut, self._from_left = from_left is not None, bool(from_left)
+        self._can_truncate, self._from_left = from_left is not None, bool(from_left)
 
     @cython.cfunc
     @cython.exceptval(-1)
     def answer_text(self, text: p_u8, size: isize, lane: Lane, out: Bytes) -> cython.bint:
         count = self.count_ids(text, size, lane)
-        if count > self.room and not self._can_cut:
+        if count > self.room and not self._can_truncate:
             return False
         kept = min(count, self.room)
         first = lane.ids.ids.end(0) - (kept if self._from_left else count)
@@ -120,13 +132,17 @@ class IdsRoute(_TextRoute):
 class EncodeRoute(_TextRoute):
     """An answer is the msgpack `before`, the text's run, and the msgpack `after`.
 
-    A text to cut gets `after_cut` in place of that, and is declined if there is none. `trims` has
-    `spares_prefix` and `leads` for each trimming of offsets.
+        [[[CLS]'s run, label, nil], [ the text's run , label, window], [[SEP]'s run, label, nil]]
+        └──────── before ───────────┘                └────────────────── after ─────────────────┘
+
+    A text over `room` gets `after_truncated`, which has a window, in place of `after`. If that is
+    empty, such a text is declined. `trims` has the arguments `spares_prefix` and `leads` of
+    `trim_in_place`, for each post-processor that trims offsets.
     """
 
     _before: Bytes
     _after: Bytes
-    _after_cut: Bytes
+    _after_truncated: Bytes
     _is_compact: cython.bint
     _trims: Sequence[Sequence[bool]]
     _spaces: CharSet
@@ -138,20 +154,20 @@ class EncodeRoute(_TextRoute):
         before: bytes,
         after: bytes,
         room: isize,
-        after_cut: bytes,
+        after_truncated: bytes,
         is_compact: bool,
         trims: Sequence[Sequence[bool]],
         spaces: CharSet,
     ) -> None:
         self.encoder, self.room, self._is_compact = encoder, room, is_compact
-        self._before, self._after, self._after_cut = Bytes(before), Bytes(after), Bytes(after_cut)
+        self._before, self._after, self._after_truncated = Bytes(before), Bytes(after), Bytes(after_truncated)
         self._trims, self._spaces = trims, spaces
 
     @cython.cfunc
     @cython.exceptval(-1)
     def answer_text(self, text: p_u8, size: isize, lane: Lane, out: Bytes) -> cython.bint:
         run = self.encoder.columns_of(text, size, None, lane)
-        after = self._after if run.count <= self.room else self._after_cut
+        after = self._after if run.count <= self.room else self._after_truncated
         if not after.size:
             return False
         for spares_prefix, leads in self._trims:
@@ -171,7 +187,7 @@ class EncodeRoute(_TextRoute):
 @cython.final
 @cython.cclass
 class DecodeRoute(Route):
-    """`finish` makes text of the joined bytes. If `is_final`, it leaves valid UTF-8 as it is."""
+    """`finish` turns the joined bytes into text. If `is_final`, valid UTF-8 can skip that call."""
 
     _joiner: Joiner
     _skip_special: cython.bint

@@ -168,8 +168,10 @@ defmodule Pytok.Call.Batch do
   defp pack_ids([id | rest], packed) when is_id(id),
     do: pack_ids(rest, <<packed::binary, id::native-32>>)
 
-  defp pack_ids(_other, _packed),
-    do: Result.invalid("expected a list of token ids, each from 0 to 4294967295")
+  defp pack_ids(_other, _packed), do: bad_ids()
+
+  @spec bad_ids() :: Result.error()
+  def bad_ids, do: Result.invalid("expected a list of token ids, each from 0 to 4294967295")
 
   @spec unpack_ids(binary()) :: [non_neg_integer()]
   def unpack_ids(packed), do: Run.unpack_ids(packed, [])

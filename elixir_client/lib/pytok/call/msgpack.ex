@@ -22,6 +22,7 @@ defmodule Pytok.Call.Msgpack do
   A binary is a `str` if it is UTF-8. `{:bin, data}` is always a `bin`, and is not scanned.
   `{:map, pairs}` is a map whose keys keep their order, and `{:str, text}` is text that is known
   to be UTF-8. `{:long, integer}` is the extension for an integer of any size.
+  `{:packed_list, length, items}` is a list whose items are msgpack already.
   """
   @spec encode(term()) :: iodata()
   def encode({:bin, data}) when is_binary(data), do: [<<0xC6, byte_size(data)::32>>, data]
@@ -45,6 +46,8 @@ defmodule Pytok.Call.Msgpack do
   def encode(map) when is_map(map) and not is_struct(map), do: encode({:map, Map.to_list(map)})
 
   def encode({:str, text}) when is_binary(text), do: str(text)
+
+  def encode({:packed_list, length, items}), do: [header(length, 16, 0x90, 0xDD), items]
 
   def encode({:long, n}) when is_integer(n) do
     size = byte_size(:binary.encode_unsigned(abs(n))) + 1

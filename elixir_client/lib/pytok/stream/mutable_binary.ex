@@ -5,12 +5,14 @@ defmodule Pytok.Stream.MutableBinary do
   # It lives in a cell of `:atomics`, which the garbage collector frees. A cell has a fixed size,
   # so a binary that outgrows it moves to `Pytok.Stream.Spill`.
 
+  import Bitwise
+
   alias Pytok.Stream.Spill
 
   @size 1
   @mark 2
   @first_word 3
-  # Seven bytes to a word keep each one a small integer.
+  # A word holds seven bytes, as eight would need a bignum.
   @word_bytes 7
   @words 1200
   @capacity @words * @word_bytes
@@ -84,15 +86,21 @@ defmodule Pytok.Stream.MutableBinary do
     :atomics.put(cell, @size, @closed)
   end
 
+  # A decode stream's usual state has up to three words, and is read at every step.
+  defp words(cell, first, size) when size <= @word_bytes,
+    do: <<word(cell, first) >>> (8 * (@word_bytes - size))::size(size)-unit(8)>>
+
+  defp words(cell, first, size) when size <= 3 * @word_bytes do
+    three = <<word(cell, first)::56, word(cell, first + 1)::56, word(cell, first + 2)::56>>
+    binary_part(three, 0, size)
+  end
+
   defp words(cell, first, size) do
     indices = first..(first + div(size, @word_bytes))
-
-    binary_part(
-      for(index <- indices, into: <<>>, do: <<:atomics.get(cell, @first_word + index)::56>>),
-      0,
-      size
-    )
+    binary_part(for(index <- indices, into: <<>>, do: <<word(cell, index)::56>>), 0, size)
   end
+
+  defp word(cell, index), do: :atomics.get(cell, @first_word + index)
 
   defp put_words(cell, index, <<word::56, rest::binary>>) do
     :atomics.put(cell, index, word)
