@@ -6,6 +6,8 @@ defmodule Pytok.Encoding.Answer do
   #
   # Decoding it to lists first would cost more than all else that a short call does here.
 
+  require Record
+
   alias Pytok.Call.Msgpack
   alias Pytok.Encoding.{Assembly, Run, Stretch}
   alias Pytok.Support.Binaries
@@ -17,21 +19,103 @@ defmodule Pytok.Encoding.Answer do
   @no 0xC2
   @yes 0xC3
 
+  # The encodings of a batch usually differ only in the text's run. With BERT, each is
+  #
+  #     [[run of CLS, label, nil], [ the text's run , label, nil], [run of SEP, label, nil]]
+  #     └──────── opening ─────────┘                └────────────── closing ───────────────┘
+  #
+  # So the first encoding is a template. A later one with the same opening and closing bytes is a
+  # copy of it, with another run in `stretch`. `leading` and `trailing` are the stretches of the
+  # special tokens before and after that one.
+  Record.defrecordp(:template, [:opening, :closing, :leading, :stretch, :trailing, :encoding])
+
   @spec read(binary(), Pytok.pool(), pos_integer()) :: [Encoding.t()]
   def read(payload, pool, limit) do
-    {count, data} = Msgpack.open_list(payload)
-    encodings(data, count, nil, pool, limit)
+    case Msgpack.open_list(payload) do
+      {0, <<>>} ->
+        []
+
+      {_count, data} ->
+        {first, rest} = encoding(data, nil, pool, limit)
+        # A cluster's runs have to be narrowed first, so its encodings are all read in full.
+        template = if rest != <<>> and is_atom(pool), do: template_of(first, data, rest)
+        [first | encodings(rest, template, first, pool, limit)]
+    end
   end
 
-  # Each encoding shares what it has in common with the one before. That is at least the special
-  # tokens, which are most of a short text's encoding.
-  defp encodings(<<>>, 0, _previous, _pool, _limit), do: []
+  defp encodings(<<>>, _template, _previous, _pool, _limit), do: []
 
-  defp encodings(data, left, previous, pool, limit) do
+  defp encodings(data, template, previous, pool, limit) do
+    {encoding, rest} = copy(data, template) || encoding(data, previous, pool, limit)
+    [encoding | encodings(rest, template, encoding, pool, limit)]
+  end
+
+  # An encoding is a template only if it is one whole text between special tokens of no sequence.
+  defp template_of(%{overflow: {:list, []}} = encoding, data, rest) do
+    with {leading, [%{sequence_ids: [0]} = stretch | trailing]} <-
+           Enum.split_while(encoding.stretches, & &1.special),
+         true <- Enum.all?(leading ++ trailing, &(&1.special and &1.sequence_ids == [])) do
+      {_count, items} = Msgpack.open_list(data)
+      {_leading, <<@three, from_run::binary>>} = stretches(items, length(leading), [])
+      {_run, after_run} = Msgpack.take(from_run)
+
+      template(
+        opening: before(data, from_run),
+        closing: before(after_run, rest),
+        leading: leading,
+        stretch: stretch,
+        trailing: trailing,
+        encoding: encoding
+      )
+    else
+      _ -> nil
+    end
+  end
+
+  defp template_of(_truncated, _data, _rest), do: nil
+
+  defp before(data, tail), do: binary_part(data, 0, byte_size(data) - byte_size(tail))
+
+  defp copy(_data, nil), do: nil
+
+  defp copy(data, template(opening: opening, closing: closing) = template) do
+    {opening_size, closing_size} = {byte_size(opening), byte_size(closing)}
+
+    case data do
+      <<^opening::binary-size(opening_size), 0xC5, size::16, run::binary-size(size),
+        ^closing::binary-size(closing_size), rest::binary>> ->
+        {with_run(template, run), rest}
+
+      <<^opening::binary-size(opening_size), 0xC4, size, run::binary-size(size),
+        ^closing::binary-size(closing_size), rest::binary>> ->
+        {with_run(template, run), rest}
+
+      _other_shape_or_long ->
+        nil
+    end
+  end
+
+  defp with_run(template, run) do
+    template(leading: leading, stretch: stretch, trailing: trailing, encoding: encoding) =
+      template
+
+    %{length: length, ranges: %{0 => {start, stop}} = ranges} = encoding
+    count = Run.count(run)
+
+    %{
+      encoding
+      | stretches: leading ++ [%{stretch | source: Binaries.detach(run), stop: count} | trailing],
+        length: length - (stop - start) + count,
+        ranges: %{ranges | 0 => {start, start + count}}
+    }
+  end
+
+  # An encoding shares what it has in common with the one before. That is at least the special
+  # tokens, which are most of a short text's encoding.
+  defp encoding(data, previous, pool, limit) do
     {count, data} = Msgpack.open_list(data)
     {stretches, rest} = stretches(data, count, [])
-    encoding = stretches |> compact(pool) |> join(previous, limit)
-    [encoding | encodings(rest, left - 1, encoding, pool, limit)]
+    {stretches |> compact(pool) |> join(previous, limit), rest}
   end
 
   defp join(stretches, nil, limit), do: Assembly.join(stretches, limit)
