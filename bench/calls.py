@@ -1,7 +1,7 @@
 """Short calls from Elixir, beside the NIF's engine and an echo through the same kind of port."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 from libraries import ELIXIR, NIF_ENGINE, echo_program
@@ -13,6 +13,9 @@ _CALLERS = 32
 # The engine's `encode` holds Python's lock, so batches are its way to all cores.
 _ENGINE_BATCHES = (32, 1000)
 _SEQUENCE_LENGTH = 128
+# The texts in a batch, and the streams that are stepped together.
+_BATCH = 32
+_REPLY_IDS = 100
 
 
 def _plain(path: Path) -> Tokenizer:
@@ -54,6 +57,57 @@ def short_calls(setup: Setup) -> Iterator[Row]:
             work = f"{SHORT_CHARS} characters, {callers}"
             yield [name, work, *_row(texts, seconds, engine_seconds), *to_echo]
         yield [name, "decode 1,000 ids", *_row(decode, decoding, engine_decoding), "", ""]
+
+
+def batches(setup: Setup) -> Iterator[Row]:
+    """`encode_batch` of 32 texts of 100 characters of the first text, in µs for each batch"""
+    yield ["Tokenizer", "Elixir", "0.21.1 on all cores", "Ratio"]
+    for name, path in setup.tokenizers.items():
+        cell = _whole_batches(setup.pieces(setup.first_text, SHORT_CHARS, 16_000))
+        job = job_of(path, [cell | {"work": "encode_batch"}])
+        (ours,), (engine,) = setup.best_times(
+            (ELIXIR, job), (NIF_ENGINE, job | {"all_cores": True})
+        )
+        yield [name, *_row(cell, _BATCH * ours, _BATCH * engine)]
+
+
+def _whole_batches(cell: Cell) -> Cell:
+    """The cell in batches. Its inputs are repeated only if there are too few for one."""
+    count = max(len(cell["timed"]) // _BATCH, 1) * _BATCH
+    return {name: [*islice(cycle(cell[name]), count)] for name in cell} | {"batch": _BATCH}
+
+
+def _replies(setup: Setup, tokenizer: Tokenizer, text: str) -> Cell:
+    """Lists of 100 ids, each from the start of a piece of the text."""
+    pieces = setup.pieces(text, 10 * _REPLY_IDS, 10 * _BATCH)
+    replies = {}
+    for name, texts in pieces.items():
+        encoded = (tokenizer.encode_ids(piece, add_special_tokens=False) for piece in texts)
+        replies[name] = [[*islice(cycle(ids), _REPLY_IDS)] for ids in encoded if ids]
+    return _whole_batches(replies)
+
+
+def steps(setup: Setup) -> Iterator[Row]:
+    """Decoding replies one id at a time from Elixir, in µs for each call"""
+    yield [
+        *("Tokenizer", "Text", "`decode` of one id", "`step`", "Times that `decode`'s time"),
+        *(f"`step_batch` of {_BATCH}", "Times the `step`'s time"),
+    ]
+    for name, path in setup.tokenizers.items():
+        tokenizer = _plain(path)
+        for text_name, text in setup.texts.items():
+            together = _replies(setup, tokenizer, text) | {"work": "step_batch"}
+            alone = together | {"work": "step_each", "batch": None}
+            (step, batch), (decode,) = setup.best_times(
+                (ELIXIR, job_of(path, [alone, together])),
+                (ELIXIR, job_of(path, [alone | {"work": "decode_each"}])),
+            )
+            decode, step, batch = (
+                microseconds_each(alone, seconds) / _REPLY_IDS
+                for seconds in (decode, step, _BATCH * batch)
+            )
+            figures = (decode, step, step / decode, batch, batch / step)
+            yield [name, text_name, *(f"{figure:.2f}" for figure in figures)]
 
 
 def bumblebee(setup: Setup) -> Iterator[Row]:

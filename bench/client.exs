@@ -6,9 +6,10 @@ Code.require_file("echo.exs", __DIR__)
 defmodule Bench.Work do
   @moduledoc "Each kind of work, as a function of one input."
 
-  alias Tokenizers.{Encoding, Tokenizer}
+  alias Tokenizers.{DecodeStream, Encoding, Tokenizer}
 
   def call("encode", tokenizer, _job), do: &ok(Tokenizer.encode(tokenizer, &1))
+  def call("encode_batch", tokenizer, _job), do: &ok(Tokenizer.encode_batch(tokenizer, &1))
   def call("decode", tokenizer, _job), do: &ok(Tokenizer.decode(tokenizer, &1))
   def call("id_to_token", tokenizer, _job), do: &Tokenizer.id_to_token(tokenizer, &1)
   def call("token_to_id", tokenizer, _job), do: &Tokenizer.token_to_id(tokenizer, &1)
@@ -55,6 +56,21 @@ defmodule Bench.Work do
   def call("decode_each", tokenizer, _job),
     do: &Enum.each(&1, fn id -> ok(Tokenizer.decode(tokenizer, [id])) end)
 
+  def call("step_each", tokenizer, _job) do
+    fn ids ->
+      stream = DecodeStream.new()
+      for id <- ids, do: ok(DecodeStream.step(stream, tokenizer, id))
+    end
+  end
+
+  # It takes replies of one length, and gives a list of texts for each step.
+  def call("step_batch", tokenizer, _job) do
+    fn replies ->
+      streams = for _reply <- replies, do: DecodeStream.new()
+      Enum.zip_with(replies, &ok(Pytok.step_batch(tokenizer, Enum.zip(streams, &1))))
+    end
+  end
+
   def call("reply_stream", tokenizer, job),
     do: &Stream.run(Pytok.Chat.stream(tokenizer, &1, jinja: job["jinja"]))
 
@@ -74,8 +90,14 @@ defmodule Bench.Work do
     ]
   end
 
+  @doc "The rows of some inputs. `digest` in measure.py gives the same."
+  def rows("encode_batch", call, texts), do: Enum.map(call.(texts), &Encoding.get_ids/1)
+  def rows("step_batch", call, replies), do: Enum.zip_with(call.(replies), &row("step_each", &1))
+  def rows(work, call, inputs), do: Enum.map(inputs, &row(work, call.(&1)))
+
   @doc "What is checked of a result. `row_of` in measure.py gives the same."
   def row("encode", encoding), do: row("every_getter", every_getter(encoding))
+  def row("step_each", texts), do: [texts |> Enum.filter(&is_binary/1) |> Enum.join()]
   def row("bumblebee", columns), do: for(column <- columns, <<n::native-32 <- column>>, do: n)
 
   def row("every_getter", [ids, tokens, offsets | others]),
@@ -121,15 +143,18 @@ defmodule Bench.Cells do
       call = Work.call(work, tokenizer, job)
       seconds = warm_and_time(cell, call)
       checked = Enum.take(cell["timed"], job["check"] || 0)
-      lines = Enum.map_join(checked, "\n", &Enum.join(Work.row(work, call.(&1)), ","))
+      lines = work |> Work.rows(call, checked) |> Enum.map_join("\n", &Enum.join(&1, ","))
       %{"seconds" => seconds, "digest" => Base.encode16(:erlang.md5(lines), case: :lower)}
     end)
   end
 
   defp warm_and_time(cell, call) do
-    seconds(cell, cell["warm_up"], call)
-    seconds(cell, cell["timed"], call)
+    seconds(cell, in_batches(cell["warm_up"], cell["batch"]), call)
+    seconds(cell, in_batches(cell["timed"], cell["batch"]), call)
   end
+
+  defp in_batches(inputs, nil), do: inputs
+  defp in_batches(inputs, size), do: Enum.chunk_every(inputs, size)
 
   defp seconds(%{"work" => "count"}, texts, call), do: Job.seconds(fn -> call.(texts) end)
 

@@ -65,6 +65,12 @@ def bumblebee_call(job: Job, tokenizer: Any) -> Call:
     return call
 
 
+def stepped_text(tokenizer: Any, ids: list[int]) -> str:
+    """The text of a decode stream that is given the ids one at a time."""
+    stream = importlib.import_module("tokenizers.decoders").DecodeStream(skip_special_tokens=False)
+    return "".join(stream.step(tokenizer, token_id) or "" for token_id in ids)
+
+
 def call_of(job: Job, work: str, tokenizer: Any) -> Call:
     match work:
         case "ids" | "count":
@@ -77,6 +83,8 @@ def call_of(job: Job, work: str, tokenizer: Any) -> Call:
             return lambda text: tokenizer.encode_batch_fast([text])
         case "bumblebee":
             return bumblebee_call(job, tokenizer)
+        case "step_each" | "step_batch":
+            return lambda ids: stepped_text(tokenizer, ids)
         case "chat_encode":
             return lambda messages: tokenizer.apply_chat_template(messages)["input_ids"]
     return getattr(tokenizer, work)  # type: ignore[no-any-return]

@@ -27,6 +27,8 @@ _SPEED = [
     documents.documents,
     documents.getters,
     calls.short_calls,
+    calls.batches,
+    calls.steps,
     calls.bumblebee,
     in_process.ids,
     in_process.unigram,
