@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pytok_port import Chat, DecodeStream, EncodeStream, Limits, Tokenizer
-from pytok_port.port.operations import Operations
+from pytok_port.port.operations import OPERATION_NAMES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*md"))]
@@ -82,4 +82,4 @@ def test_every_keyword_option_is_documented():
 
 def test_every_operation_is_documented():
     page = (ROOT / "docs/protocol.md").read_text()
-    assert [name for name in vars(Operations) if name[0] != "_" and f"`{name}`" not in page] == []
+    assert [name for name in OPERATION_NAMES if f"`{name}`" not in page] == []

@@ -22,7 +22,7 @@ from pytok_port import kernels
 from pytok_port.limits import Limits, check_limit
 from pytok_port.port import failures, routes
 from pytok_port.port.cache import Cache, MissingPartsError
-from pytok_port.port.operations import Operations
+from pytok_port.port.operations import OPERATION_NAMES, Operations
 from pytok_port.table_cache import TableFolder
 
 # Word caches grow with the text that passes, so their sizes are looked at again after this much.
@@ -71,9 +71,8 @@ class Session:
         self._error_details = error_details
         self._cache = Cache(limits, cache_bytes, folder)
         operations = Operations(self._cache, self._report_progress)
-        names = [name for name in vars(Operations) if not name.startswith("_")]
         self._operations: dict[str, Callable[..., object]] = {
-            n: getattr(operations, n) for n in names
+            name: getattr(operations, name) for name in OPERATION_NAMES
         }
         self._pack = msgpack.Packer().pack
         # A new packer takes up to 1 MB, which may not be left when there is an error to report.
@@ -93,7 +92,9 @@ class Session:
             most_bytes=_BYTES_PER_TRIM,
         )
 
-    def _find_route(self, operation: bytes, key: bytes, argument_count: int, flag: bool) -> "kernels.Route | None":
+    def _find_route(
+        self, operation: bytes, key: bytes, argument_count: int, flag: bool
+    ) -> "kernels.Route | None":
         """None until `handle` has built the tokenizer, or has asked for its parts."""
         if routes.ARGUMENT_COUNTS.get(operation) != argument_count:
             return kernels.Route()
