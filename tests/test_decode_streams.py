@@ -3,10 +3,13 @@
 import json
 import random
 
+import msgpack
 import pytest
 import tokenizers
+from test_responder import key_of
+from test_session import Client
 
-from pytok_port import DecodeStream, Tokenizer
+from pytok_port import DecodeStream, Tokenizer, kernels
 from pytok_port.engine.streaming import decode_step
 from pytok_port.text.byte_alphabet import to_byte_chars
 
@@ -285,3 +288,109 @@ def test_tokens_that_each_end_inside_a_character_give_text():
     assert "".join(texts) == "a" + "▁" * 2001
     stream = DecodeStream(tokenizer)
     assert sum(len(stream.feed([token_id])) for token_id in ids[:-2]) > 1500
+
+
+def step_on_both_paths(client, operation, *arguments):
+    """The plain path's value, and whether the responder gave the same bytes and didn't decline."""
+    frame = msgpack.packb([7, operation, arguments])
+    client.session.handle(frame)
+    plain, compiled = client.frames.pop(), client.session.responder.reply(frame)
+    assert compiled in (plain, None), (operation, arguments)
+    return msgpack.unpackb(plain)[2], compiled is not None
+
+
+def assert_compiled_steps(client, key, replies, skips):
+    """Step the replies side by side, alone and as a batch. Gives whether all were compiled."""
+    states, all_compiled = [b""] * len(replies), True
+    for ids in zip(*replies, strict=True):
+        steps = list(zip(states, ids, skips, strict=True))
+        together, is_compiled = step_on_both_paths(client, "decode_steps", key, steps)
+        alone = [step_on_both_paths(client, "decode_step", key, *step) for step in steps]
+        assert alone == [(result, is_compiled) for result in together]
+        states, all_compiled = [state for _, state in together], all_compiled and is_compiled
+    return all_compiled
+
+
+needs_kernels = pytest.mark.skipif(not kernels.ENABLED, reason="the kernels are not in use")
+
+
+@needs_kernels
+def test_compiled_steps_are_the_plain_ones_for_any_decoder(seeds):
+    client = Client()
+    usual = [MISTRAL, [BYTE_LEVEL], [BYTE_LEVEL, strip(2, 0)], [METASPACE, FALLBACK], [WORD_PIECE]]
+    for seed in seeds:
+        rng = random.Random(seed)
+        for steps in ([random_step(rng) for _ in range(rng.randrange(5))], rng.choice(usual)):
+            definition = json.loads(document(steps, ["a token of over 31 bytes, or é 茶"]))
+            ids = range(len(definition["model"]["vocab"]) + 1)
+            replies = [rng.choices(rng.choices(ids, k=size), k=15) for size in (3, 6, 30)]
+            skips = [rng.random() < 0.5 for _ in replies]
+            compiled = assert_compiled_steps(client, key_of(client, definition), replies, skips)
+            patterns = [step["pattern"] for step in steps if "pattern" in step]
+            assert compiled or not all(pattern.get("String") for pattern in patterns), seed
+
+
+@needs_kernels
+@pytest.mark.parametrize("strips", ["none", "first", "each"])
+@pytest.mark.parametrize("byte_fallback", [False, True])
+def test_compiled_steps_are_the_plain_ones_for_sentencepiece(strips, byte_fallback):
+    client, rng = Client(), random.Random(0)
+    definition = json.loads(document([METASPACE, FALLBACK], ["<unk>"]))
+    definition["decoder"]["sentencepiece"] = {
+        "unk_piece": "<unk>",
+        "unk_surface": " ⁇ ",
+        "strip": strips,
+        "byte_fallback": byte_fallback,
+        "precompiled_charsmap": "",
+    }
+    ids = range(len(definition["model"]["vocab"]) + 1)
+    replies = [rng.choices(ids, k=30) for _ in range(40)]
+    assert assert_compiled_steps(client, key_of(client, definition), replies, [False, True] * 20)
+
+
+@needs_kernels
+def test_a_damaged_step_is_declined_or_gets_the_plain_answer():
+    client = Client()
+    key = key_of(client, json.loads(document(MISTRAL)))
+    (_, state), _ = step_on_both_paths(client, "decode_step", key, b"", 1, False)
+    step = [state, 2, True]
+    for request in (["decode_step", [key, *step]], ["decode_steps", [key, [step, step]]]):
+        frame = msgpack.packb([7, *request])
+        damaged = [frame[:size] for size in range(len(frame))] + [frame + b"\0"]
+        for position in range(len(frame)):
+            for byte in (0, 0x90, 0x92, 0x93, 0x94, 0xC2, 0xC6, 0xCF, 0xDD, 0xFF):
+                damaged.append(frame[:position] + bytes([byte]) + frame[position + 1 :])
+        for each in damaged:
+            client.session.handle(each)
+            assert client.session.responder.reply(each) in (client.frames.pop(), None), each
+
+
+@needs_kernels
+def test_steps_over_the_result_limit_are_refused():
+    client = Client(max_result_bytes=1000)
+    key = key_of(client, json.loads(document([BYTE_LEVEL])))
+    failure, compiled = step_on_both_paths(client, "decode_steps", key, [[b"", 1, False]] * 100)
+    assert (failure[0], compiled) == ("limit", False)
+
+
+@needs_kernels
+def test_only_new_unusual_steps_run_python_and_their_cache_is_bounded(monkeypatch):
+    client, plain_step, ran = Client(), decode_step.step, []
+    long = "x" * 100_000
+    key = key_of(client, json.loads(document(MISTRAL, [f"{long}{n}" for n in range(100)])))
+    (_, resting), _ = step_on_both_paths(client, "decode_step", key, b"", 1, False)
+    monkeypatch.setattr(
+        decode_step, "step", lambda *arguments: ran.append(arguments[2]) or plain_step(*arguments)
+    )
+
+    def python_steps(state, ids):
+        ran.clear()
+        for token_id in ids:
+            frame = msgpack.packb([7, "decode_step", [key, state, token_id, False]])
+            assert client.session.responder.reply(frame)
+        return ran
+
+    assert python_steps(resting, [1, 2, 100]) == []
+    assert python_steps(b"", [2, 100, 2, 100]) == [2, 100]
+    python_steps(b"", range(140))
+    assert python_steps(b"", [2]) == [2]

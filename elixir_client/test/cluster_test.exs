@@ -91,6 +91,20 @@ defmodule Pytok.ClusterTest do
     assert on(server, Pytok, :count, [gpt2(), "Hello world"]) == {:ok, 2}
   end
 
+  test "streams are stepped together by the pools of other nodes", context do
+    %{client: client, one: one, two: two} = context
+    tokenizer = clustered(gpt2(), start_pools(client, [{one, []}, {two, []}]))
+
+    code = """
+    streams = for _ <- 1..2, do: Tokenizers.DecodeStream.new()
+    for ids <- steps, do: Pytok.step_batch!(tokenizer, Enum.zip(streams, ids))
+    """
+
+    bindings = [tokenizer: tokenizer, steps: [[15496, 12520], [995, 234], [0, 123]]]
+    {texts, _bindings} = on(client, Code, :eval_string, [code, bindings])
+    assert texts == [["Hello", ""], [" world", ""], ["!", " 🌿"]]
+  end
+
   test "work spreads over the nodes, and each gets the definition once", context do
     %{client: client, one: one, two: two} = context
     name = start_pools(client, [{one, [cache_dir: false]}, {two, [cache_dir: false]}])
