@@ -24,10 +24,11 @@ ROLES = ("model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor
 _PIPELINE_ROLES = tuple(role for role in ROLES if role != "post_processor")
 
 _MOST_ENTRIES = 512
-# Each takes up to eight entries, so they leave at least half of those to other tokenizers.
+# A preloaded tokenizer takes up to eight entries, so this leaves half of them to other tokenizers.
 _MOST_PRELOADED = 32
 _MOST_PINS = 65_536
-# A request whose caller has gone is never repeated, so its pin has to lapse.
+# A pin keeps a request's parts from eviction until the client repeats that request. A caller that
+# has gone never does, so pins expire.
 _PIN_SECONDS = 300
 # Rough costs in bytes: of a built part for each packed byte, and of a pipeline's own tables.
 _BUILT_PER_BYTE = 4
@@ -55,7 +56,8 @@ class _Entry:
     value: Any
     size: int = 0
     needs: list[Hashable] = field(default_factory=list)
-    # What a part has been built as. The same definition can serve in several roles.
+    # The components built from a part, by field name. One definition, such as ByteLevel's, can be a
+    # pre-tokenizer and a decoder.
     built: dict[str, Any] = field(default_factory=dict)
     tables: Tables = UNSHARED
 
@@ -73,7 +75,7 @@ class Cache:
         self.limits = limits
         self._budget = budget
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
-        # The parts that each request which was told of missing ones will need, by its id.
+        # For each request that was answered "missing", by its id: the parts that it will need.
         self.pins: dict[int, _Pin] = {}
         # The keys of the engines that are never evicted.
         self._preloaded: set[bytes] = set()
@@ -104,13 +106,13 @@ class Cache:
         return digest
 
     def export(self, role: str, component: Any) -> Part | None:
-        """A component as a client holds it. It stays here, so its first use is no miss."""
+        """A component's digest and msgpack. It is cached too, so the client need not send it."""
         if component is None:
             return None
         is_model = isinstance(component, Model)
         packed = pack_model(component) if is_model else msgpack.packb(component.definition)
-        # Added tokens were made amid a file's JSON. Keeping them would keep Python from giving
-        # that memory back, so they are built again.
+        # Added tokens were allocated among the objects of the parsed JSON. Keeping them would stop
+        # Python from freeing those pages, so they are built again from the part.
         return self.put(packed, None if role == "added_tokens" else {role: component}), packed
 
     def export_engine(self, engine: Engine) -> dict[str, Any]:
@@ -124,7 +126,7 @@ class Cache:
         self.pins[request_id] = _Pin(digests, time.monotonic() + _PIN_SECONDS)
 
     def preload(self, key: bytes) -> None:
-        """Keep an engine for good. The first always fits, as any tokenizer in use does."""
+        """Never evict this engine. The first may have any size, as any tokenizer in use may."""
         self.engine(key)
         keys = self._preloaded | {key}
         if len(keys) > _MOST_PRELOADED:
@@ -134,7 +136,7 @@ class Cache:
                 value=len(keys),
                 max=_MOST_PRELOADED,
             )
-        # Word caches are left out, so that a worker that starts later takes the same tokenizers.
+        # Word caches don't count, so that a restarted worker accepts the same tokenizers.
         size = sum(self._entries[need].size for need in self._with_needs(keys))
         if len(keys) > 1 and size > self._budget:
             raise LimitError(
@@ -218,7 +220,8 @@ class Cache:
             return unpack_model(value, self.limits, entry.tables)
         if role == "added_tokens":
             tokens = AddedTokens(read_added_tokens(value or [])).check(self.limits)
-            # The definition is larger than the tokens. Any other role refuses an empty list too.
+            # Free the definition, which is larger than the built tokens. If a key names this part
+            # for another field, that field refuses an empty list as it would the definition.
             entry.value = []
             return tokens
         return read_component(role, value, self.limits)

@@ -31,7 +31,8 @@ _SHORT_FRAME = 64 * 1024
 _LONGEST_COMPILED_REPLY = 1024**3
 # The most bytes that a request's array header and its id take.
 _LONGEST_OPENING = 14
-# The operations that make no garbage to speak of, and hold nothing new but an engine.
+# These operations leave little garbage, and add at most an engine to the cache. So the cache is not
+# trimmed after each of them, and the garbage collector stays on.
 _LIGHT = {
     "encode",
     "encode_compact",
@@ -80,7 +81,7 @@ class Session:
         self._short = False
         self._request_id = 0
         self._untrimmed = 0
-        # It answers the usual requests as `handle` would, and far sooner.
+        # The responder answers the usual requests with the same bytes as `handle`, and far sooner.
         self.responder = self._compiled_responder() if kernels.ENABLED else None
 
     def _compiled_responder(self) -> "kernels.Responder":
@@ -158,7 +159,8 @@ class Session:
     def _answer(self, name: str, arguments: list[Any]) -> bytes:
         try:
             value = self._operations[name](*arguments)
-            # Making a packer costs as much as a short encode, but one that is kept never shrinks.
+            # A new packer costs as much as a short encode, so short requests share one. Long ones
+            # don't, as a packer's buffer never shrinks.
             pack = self._pack if self._short else msgpack.packb
             reply: bytes = pack((self._request_id, "ok", value))
             # The other operations give a tokenizer's own data, which `max_file_bytes` bounds.

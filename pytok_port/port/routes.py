@@ -52,7 +52,7 @@ def find_route(engine: Engine, operation: bytes, flag: bool) -> "kernels.Route":
 
 
 def _truncation(engine: Engine, layout: Layout) -> tuple[int, Window | None]:
-    """The most tokens that a text keeps, and a longer text's window, or None if that is an error."""
+    """The most tokens that a text keeps, and a longer text's window unless it is refused."""
     truncation = engine.truncation
     if truncation is None or truncation.max_length < layout.reserved:
         return sys.maxsize, None

@@ -1,4 +1,4 @@
-"""A model's files as far as a client has sent them. Reading further tells it what to fetch."""
+"""The files of a model that a client has sent so far. Reading another raises `NeedsError`."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -13,7 +13,7 @@ from pytok_port.port.protocol import Session
 from pytok_port.table_cache import TableFolder
 
 if not kernels.ENABLED:
-    # Plain Python can't encode without it, so a broken copy must fail before the handshake.
+    # Plain Python can't encode without `regex`, so a broken install must fail before the hello.
     import regex  # noqa: F401
 
 _MIB = 1024 * 1024
@@ -42,21 +42,21 @@ def serve(source: int, sink: int, arguments: list[str]) -> int:
     channel.exit_with_owner()
     if max_worker_bytes is not None:
         memory.cap(max_worker_bytes)
-        # Or other callers' tokenizers could take the room that a request needs.
+        # Otherwise cached tokenizers could take the room that a request needs.
         cache_bytes = min(cache_bytes, max_worker_bytes // 4)
     folder = None
     if table_dir and kernels.ENABLED:
-        # Naming tables takes our own source files, which a packager may have left out.
+        # A table's file name has a digest of our source files, which a packager may have left out.
         with suppress(OSError):
             folder = TableFolder(table_dir)
-    # This is no flag, as a client may start a worker of an earlier release, which would refuse one.
+    # This is an environment variable, as a worker of an earlier release would refuse a new flag.
     error_details = os.environ.get("PYTOK_ERROR_DETAILS") == "1"
     session = Session(channel.send, limits, cache_bytes, folder, error_details=error_details)
     try:
         session.greet()
         for frame in channel.frames(session.refuse_unread, session.responder):
             session.handle(frame)
-            # Or a large frame would stay in memory until the next one comes.
+            # Otherwise a large frame would stay in memory until the next one comes.
             del frame
     except FrameError as error:
         session.refuse(str(error))

@@ -35,11 +35,12 @@ def route(detokenizer: Detokenizer) -> "kernels.Route":
         packed: bytes = msgpack.packb(step(detokenizer, state, token_id, skip_special))
         return packed
 
-    resting = IncrementalDecoder(detokenizer.decoder, lenient=True).resting()
+    new = IncrementalDecoder(detokenizer.decoder, lenient=True)
     return kernels.StepRoute(
         packed_step,
         detokenizer.step_cache,
-        msgpack.packb(resting),
+        msgpack.packb(new.resting()),
+        starts_resting=new.saved() == new.resting(),
         keeping=detokenizer.middle_texts(skip_special=False),
         skipping=detokenizer.middle_texts(skip_special=True),
     )

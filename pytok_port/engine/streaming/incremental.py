@@ -222,7 +222,9 @@ def _byte_level(lenient: bool, memory: Memory, tokens: list[str], final: bool) -
     return [] if waits else [text]
 
 
-def _byte_runs(lenient: bool, eager: bool, memory: Memory, tokens: list[str], final: bool) -> list[str]:
+def _byte_runs(
+    lenient: bool, eager: bool, memory: Memory, tokens: list[str], final: bool
+) -> list[str]:
     """`held` is the characters of this run of byte tokens. `count` is 1 after a bad byte in it."""
     decoded: list[str] = []
 

@@ -1,4 +1,13 @@
-"""A worker's end of its two pipes, for `port.framing`."""
+"""A worker's end of its two pipes, for `port.framing`. It reads frames and writes their replies.
+
+    `_input`     │ handled │ size │ frame │ size │ start of a frame │ free │
+                           ^ `_start`                               ^ `_input.size`
+    `_replies`   │ size │ reply │ size │ reply │
+
+Invariant: `_start` passes a frame only once its reply is in `_replies`, so Python can `read` any
+frame that the responder declines. `_replies` is sent before the worker waits for input, and before
+Python gets a frame, so replies leave in the order of their requests.
+"""
 
 import os
 
@@ -23,10 +32,11 @@ from pytok_port.kernels.serving.responder import FRAME_HEADER, Responder
 from pytok_port.kernels.serving.wire import read_big_endian
 
 _FIRST_BUFFER = cython.declare(cython.const[isize], 64 * 1024)
-# A longer frame is left to Python, whose own time is then nothing beside the work.
+# A longer frame is left to Python, whose overhead is small beside that much tokenizing.
 _LONGEST_USUAL_FRAME = cython.declare(cython.const[isize], 1024 * 1024)
-# Answers are held back only while the requests that follow are shorter than this in all. So the
-# client, which takes its oldest unanswered request for the running one, is never wrong for long.
+# Finished replies wait to share one write, but only while the requests after them total fewer bytes
+# than this. A client blames a stall or a crash on its oldest unanswered request, so a finished
+# request must not look unanswered for long.
 _MOST_HELD_WORK = cython.declare(cython.const[isize], 16 * 1024)
 # Waking a process costs more than a short request does. So while requests come back to back, the
 # worker looks for the next one for this long before it sleeps.
@@ -56,7 +66,6 @@ class Pipe:
 
     _source: cython.int
     _sink: cython.int
-    # The bytes from `_start` to the input's size have come, and are not yet used.
     _input: Bytes
     _start: isize
     _replies: Bytes

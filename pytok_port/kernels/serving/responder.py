@@ -165,7 +165,7 @@ class Responder:
     def _add_inputs(
         self, signature: p_u8, signature_size: isize, reader: p_Reader, most_size: isize, out: Bytes
     ) -> cython.bint:
-        """Add the list of the inputs' answers. The flag comes after them, so they are read twice."""
+        """Add the inputs' answers. The flag comes after the inputs, so they are read twice."""
         count = take_array_size(reader)
         inputs = reader[0]
         for _ in range(count):

@@ -160,7 +160,11 @@ class EncodeRoute(_TextRoute):
         spaces: CharSet,
     ) -> None:
         self.encoder, self.room, self._is_compact = encoder, room, is_compact
-        self._before, self._after, self._after_truncated = Bytes(before), Bytes(after), Bytes(after_truncated)
+        self._before, self._after, self._after_truncated = (
+            Bytes(before),
+            Bytes(after),
+            Bytes(after_truncated),
+        )
         self._trims, self._spaces = trims, spaces
 
     @cython.cfunc

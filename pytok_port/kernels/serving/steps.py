@@ -14,7 +14,6 @@ state. It gets each result in the first of three ways that applies:
 For GPT-2, where "茶" is split over two tokens:
 
     token        state before           way       text
-    "A"          empty                  2 or 3    "A"
     " cup"       resting                1         " cup"
     E8 8C        resting                2 or 3    ""
     B6           E8 8C is unfinished    2 or 3    "茶"
@@ -90,13 +89,17 @@ class StepCache:
 class StepRoute(Route):
     """`packed_step` is the plain function, and gives the msgpack of its result.
 
-    `keeping` and `skipping` are the tables of decoded texts for streams that keep special tokens and
-    for those that skip them. Without a table, every step goes through the cache.
+    `keeping` and `skipping` are the tables of decoded texts for streams that keep special tokens
+    and for those that skip them. Without a table, every step goes through the cache.
+
+    If `starts_resting`, the decoder treats a text's first token like any other. The empty state of
+    a new stream then counts as the resting state.
     """
 
     _packed_step: Callable[[bytes, int, bool], bytes]
     _cache: StepCache
     _resting: Bytes
+    _starts_resting: cython.bint
     _keeping: tuple[Joiner, DecodeId] | None
     _skipping: tuple[Joiner, DecodeId] | None
 
@@ -106,11 +109,12 @@ class StepRoute(Route):
         cache: StepCache,
         resting: bytes,
         *,
+        starts_resting: bool,
         keeping: tuple[Joiner, DecodeId] | None,
         skipping: tuple[Joiner, DecodeId] | None,
     ) -> None:
         self._packed_step, self._cache, self._resting = packed_step, cache, Bytes(resting)
-        self._keeping, self._skipping = keeping, skipping
+        self._starts_resting, self._keeping, self._skipping = starts_resting, keeping, skipping
 
     @cython.cfunc
     @cython.exceptval(-1)
@@ -121,9 +125,9 @@ class StepRoute(Route):
         skip_special = take_bool(reader)
         if not reader[0].at:
             return False
-        is_resting: cython.bint = (
-            size == self._resting.size and memcmp(state, self._resting.data, size) == 0
-        )
+        is_resting: cython.bint = size == 0 and self._starts_resting
+        if size == self._resting.size:
+            is_resting = memcmp(state, self._resting.data, size) == 0
         if not (is_resting and self._add_whole(token_id, skip_special, out)):
             result = self._result(state, size, token_id, skip_special)
             out.add(bytes_of(result), len(result))

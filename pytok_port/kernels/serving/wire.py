@@ -1,4 +1,13 @@
-"""The little of msgpack that the usual requests and their answers are made of."""
+"""Reads and writes the few msgpack types that the usual requests and their replies are made of.
+
+A value starts with a tag. A small number or size is in the tag, and a larger one follows it:
+
+    "ok"    │ 0xA0 + 2 │ o k │            300    │ 0xCD │ 0x01 0x2C │
+
+Invariant: a `take_` function never reads past `reader.end`. On a wrong tag or too few bytes it sets
+`reader.at` to NULL, and every later call gives 0 or NULL. So a caller can read several values, and
+check `reader.at` once.
+"""
 
 import cython
 from cython import NULL
@@ -7,7 +16,7 @@ from cython.cimports.pytok_port.kernels.native import i64, isize, p_u8, u8, u64
 
 from pytok_port.kernels.base.buffers import Bytes
 
-# The tags of a kind follow each other, for a size or a number of 8, 16, 32 and 64 bits.
+# A type's tags are consecutive: the one named here, with 8 bits, and then 16, 32 and 64 bits.
 _FIX_ARRAY = cython.declare(cython.const[u8], 0x90)
 _FIX_STR = cython.declare(cython.const[u8], 0xA0)
 _FALSE = cython.declare(cython.const[u8], 0xC2)
@@ -15,7 +24,7 @@ _TRUE = cython.declare(cython.const[u8], 0xC3)
 _BIN_8 = cython.declare(cython.const[u8], 0xC4)
 _UINT_8 = cython.declare(cython.const[u8], 0xCC)
 _STR_8 = cython.declare(cython.const[u8], 0xD9)
-# Arrays have no form with 8 bits, but their tags follow this one.
+# Arrays have no 8-bit form. This is where its tag would be, just before those of 16 and 32 bits.
 _ARRAY_8 = cython.declare(cython.const[u8], 0xDB)
 # A tag and a size or number take at most this many bytes.
 LONGEST_HEADER = cython.declare(cython.const[isize], 9)
@@ -46,7 +55,7 @@ def write_big_endian(at: p_u8, width: isize, number: u64) -> cython.void:
 @cython.nogil
 @cython.exceptval(check=False)
 def take(reader: p_Reader, size: isize) -> p_u8:
-    """The next `size` bytes, or NULL. Each function here reads nothing after a mistake."""
+    """The next `size` bytes, or NULL if there are too few or an earlier read failed."""
     start = reader[0].at
     if not start or size > reader[0].end - start:
         reader[0].at = NULL
@@ -60,7 +69,11 @@ def take(reader: p_Reader, size: isize) -> p_u8:
 @cython.nogil
 @cython.exceptval(check=False)
 def _take_number(reader: p_Reader, fixed: u8, fixed_count: u8, first: u8, least: cython.int) -> i64:
-    """A tag with its number: one of the fixed tags, or a wider one from `first + least` on."""
+    """Read a tag and its number or size.
+
+    The `fixed_count` tags from `fixed` hold the number themselves. The tag `first + n` is followed
+    by 2**n bytes of it, where n is from `least` to 2.
+    """
     tag = take(reader, 1)
     if tag and fixed <= tag[0] < fixed + fixed_count:
         return tag[0] - fixed
