@@ -66,7 +66,7 @@ if not os.path.samefile(os.path.dirname(kernels.EXTENSION_PATH), "pytok_port/ker
 if platform.machine() != sys.argv[1]:
     sys.exit(f"The processor is {platform.machine()}, not {sys.argv[1]}.")
 END
-  for file in $kernel_tests; do set -- "$@" "tests/test_$file.py"; done
+  for file in $kernel_tests; do set -- "$@" tests/*/"test_$file.py"; done
   "$interpreter" -m pytest -q -k "not published" "$@"
 }
 

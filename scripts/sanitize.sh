@@ -31,14 +31,14 @@ sys.exit(pytest.main(["-q", "-s", "-x", *sys.argv[1:]]))' "$@"
 
 if [ "${2:-address}" = address ]; then
   build address "-fsanitize=address,undefined -fno-sanitize-recover=all"
-  run_tests libasan.so -k "not reference and not published" tests/test_random_pipelines.py \
-    tests/test_odd_vocabularies.py tests/test_training.py tests/test_word_masks.py \
-    tests/test_responder.py tests/test_sentencepiece.py tests/test_table_cache.py \
-    tests/test_byte_cuts.py tests/test_unmarking.py \
-    --pipelines 600
+  run_tests libasan.so -k "not reference and not published" --pipelines 600 \
+    tests/api/test_training.py tests/compiled/test_byte_cuts.py tests/compiled/test_unmarking.py \
+    tests/compiled/test_word_masks.py tests/components/test_odd_vocabularies.py \
+    tests/components/test_random_pipelines.py tests/formats/test_sentencepiece.py \
+    tests/port/test_responder.py tests/port/test_table_cache.py
 fi
 
 if [ "${2:-thread}" = thread ]; then
   build thread -fsanitize=thread
-  run_tests libtsan.so -k "not fork" tests/test_threads.py
+  run_tests libtsan.so -k "not fork" tests/compiled/test_threads.py
 fi

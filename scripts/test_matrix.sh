@@ -14,7 +14,7 @@ prepare() {
   rm -f "$work"/source/pytok_port/kernels/*.so
   cp -r tests docs README.md LICENSE priv pyproject.toml setup.py "$work"
   # That one tests the checkout, whatever is installed.
-  rm "$work/tests/test_distributions.py"
+  rm "$work/tests/project/test_distributions.py"
   "$1" -m venv "$work/venv"
 }
 
@@ -54,7 +54,7 @@ test_lowest_versions() {
   oracles=$(grep -oE '(sentencepiece|tokenizers)==[0-9.]+' pyproject.toml)
   # shellcheck disable=SC2086
   pip_install -c "$work/lowest.txt" $oracles hypothesis numpy pytest tiktoken
-  grep -l '^from transformers' "$work"/tests/test_*.py | xargs rm
+  grep -rl --include 'test_*.py' '^from transformers' "$work/tests" | xargs rm
   # The tests edit models through sentencepiece's schema, whose newest copy needs a new protobuf.
   pip_install --no-deps --target "$work/older" sentencepiece==0.2.1
   cp "$work"/older/sentencepiece/*_pb2.py "$work"/venv/lib/python3*/site-packages/sentencepiece

@@ -10,7 +10,7 @@ import random
 import sys
 
 import msgpack
-import pipelines
+from support import pipelines
 
 from pytok_port import Tokenizer, TokenizerError
 

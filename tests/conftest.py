@@ -9,6 +9,11 @@ from hypothesis import HealthCheck, settings
 
 from pytok_port import Tokenizer
 
+pytest.register_assert_rewrite("support")
+
+from support.hub import hub  # noqa: E402, F401 - a fixture
+from support.workers import start  # noqa: E402, F401 - a fixture
+
 settings.register_profile(
     "seeded",
     derandomize=True,
