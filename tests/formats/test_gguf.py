@@ -237,6 +237,20 @@ def header(version=3, tensors=0, keys=0):
     return b"GGUF" + struct.pack("<IQQ", version, tensors, keys)
 
 
+def test_the_highest_id_may_equal_the_limit_and_is_checked_before_the_tokens_are_read():
+    data, highest = gguf(BPE), len(BPE["tokens"]) - 1
+    assert engine_of(data, len(data), Limits(max_token_id=highest)).config
+    with pytest.raises(LimitError, match="max_token_id"):
+        engine_of(data[:300], FORTY_GB, Limits(max_token_id=highest - 1))
+
+
+def test_the_number_of_keys_is_capped_even_if_the_file_could_hold_more():
+    with pytest.raises(IncompleteError):
+        engine_of(header(keys=2**16), FORTY_GB)
+    with pytest.raises(TokenizerError, match="65537 keys; at most 65536"):
+        engine_of(header(keys=2**16 + 1), FORTY_GB)
+
+
 ONE_KEY = header(keys=1) + struct.pack("<Q", 1) + b"k"
 
 

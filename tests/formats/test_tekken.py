@@ -82,3 +82,15 @@ def test_a_huge_count_is_refused_before_tokens_are_made_for_it():
     text = tekken({"default_vocab_size": 2**31, "default_num_special_tokens": 2**31})
     with pytest.raises(LimitError, match="max_token_id"):
         Tokenizer.from_buffer(text.encode())
+
+
+def test_the_config_may_use_every_listed_token_and_no_more():
+    def load(size, special_count):
+        config = {"default_vocab_size": size, "default_num_special_tokens": special_count}
+        return Tokenizer.from_buffer(tekken(config, special_tokens=listing("<unk>", "<s>")))
+
+    assert load(261, 2).token_to_id("no") == 260
+    with pytest.raises(TokenizerError, match="259 tokens, but the config needs 260"):
+        load(262, 2)
+    with pytest.raises(TokenizerError, match="at least 2"):
+        load(260, 1)

@@ -8,6 +8,9 @@ import msgpack
 import pytest
 from support.sessions import MODEL, Client
 
+from pytok_port import LimitError, Limits
+from pytok_port.port import failures
+from pytok_port.port.sent_folder import NeedsError, SentFolder
 from pytok_port.text.packed_tokens import NO_WORD, Run, narrow, widen
 
 
@@ -176,3 +179,42 @@ def test_a_tokenizer_that_refuses_most_text_can_be_preloaded():
     client = Client()
     key, _ = client.build(MODEL | {"vocab": {"a": 1}})
     assert client.call("preload", key) == ("ok", None)
+
+
+def test_an_answer_may_be_as_large_as_max_result_bytes_and_a_tokenizers_own_data_larger():
+    def look_up(most):
+        client = Client(max_result_bytes=most)
+        key, _ = client.build(MODEL | {"vocab": {"<unk>": 0, "a" * 200: 1}})
+        return client.call("id_to_token", key, 1)
+
+    size = len(msgpack.packb([7, "ok", "a" * 200]))
+    assert look_up(size) == ("ok", "a" * 200)
+    status, (kind, message) = look_up(size - 1)
+    assert (status, kind, "(max_result_bytes)" in message) == ("error", "limit", True)
+
+
+def test_a_fault_in_an_operation_is_not_taken_for_a_wrong_number_of_arguments():
+    def operation(key, flag=True):
+        pass
+
+    causes = [failures.describe(TypeError(), "op", operation, [0] * n)[0] for n in range(4)]
+    assert causes == ["protocol", "internal", "internal", "protocol"]
+
+
+def test_a_sent_folder_asks_for_each_file_and_listing_that_it_lacks():
+    files = {"whole": [b"ab", 2], "start": [b"GGUF", 5], "absent": None}
+    folder = SentFolder("model", files, {"": ["whole"]}, Limits())
+    [whole] = folder.read(["whole", "absent"]).values()
+    assert (whole.data, whole.whole_size, folder.list()) == (b"ab", None, ["whole"])
+    with pytest.raises(NeedsError) as lack:
+        folder.read(["whole", "start", "other"])
+    assert [name for name, _ in lack.value.needs["files"]] == ["start", "other"]
+    with pytest.raises(NeedsError) as lack:
+        folder.list("templates")
+    assert lack.value.needs["lists"] == ["templates"]
+
+
+def test_max_text_bytes_cannot_be_set_beyond_what_positions_can_hold():
+    assert Limits(max_text_bytes=2**30).max_text_bytes == 2**30
+    with pytest.raises(LimitError, match="at most 1073741824"):
+        Limits(max_text_bytes=2**30 + 1)

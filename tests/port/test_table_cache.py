@@ -131,6 +131,31 @@ def test_a_folder_that_others_can_write_is_neither_read_nor_written(tmp_path):
     assert len(contents(tmp_path)) == 1
 
 
+def test_another_users_folder_is_neither_read_nor_written(tmp_path, monkeypatch):
+    folder = TableFolder(tmp_path)
+    folder.keep(bytes(32), memoryview(b"table"))
+    monkeypatch.setattr(os, "geteuid", lambda: tmp_path.stat().st_uid + 1)
+    assert folder.find(bytes(32)) is None
+    assert folder.keep(b"\1" * 32, memoryview(b"other")) == b"other"
+    assert list(contents(tmp_path)) == [bytes(32).hex()]
+
+
+@pytest.mark.parametrize("mode", [0o620, 0o602])
+def test_a_file_that_its_group_or_others_can_write_is_not_read(tmp_path, mode):
+    folder = TableFolder(tmp_path)
+    folder.keep(bytes(32), memoryview(b"table"))
+    (tmp_path / bytes(32).hex()).chmod(mode)
+    assert folder.find(bytes(32)) is None
+
+
+@pytest.mark.parametrize(("most_bytes", "kept"), [(99, 0), (100, 1), (199, 1), (200, 2)])
+def test_files_may_fill_the_folders_limit_exactly(tmp_path, most_bytes, kept):
+    folder = TableFolder(tmp_path, most_bytes)
+    for name in (bytes(32), b"\1" * 32):
+        folder.keep(name, memoryview(bytes(60)))
+    assert [len(data) for data in contents(tmp_path).values()] == [100] * kept
+
+
 def test_a_folder_that_cannot_be_made_or_written_costs_only_time(tmp_path):
     (tmp_path / "file").touch()
     (tmp_path / "read-only").mkdir(0o500)

@@ -159,6 +159,22 @@ def test_a_range_of_another_place_or_length_is_refused(hub, span):
     assert "not the range" in str(failure())
 
 
+@pytest.mark.parametrize(("stated", "sent"), [(10, 9), (9, 10), (0, 0)])
+def test_a_range_whose_length_is_not_the_stated_one_is_not_used(hub, stated, sent):
+    def misstating(request):
+        first = int(request.headers["range"].removeprefix("bytes=").partition("-")[0])
+        span = f"bytes {first}-{first + stated - 1}/{len(gguf())}"
+        request.answer(206, {"content-range": span}, bytes(sent))
+
+    def first_bytes(request):
+        request.answer(206, {"content-range": f"bytes 0-3/{len(gguf())}"}, b"GGUF")
+
+    serve(hub, {("GET", FIRST_PART): [misstating, first_bytes]}, PARTS)
+    assert Tokenizer.load("me/mine").encode("a").ids == [1, 3, 2]
+    ranges = [headers["range"] for area, _, headers in hub.seen if area == "cdn"]
+    assert [each.partition("-")[0] for each in ranges[:3]] == ["bytes=0", "bytes=4", "bytes=4"]
+
+
 def test_the_token_follows_a_redirect_within_the_hub_but_not_to_the_cdn(hub, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "secret")
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)

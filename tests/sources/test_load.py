@@ -14,7 +14,6 @@ from support.small_models import LETTERS, gguf
 
 from pytok_port import Tokenizer, TokenizerError
 from pytok_port.cli import inputs
-from pytok_port.sources import openai
 
 pytestmark = pytest.mark.usefixtures("no_other_host")
 
@@ -24,7 +23,6 @@ EMPTY = {"special_tokens": {}, "max_length": None, "chat_templates": []}
 @pytest.fixture
 def no_other_host(hub, tmp_path, monkeypatch):
     hub.respond = answering(403)
-    monkeypatch.setattr(openai, "_URL", constants.ENDPOINT)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 

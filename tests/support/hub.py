@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants, file_download
 
-from pytok_port.sources import policy
+from pytok_port.sources import openai, policy
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -52,6 +52,7 @@ def hub(tmp_path, monkeypatch):
         # Older versions of the library copy their settings into this module.
         monkeypatch.setattr(file_download, name, value, raising=False)
     monkeypatch.setattr(policy, "_BACKOFF_SECONDS", (0, 0, 0, 0))
+    monkeypatch.setattr(openai, "_URL", url)
     monkeypatch.delenv("PYTOK_OPENAI_ENDPOINT", raising=False)
     yield server
     server.over.set()
