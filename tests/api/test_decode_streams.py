@@ -6,8 +6,7 @@ import random
 import msgpack
 import pytest
 import tokenizers
-from test_responder import key_of
-from test_session import Client
+from support.sessions import Client, key_of
 
 from pytok_port import DecodeStream, Tokenizer, kernels
 from pytok_port.engine.streaming import decode_step
