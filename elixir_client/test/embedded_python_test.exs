@@ -80,7 +80,7 @@ defmodule Pytok.EmbeddedPythonTest do
   end
 
   test "it downloads with and without a place for the cache", context do
-    hub = Pytok.WebServer.start(fn path -> hub_answer(Path.basename(path)) end)
+    hub = Pytok.WebServer.start(&hub_answer/1)
     cache = Path.join(context.folder, "downloads")
 
     code = """
@@ -95,8 +95,16 @@ defmodule Pytok.EmbeddedPythonTest do
     assert File.ls!(cache) != []
   end
 
-  defp hub_answer("tokenizer.json"), do: {200, [], letters_json()}
-  defp hub_answer(_other), do: {404, [{"x-error-code", "EntryNotFound"}], ""}
+  defp hub_answer("/api/" <> _listing) do
+    commit = String.duplicate("a", 40)
+    {200, [], ~s({"sha": "#{commit}", "siblings": [{"rfilename": "tokenizer.json"}]})}
+  end
+
+  defp hub_answer(path) do
+    if Path.basename(path) == "tokenizer.json",
+      do: {200, [], letters_json()},
+      else: {404, [{"x-error-code", "EntryNotFound"}], ""}
+  end
 
   test "it passes the tests of features, and its workers map no code from outside", context do
     # The release then finds these in the cache.

@@ -222,7 +222,7 @@ defmodule Pytok.FaultsTest do
                  Pytok.Call.Client.call(Pytok.Pool, :check, ["my secret", %{}])
       end)
 
-    assert log =~ "KeyError" and log =~ "operations.py"
+    assert log =~ "KeyError" and log =~ "operations/components.py"
     refute log =~ "secret"
   end
 

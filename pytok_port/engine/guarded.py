@@ -99,17 +99,26 @@ class GuardedEncoder:
         result: tuple[array[int], float] = self._guarded(text, resume, lambda r: memoryview(r[0]))
         return result
 
+    def new_guard(self) -> "Guard | kernels.Guard":
+        """A guard for one text, for a caller who runs the pipeline's encoder itself."""
+        return self._control.guard(self._trusted)
+
+    def finished(self, text: bytes, run: bytes, guard: "kernels.Guard") -> bytes:
+        """What `encode` gives, from the run that the pipeline's encoder made with that guard."""
+        is_final = not (guard.was_bypassed(Run(run).ids.tobytes()) or guard.has_refused)
+        return run if is_final else self.encode(text)
+
     def _guarded(
         self, text: bytes, run: Callable[[Any, Any], T], ids_of: Callable[[T], "memoryview[int]"]
     ) -> T:
         """Call `run` with an encoder and a guard."""
         control = self._control
-        result = run(control.pipeline.encoder, guard := control.guard(self._trusted))
+        result = run(control.pipeline.encoder, guard := self.new_guard())
         bypassed = guard.was_bypassed(ids_of(result).tobytes())
         if self._strict and (bypassed or guard.has_refused):
             self._refuse_first(text)
         if bypassed:
-            return run(control.without_tokens.encoder, control.guard(self._trusted))
+            return run(control.without_tokens.encoder, self.new_guard())
         return result
 
     def _refuse_first(self, text: bytes) -> None:

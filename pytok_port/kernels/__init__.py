@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from pytok_port.kernels.engine.detokenizer import Joiner, OrdinaryTexts
     from pytok_port.kernels.engine.encoder import Encoder
     from pytok_port.kernels.engine.offset_trimming import trim
+    from pytok_port.kernels.engine.shared_texts import SharedTexts
     from pytok_port.kernels.models.bpe import BPE, build_char_ids, build_token_filter
     from pytok_port.kernels.models.merging import Merger, build_byte_pairs
     from pytok_port.kernels.models.model import Model
@@ -109,6 +110,7 @@ __all__ = [
     "Route",
     "Scanner",
     "ScoredBPE",
+    "SharedTexts",
     "Split",
     "StepCache",
     "StepRoute",

@@ -31,6 +31,7 @@ cdef extern from *:
     #define pytok_address_of(view) ((uint8_t *)PyMemoryView_GET_BUFFER(view)->buf)
     #define pytok_load_shared(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
     #define pytok_store_shared(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
+    #define pytok_add_shared(at, value) __atomic_fetch_add(at, value, __ATOMIC_RELAXED)
     #define pytok_highest_bit(bits) (63 - __builtin_clzll(bits))
     static inline void *pytok_opaque(void *address) {
         __asm__("" : "+r"(address));
@@ -49,6 +50,8 @@ cdef extern from *:
     # the new number also sees all that was written before it.
     u64 load_shared "pytok_load_shared"(p_u64 at) noexcept nogil
     void store_shared "pytok_store_shared"(p_u64 at, u64 value) noexcept nogil
+    # Adds to such a number, and gives what it was before. No two threads get the same.
+    u64 add_shared "pytok_add_shared"(p_u64 at, u64 value) noexcept nogil
     # Keeps the compiler from moving the sums that made an address after a later index.
     void* opaque "pytok_opaque"(void* address) noexcept nogil
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil

@@ -1,11 +1,15 @@
 """Users' text and ids, checked once on their way in. Every later stage relies on valid UTF-8."""
 
 from array import array
+from codecs import utf_8_decode
 from collections.abc import Iterable
 
 from pytok_port.errors import TokenizerError
 
 Text = str | bytes
+
+# A long text is checked in blocks, as its decoded copy could take four times its size.
+_CHECKED_AT_ONCE = 64 * 1024
 
 
 def invalid_utf8(position: int) -> TokenizerError:
@@ -33,8 +37,18 @@ def to_utf8(text: Text) -> bytes:
     if not isinstance(text, bytes):
         raise TokenizerError(f"expected text, got {type(text).__name__}")
     if not text.isascii():
-        to_str(text)
+        _check_utf8(text)
     return text
+
+
+def _check_utf8(data: bytes) -> None:
+    done = 0
+    try:
+        while done < len(data):
+            stop = done + _CHECKED_AT_ONCE
+            done += utf_8_decode(data[done:stop], "strict", stop >= len(data))[1]
+    except UnicodeDecodeError as error:
+        raise invalid_utf8(done + error.start) from None
 
 
 def checked_str(text: Text) -> str:

@@ -8,7 +8,7 @@ import warnings
 import pytest
 from support import pipelines
 
-from pytok_port import Tokenizer
+from pytok_port import Tokenizer, TokenizerError
 
 COLUMNS = "ids tokens offsets char_offsets type_ids attention_mask word_ids sequence_ids"
 
@@ -98,3 +98,13 @@ def test_char_offsets_slice_a_str(bert):
     spans = zip(encoding.sequence_ids, encoding.char_offsets, strict=True)
     words = [texts[index][start:stop] for index, (start, stop) in spans if index is not None]
     assert words == " ".join(texts).split()
+
+
+@pytest.mark.parametrize("position", [0, *range(65_531, 65_539), 131_071, 200_000])
+def test_a_long_text_is_checked_for_utf8_across_the_blocks_edges(position):
+    tokenizer = Tokenizer({"type": "WordLevel", "vocab": {"<unk>": 0}})
+    before, emoji = b"a" * position, "🙂".encode()
+    assert tokenizer.count(before + emoji + b"a") == 1
+    for broken in (emoji[:3], emoji[:3] + b"a", b"\x80" * 70_000):
+        with pytest.raises(TokenizerError, match=f"not valid UTF-8 at byte {position}$"):
+            tokenizer.count(before + broken)

@@ -23,7 +23,18 @@ WORDS = {"type": "WordLevel", "vocab": {"<unk>": 0, "a": 1, "<s>": 2}}
 @pytest.fixture
 def four_cores(monkeypatch):
     monkeypatch.setattr(parallel, "_usable_cores", lambda: 4)
-    monkeypatch.setattr(parallel, "_SLICE_SIZE", 1000)
+    monkeypatch.setattr(parallel, "_SIZE_PER_HELPER", 1000)
+    monkeypatch.setattr(parallel, "_SLICE_SIZE_PER_CORE", 3000)
+
+
+@pytest.fixture
+def eager_helpers(monkeypatch):
+    """Helpers get to every text before the caller does."""
+    monkeypatch.setattr(parallel.Thread, "start", start_and_wait(threading.Thread.start))
+
+
+def start_and_wait(start):
+    return lambda thread: (start(thread), thread.join())
 
 
 @needs_kernels
@@ -55,11 +66,37 @@ def test_a_batch_on_several_threads_equals_its_texts_one_by_one(bert, prose):
 def test_a_batch_of_long_texts_uses_threads_unless_told_not_to(monkeypatch, setting, uses_threads):
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", setting)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
-    texts = ["a" * 200_000] * 4
-    used = parallel.encode_each(
-        Tokenizer(WORDS)._engine, lambda *_: threading.get_ident(), texts, 0
-    )
-    assert (threading.get_ident() not in set(used)) == uses_threads
+    helpers = []
+    monkeypatch.setattr(parallel.Thread, "start", start_and_wait(threading.Thread.start))
+    monkeypatch.setattr(parallel, "_help", helpers.append)
+    assert len(Tokenizer(WORDS).encode_batch(["a" * 200_000] * 4)) == 4
+    assert len(helpers) == int(uses_threads)
+
+
+@pytest.mark.usefixtures("four_cores", "eager_helpers")
+@pytest.mark.parametrize("special_tokens", ["match", "text"])
+def test_what_helpers_encode_equals_the_texts_one_by_one(bert, prose, special_tokens):
+    texts = [prose[at : at + 900] + "[SEP]" * (at % 3 == 0) for at in range(0, 30_000, 1000)]
+    together = bert.encode_batch(texts, special_tokens=special_tokens)
+    alone = [bert.encode(text, special_tokens=special_tokens) for text in texts]
+    assert [(e.ids, e.offsets) for e in together] == [(e.ids, e.offsets) for e in alone]
+
+
+@pytest.mark.usefixtures("four_cores", "eager_helpers")
+def test_a_text_that_fails_in_a_helper_raises_in_the_caller():
+    tokenizer = Tokenizer({"type": "WordLevel", "vocab": {"a" * 600: 0}})
+    texts = ["a" * 600] * 9
+    texts[5] = texts[7] = "b"
+    with pytest.raises(TokenizerError, match="unk") as raised:
+        tokenizer.encode_batch(texts)
+    assert raised.value.details["index"] == 5
+
+
+@pytest.mark.usefixtures("four_cores", "eager_helpers")
+def test_a_helper_lets_no_model_make_a_control_token_from_text():
+    tokenizer = Tokenizer(WORDS, added_tokens=[{"content": "<s>", "special": True}])
+    encodings = tokenizer.encode_batch(["b" * 2000, "<s>", "a"], special_tokens="text")
+    assert [each.ids for each in encodings] == [[0], [0], [1]]
 
 
 @pytest.mark.usefixtures("four_cores")

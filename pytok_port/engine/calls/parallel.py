@@ -1,13 +1,15 @@
-"""Running a batch on all cores. The kernels give up the GIL, so threads are enough."""
+"""Encoding a batch on all cores.
+
+Helper threads only run the kernel, without the GIL. The calling thread makes the Python results in
+order, and encodes a text itself whenever the next one isn't ready.
+"""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import chain
-from typing import TypeVar
+from threading import Thread
+from typing import Any, TypeVar, cast
 
 from pytok_port import kernels
 from pytok_port.engine import Engine
@@ -18,49 +20,69 @@ T = TypeVar("T")
 Input = Text | Sequence[Text]
 Build = Callable[[list[bytes], list[bytes]], T]
 
-# A thread takes about this many characters at a time, or this many inputs if they are short.
-_SLICE_SIZE = 64 * 1024
-# With more inputs than this in a slice, most of the time is Python's, which threads can't share.
-_MOST_INPUTS = 128
+# It takes this many characters to repay the start of a helper thread.
+_SIZE_PER_HELPER = 64 * 1024
+# A batch is read a slice at a time, as the caller counts the results' memory only when it gets
+# them. A slice ends at this many characters for each core, or this many inputs.
+_SLICE_SIZE_PER_CORE = 1024 * 1024
+_MOST_INPUTS = 4096
 
 
 def encode_each(
     engine: Engine, build: Build[T], inputs: Iterable[Input], first_index: int | None
 ) -> Iterator[T]:
     """What `build` makes of each input's texts and runs. Errors are those of `Engine.each`."""
-    if first_index is None or (cores := _usable_cores()) == 1 or engine.pipeline.calls_python:
+    pipeline = engine.pipeline
+    can_share = pipeline.compiled and not pipeline.calls_python
+    if first_index is None or not can_share or (cores := _usable_cores()) == 1:
         yield from _one_by_one(engine, build, inputs, first_index)
         return
-    # No thread starts until a slice is submitted, and none outlives the call by more than a slice.
-    threads = ThreadPoolExecutor(cores, "pytok")
-    running: deque[Future[list[T]]] = deque()
+    for items, size in _slices(inputs, cores):
+        done = 0
+        if helpers := min(cores - 1, len(items) - 1, size // _SIZE_PER_HELPER):
+            # After an error the rest is done again below, which names the first input at fault.
+            with suppress(TokenizerError):
+                checked = list(map(engine.checked_input, items))
+                with closing(_runs(engine, list(chain.from_iterable(checked)), helpers)) as runs:
+                    for texts in checked:
+                        yield build(texts, [next(runs) for _ in texts])
+                        done += 1
+        yield from _one_by_one(engine, build, items[done:], first_index + done)
+        first_index += len(items)
+
+
+def _runs(engine: Engine, texts: list[bytes], helpers: int) -> Generator[bytes]:
+    """Each text's run, in order. No helper outlives this generator by more than one text."""
+    encoder, guarded = engine.encoder, engine.guarded
+    guards: list[Any] = [guarded and guarded.new_guard() for _ in texts]
+    shared = kernels.SharedTexts(cast("kernels.Encoder", engine.pipeline.encoder), texts, guards)
+    threads = []
+    ready: dict[int, bytes] = {}
     try:
-        for items, is_long in _slices(inputs):
-            job = partial(_encode_slice, engine, build, items, first_index)
-            if (is_long or running) and (future := _submit(threads, engine, job)):
-                running.append(future)
-            else:
-                while running:
-                    yield from running.popleft().result()
-                yield from _one_by_one(engine, build, items, first_index)
-            first_index += len(items)
-            # The caller counts the results' memory, so few may be made ahead of it.
-            while len(running) > (2 * cores if is_long else 0):
-                yield from running.popleft().result()
-        for future in running:
-            yield from future.result()
+        # No thread can start while the interpreter is ending, and the caller then does all.
+        with suppress(RuntimeError):
+            for _ in range(helpers):
+                (thread := Thread(target=_help, args=[shared], name="pytok")).start()
+                threads.append(thread)
+        for index, text in enumerate(texts):
+            while index not in ready:
+                if run := shared.take(index):
+                    ready[index] = guarded.finished(text, run, guards[index]) if guarded else run
+                elif (claimed := shared.claim()) is not None:
+                    ready[claimed] = encoder.encode(texts[claimed])
+                elif threads:
+                    threads.pop().join()
+                else:
+                    # A helper failed on this text, so the caller gets the error by trying it.
+                    ready[index] = encoder.encode(text)
+            yield ready.pop(index)
     finally:
-        threads.shutdown(wait=False, cancel_futures=True)
+        shared.cancel()
 
 
-def _submit(threads: Executor, engine: Engine, job: Callable[[], T]) -> Future[T] | None:
-    """None if there can be no thread, as when the interpreter is ending."""
-    # The tables are built here, or each thread would build its own.
-    _ = engine.pipeline.encoder
-    try:
-        return threads.submit(job)
-    except RuntimeError:
-        return None
+def _help(shared: "kernels.SharedTexts") -> None:
+    with suppress(TokenizerError, MemoryError):
+        shared.help()
 
 
 def _one_by_one(
@@ -72,18 +94,8 @@ def _one_by_one(
     return engine.each(encode, inputs, first_index, lone=first_index is None)
 
 
-def _encode_slice(engine: Engine, build: Build[T], items: list[Input], first_index: int) -> list[T]:
-    if isinstance(engine.encoder, kernels.Encoder):
-        # After an error the slice is done again below, which finds the first input at fault.
-        with suppress(TokenizerError):
-            inputs = list(map(engine.checked_input, items))
-            runs = iter(engine.encoder.encode_all(list(chain.from_iterable(inputs))))
-            return [build(texts, [next(runs) for _ in texts]) for texts in inputs]
-    return list(_one_by_one(engine, build, items, first_index))
-
-
-def _slices(inputs: Iterable[Input]) -> Iterator[tuple[list[Input], bool]]:
-    """The inputs in slices, each with whether it has enough text for a thread."""
+def _slices(inputs: Iterable[Input], cores: int) -> Iterator[tuple[list[Input], int]]:
+    """The inputs in slices, each with its characters. Even huge texts come two for each core."""
     items: list[Input] = []
     size = 0
     for item in inputs:
@@ -92,11 +104,12 @@ def _slices(inputs: Iterable[Input]) -> Iterator[tuple[list[Input], bool]]:
             size += len(item)
         elif isinstance(item, (list, tuple)):
             size += sum(len(text) for text in item if isinstance(text, (str, bytes)))
-        if size >= _SLICE_SIZE or len(items) == _MOST_INPUTS:
-            yield items, size >= _SLICE_SIZE
+        is_large = size >= cores * _SLICE_SIZE_PER_CORE and len(items) >= 2 * cores
+        if is_large or len(items) == _MOST_INPUTS:
+            yield items, size
             items, size = [], 0
     if items:
-        yield items, False
+        yield items, size
 
 
 def _usable_cores() -> int:

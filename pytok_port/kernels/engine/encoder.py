@@ -17,19 +17,16 @@ from cython.cimports.pytok_port.kernels.native import (
     address_of,
     bytes_of,
     f64,
-    i64,
     isize,
     item_of,
     new_bytes,
-    p_i64,
     p_u8,
     p_u32,
-    to_bytes,
     u32,
 )
 
 from pytok_port.kernels.base.aligned import Aligned
-from pytok_port.kernels.base.buffers import Buffer, Bytes, Numbers
+from pytok_port.kernels.base.buffers import Numbers
 from pytok_port.kernels.base.workspace import Workspace
 from pytok_port.kernels.cache.word_cache import WordCache
 from pytok_port.kernels.engine.collectors import Collector, Words
@@ -60,14 +57,12 @@ class Lane(Workspace):
     resumed: ResumedIds
     columns: Columns
     listing: Words
-    runs: Bytes
 
     def __init__(self, cache: WordCache, verbatim_id: int | None) -> None:
         super().__init__()
         self.cache, self.ids, self.resumed = cache, Ids(cache), ResumedIds(cache)
         self.columns, self.listing = Columns(cache, verbatim_id), Words()
-        self.runs = Bytes()
-        self._buffers += [self.runs, *self.ids.buffers, *self.resumed.buffers]
+        self._buffers += self.ids.buffers + self.resumed.buffers
         self._buffers += self.columns.buffers + self.listing.buffers
 
 
@@ -142,38 +137,6 @@ class Encoder:
         finally:
             self.return_lane(lane)
 
-    def encode_all(self, texts: list[bytes]) -> list[bytes]:
-        """`encode` for each text. The GIL is given up once, as each wait for it can be long."""
-        if self._calls_python:
-            return [self.encode(text) for text in texts]
-        joined: Bytes = Bytes(b"".join(texts))
-        memory: Buffer = Buffer()
-        count: isize = len(texts)
-        # Each number is a text's size, and then becomes the size of its run.
-        sizes = cython.cast(p_i64, memory.reserve(count * cython.sizeof(i64)))
-        for index in range(count):
-            sizes[index] = len(texts[index])
-        lane = self.take_lane()
-        runs = lane.runs
-        runs.size = 0
-        try:
-            with cython.nogil:
-                at = joined.data
-                for index in range(count):
-                    self._collect(at, sizes[index], lane.columns, None, lane)
-                    at += sizes[index]
-                    run = lane.columns.view()
-                    sizes[index] = run_size(cython.address(run), False)
-                    write_run(cython.address(run), False, runs.end(sizes[index]))
-                    runs.size += sizes[index]
-            packed, at = [], runs.data
-            for index in range(count):
-                packed.append(to_bytes(at, sizes[index]))
-                at += sizes[index]
-            return packed
-        finally:
-            self.return_lane(lane)
-
     def ids(
         self, text: bytes, before: bytes = b"", after: bytes = b"", guard: Guard | None = None
     ) -> Packed:
@@ -244,9 +207,9 @@ class Encoder:
     ) -> cython.int:
         try:
             if size < _LEAST_WITHOUT_GIL or self._calls_python:
-                return self._collect(text, size, collector, guard, work)
+                return self.collect_without_gil(text, size, collector, guard, work)
             with cython.nogil:
-                self._collect(text, size, collector, guard, work)
+                self.collect_without_gil(text, size, collector, guard, work)
         except MemoryError:
             # The lane's own cache may be what fills the memory, and would then fail every call.
             work.is_spent = True
@@ -256,7 +219,7 @@ class Encoder:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def _collect(
+    def collect_without_gil(
         self, text: p_u8, size: isize, collector: Collector, guard: Guard | None, work: Workspace
     ) -> cython.int:
         tracked: cython.bint = self._needs_origins or collector.needs_origins
