@@ -75,7 +75,7 @@ def test_a_gguf_files_special_id_counts_only_if_a_token_has_it():
         data = gguf(byte_level() | {"padding_token_id": token_id})
         return Tokenizer.from_buffer(data).config["special_tokens"].get("pad")
 
-    assert [padding_token(token_id) for token_id in (-1, 259, 260)] == [None, "Ġhi", None]
+    assert [padding_token(token_id) for token_id in (-1, 259, 260)] == [None, ("Ġhi", 259), None]
 
 
 @pytest.mark.parametrize("options", [{"format": "tiktoken"}, {"tiktoken_pattern": "."}])
