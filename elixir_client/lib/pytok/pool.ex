@@ -98,7 +98,15 @@ defmodule Pytok.Pool do
       end
 
     router_name = :"#{config.name}.Router"
-    entry = %{config: config, loads: loads, workers: List.to_tuple(names), lost_at: nil}
+
+    entry = %{
+      config: config,
+      loads: loads,
+      polling: Pytok.Call.Polling.new(),
+      workers: List.to_tuple(names),
+      lost_at: nil
+    }
+
     Enum.each([router_name | names], &await_release/1)
 
     # A worker replaces its own Python, so a child restarts here only if something killed it. The

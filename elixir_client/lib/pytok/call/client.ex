@@ -2,7 +2,8 @@ defmodule Pytok.Call.Client do
   @moduledoc false
   # The caller's side of a request: packing it, getting it to a worker, and reading the answer.
 
-  alias Pytok.Call.{Cluster, Exchange, Footprint, Msgpack, Result, Retry, Telemetry, WorkerError}
+  alias Pytok.Call.{Cluster, Exchange, Footprint, Msgpack, Polling, Result, Retry}
+  alias Pytok.Call.{Telemetry, WorkerError}
   alias Pytok.Definition.Parts
   alias Pytok.Pool.{Config, Directory, Loads, Worker}
   alias Pytok.Request
@@ -94,8 +95,9 @@ defmodule Pytok.Call.Client do
   end
 
   defp ask(target, %{request: request, deadline: deadline} = retry) do
-    with worker when is_atom(worker) <- claim(target, request.weight),
-         unanswered when is_atom(unanswered) <- Exchange.ask_worker(worker, request, deadline),
+    with {:ok, worker, polling} <- claim(target, request.weight),
+         unanswered when is_atom(unanswered) <-
+           Exchange.ask_worker(worker, request, deadline, polling),
          {:ok, retry} <- Retry.next(retry, setback(target, unanswered)) do
       # If the app itself has ended, nothing else would restart its pool.
       Pytok.Application.ensure_started()
@@ -107,7 +109,7 @@ defmodule Pytok.Call.Client do
     case Directory.fetch(name) do
       # The pool may have been started again with fewer workers.
       {:ok, entry} ->
-        Loads.claim(entry.loads, entry.workers, weight, min(index, entry.config.size))
+        {:ok, Loads.claim(entry.loads, entry.workers, weight, min(index, entry.config.size)), nil}
 
       {:error, reason} ->
         {:refused, reason}
@@ -116,8 +118,12 @@ defmodule Pytok.Call.Client do
 
   defp claim(name, weight) do
     case Directory.fetch(name) do
-      {:ok, %{loads: loads, workers: workers}} -> Loads.claim(loads, workers, weight)
-      {:error, reason} -> {:refused, reason}
+      {:ok, %{loads: loads, workers: workers, polling: polling}} ->
+        worker = Loads.claim(loads, workers, weight)
+        {:ok, worker, if(Polling.due?(polling, weight, Loads.weight(loads)), do: polling)}
+
+      {:error, reason} ->
+        {:refused, reason}
     end
   end
 

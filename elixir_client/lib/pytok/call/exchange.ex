@@ -8,7 +8,7 @@ defmodule Pytok.Call.Exchange do
   # put off. It is sent the parts only if it asks. And it is monitored only once its reply is
   # overdue, which tells just as surely whether it has ended.
 
-  alias Pytok.Call.Msgpack
+  alias Pytok.Call.{Msgpack, Polling}
   alias Pytok.Request
 
   @overdue_after 5
@@ -24,30 +24,54 @@ defmodule Pytok.Call.Exchange do
   def time_left(:infinity), do: :infinity
   def time_left(deadline), do: max(deadline - :erlang.monotonic_time(:millisecond), 0)
 
-  @doc "Asks a worker of this node. Gives the last reply, or `:gone` if the worker has ended."
-  @spec ask_worker(atom(), Request.t(), deadline()) :: Request.reply() | :gone
-  def ask_worker(name, %{parts: parts, timeout: timeout} = request, deadline) do
+  @doc """
+  Asks a worker of this node. Gives the last reply, or `:gone` if the worker has ended.
+
+  With `polling`, the caller polls for the reply before it waits.
+  """
+  @spec ask_worker(atom(), Request.t(), deadline(), Polling.t() | nil) :: Request.reply() | :gone
+  def ask_worker(name, %{parts: parts, timeout: timeout} = request, deadline, polling) do
     with pid when is_pid(pid) <- :erlang.whereis(name) do
       # The alias is made here, so that the compiler lets `receive` skip all older messages.
       tag = :erlang.alias()
       send(pid, %{request | reply_to: tag, caller: self(), parts: :withheld})
+      polled = polling && poll(tag, polling, Polling.deadline())
 
       reply =
-        receive do
-          {^tag, :send_parts} ->
+        case polled || first_reply(tag, min(timeout, @overdue_after)) do
+          :send_parts ->
             send(pid, {:parts_of, tag, parts})
             await_monitored(pid, tag, request, deadline)
 
-          {^tag, reply} ->
+          nil ->
+            await_monitored(pid, tag, request, deadline)
+
+          reply ->
             reply
-        after
-          min(timeout, @overdue_after) -> await_monitored(pid, tag, request, deadline)
         end
 
       close(tag)
       reply
     else
       :undefined -> :gone
+    end
+  end
+
+  defp poll(tag, polling, deadline) do
+    receive do
+      {^tag, reply} ->
+        Polling.hit(polling)
+        reply
+    after
+      0 -> if Polling.again?(polling, deadline), do: poll(tag, polling, deadline)
+    end
+  end
+
+  defp first_reply(tag, timeout) do
+    receive do
+      {^tag, reply} -> reply
+    after
+      timeout -> nil
     end
   end
 

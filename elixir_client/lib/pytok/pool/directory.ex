@@ -12,6 +12,7 @@ defmodule Pytok.Pool.Directory do
   @type entry :: %{
           config: Config.t(),
           loads: Loads.t(),
+          polling: Pytok.Call.Polling.t(),
           workers: tuple(),
           lost_at: integer() | nil
         }

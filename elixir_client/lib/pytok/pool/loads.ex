@@ -58,12 +58,16 @@ defmodule Pytok.Pool.Loads do
   def put_status({counters, size}, index, status),
     do: :atomics.put(counters, size + index, Map.fetch!(@handicaps, status))
 
+  @doc "The weight of all the pool's unanswered requests."
+  @spec weight(t()) :: integer()
+  def weight({counters, size}), do: sum(counters, 0, size, 0)
+
   @spec any_ready?(t()) :: boolean()
   def any_ready?(loads), do: count_ready(loads) > 0
 
   @doc "What other nodes are told of the pool."
   @spec summary(t()) :: summary()
-  def summary({counters, size} = loads) do
+  def summary({_counters, size} = loads) do
     {health, working} =
       case count_ready(loads) do
         0 -> {:stalled, size}
@@ -71,7 +75,7 @@ defmodule Pytok.Pool.Loads do
         some -> {:partial, some}
       end
 
-    %{health: health, size: working, load: sum(counters, 0, size, 0)}
+    %{health: health, size: working, load: weight(loads)}
   end
 
   defp count_ready({counters, size}),
