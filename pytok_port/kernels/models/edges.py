@@ -23,7 +23,16 @@ from cython.cimports.pytok_port.kernels.layouts import (
     p_Token,
     p_Walk,
 )
-from cython.cimports.pytok_port.kernels.native import code_at, isize, prefetch, u32, u64, width_of
+from cython.cimports.pytok_port.kernels.native import (
+    address_of,
+    code_at,
+    isize,
+    p_f64,
+    prefetch,
+    u32,
+    u64,
+    width_of,
+)
 
 from pytok_port.kernels.base.trie import (
     FIRST_NODE,
@@ -46,13 +55,17 @@ _WORD_END = cython.declare(cython.const[u32], 0x1FFFFF)
 @cython.final
 @cython.cclass
 class EdgeFinder:
-    """A character that is no token gets an edge with the id -1."""
+    """A character that is no token gets an edge with the id -1.
+
+    `scores` are only prefetched, for the search that reads the edges. The caller keeps them alive.
+    """
 
     _trie: Trie
+    _scores: p_f64
     _walks: isize
 
-    def __init__(self, trie: Trie) -> None:
-        self._trie = trie
+    def __init__(self, trie: Trie, scores: memoryview) -> None:
+        self._trie, self._scores = trie, cython.cast(p_f64, address_of(scores))
         self._walks = max(min(_MOST_WALKS, _MOST_EDGES // (trie.longest + 1)), 1)
 
     @cython.cfunc
@@ -86,6 +99,7 @@ class EdgeFinder:
             total += count
         for index in range(found_count):
             match = found[index]
+            prefetch(self._scores + match.id)
             edge = edges + chars[match.start].edges + match.order
             edge[0].id, edge[0].start, edge[0].stop = (
                 match.id,

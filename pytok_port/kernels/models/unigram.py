@@ -116,7 +116,7 @@ class Unigram(Model):
     ) -> None:
         super().__init__(vocabulary, unknown, missing_unknown)
         self._trie, self._unknown_score = Trie(trie, vocabulary), unknown_score
-        self._edges = EdgeFinder(self._trie)
+        self._edges = EdgeFinder(self._trie, scores)
         self._tables, self._first_chars = (scores, first_chars), address_of(first_chars)
         self.scores = cython.cast(p_f64, address_of(scores))
         read_byte_ids(self._byte_ids, byte_ids)
