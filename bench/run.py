@@ -1,6 +1,7 @@
-"""Run the benchmarks, and print their tables in Markdown. docs/performance.md has the method."""
+"""Run the benchmarks, and print their tables in Markdown. docs/benchmarks.md has the method."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -20,8 +21,10 @@ import in_process
 import threads
 import training
 from huggingface_hub import hf_hub_download
-from libraries import PEERS, empty_folder
+from libraries import ENVIRONMENTS, PEERS, empty_folder
 from method import Row, Setup
+
+from pytok_port import Tokenizer
 
 _SPEED = [
     documents.documents,
@@ -59,14 +62,21 @@ _PUBLISHED = [
 
 
 def _locate(name: str) -> Path:
-    return Path(name if Path(name).exists() else hf_hub_download(name, "tokenizer.json")).resolve()
+    """A tokenizer.json. A file of another format is converted, as the peers read only that one."""
+    path = Path(name if Path(name).exists() else hf_hub_download(name, "tokenizer.json")).resolve()
+    if path.suffix == ".json" and "model" in json.loads(path.read_bytes()):
+        return path
+    ENVIRONMENTS.mkdir(parents=True, exist_ok=True)
+    converted = ENVIRONMENTS / f"{path.stem}.tokenizer.json"
+    Tokenizer.from_file(path).save(converted)
+    return converted
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("texts", nargs="*", type=Path, help="UTF-8 files; else Python's own manual")
-    add("--tokenizers", nargs="+", default=_PUBLISHED, help="files or Hub names")
+    add("--tokenizers", nargs="+", default=_PUBLISHED, help="files of any format, or Hub names")
     add(
         "--models",
         nargs="+",
