@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from pytok_port.errors import IncompleteError, TokenizerError
 from pytok_port.limits import Limits, check_limit
 from pytok_port.sources.file import Source
+from pytok_port.sources.folder import GGUF_MAGIC
 
 T = TypeVar("T")
 
-MAGIC = b"GGUF"
 TOKENS = "tokenizer.ggml.tokens"
 _VERSIONS = (2, 3)
 _STRING, _ARRAY = 8, 9
@@ -122,9 +122,9 @@ class _Scanner:
 
     def _header(self) -> int:
         """Check the header, and return the number of keys."""
-        if not MAGIC.startswith(self.data[: len(MAGIC)]):
+        if not GGUF_MAGIC.startswith(self.data[: len(GGUF_MAGIC)]):
             raise TokenizerError('this is not a GGUF file: it does not start with "GGUF"')
-        self._skip(len(MAGIC))
+        self._skip(len(GGUF_MAGIC))
         version = self._number("I")
         if int.from_bytes(version.to_bytes(4, "big"), "little") in _VERSIONS:
             raise TokenizerError("a big-endian GGUF file is unsupported")
