@@ -62,6 +62,8 @@ from pytok_port.kernels.stages.automaton import Scanner
 from pytok_port.kernels.stages.pre_tokenizers import PreTokenizerStep
 
 _BLOCK = cython.declare(cython.const[isize], 64)
+# The automaton splits this many bytes sooner than the masks do. Earlier steps can leave many such.
+_MOST_WITHOUT_MASKS = cython.declare(cython.const[isize], 8)
 
 
 @cython.cfunc
@@ -139,7 +141,8 @@ class MaskedSplit(PreTokenizerStep):
             stop: isize = words.items()[index].stop
             while position < stop:
                 out = pieces.end(_BLOCK)
-                starts = self._starts(source.data, position, stop)
+                is_short: cython.bint = stop - position <= _MOST_WITHOUT_MASKS
+                starts = 0 if is_short else self._starts(source.data, position, stop)
                 done = position
                 while starts:
                     start = position + lowest_bit(starts)
