@@ -1,4 +1,4 @@
-"""The chart of docs/benchmarks.md: one bar for each ratio of the `documents` table."""
+"""The chart that `--chart` writes: one bar for each ratio of the `documents` table."""
 
 from html import escape
 
