@@ -48,7 +48,8 @@ cdef struct Name:
     u8 text[LONGEST_NAME]
     u8 size
 
-# An entry of a vocabulary's hash table has the high half of its hash, and its number plus one.
+# A slot of a vocabulary's hash table. `tag` is the high half of a token's hash, and `number` is
+# the token's entry plus one, or 0 if the slot is empty.
 cdef struct Entry:
     u32 tag
     u32 number
@@ -104,7 +105,8 @@ cdef enum:
 ctypedef u64[ROLES] RoleMasks
 ctypedef ByteSet[ROLES] RoleSets
 
-# An edit is a character of normalized text, as in `unicode.forms`, with its class and its place.
+# An edit is a character of normalized text. stages/forms.py describes `change`. `rank` is the
+# character's combining class, and `order` its index before sorting, which keeps the sort stable.
 cdef struct Edit:
     u32 code
     i32 change
@@ -116,12 +118,13 @@ cdef struct KeyMatch:
     isize stop
     p_u8 replacement
 
-# `used` counts the source's bytes that have given an origin. It lags after a removal at the start.
+# The state of pairing old and new characters in stages/charsmap.py. `used` is the source position
+# whose origin the next new character takes. It lags if the text's first characters were removed.
 cdef struct Pairing:
     isize used
     bint ends_with_insertion
 
-# `is_blank` holds while each match so far has been one space.
+# The state of SentencePiece's rules for spaces. stages/spacing.py has the invariant of both fields.
 cdef struct SpaceState:
     bint drops_spaces
     bint is_blank
@@ -276,7 +279,7 @@ cdef struct Piece:
 cdef enum:
     LONGEST_INLINE_TEXT = 14
 
-# What an id decodes to. detokenizer.py draws its two forms.
+# What an id decodes to. engine/detokenizer.py draws its two forms.
 cdef struct DecodedText:
     u8 text[LONGEST_INLINE_TEXT]
     u8 size
@@ -298,7 +301,7 @@ cdef struct PairCount:
 
 # Requests
 
-# A reader goes through msgpack from `at` to `end`. After a mistake `at` is NULL.
+# A reader goes through msgpack from `at` to `end`. A wrong tag or too few bytes set `at` to NULL.
 cdef struct Reader:
     p_u8 at
     p_u8 end

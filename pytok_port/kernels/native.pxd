@@ -52,7 +52,8 @@ cdef extern from *:
     void store_shared "pytok_store_shared"(p_u64 at, u64 value) noexcept nogil
     # Adds to such a number, and gives what it was before. No two threads get the same.
     u64 add_shared "pytok_add_shared"(p_u64 at, u64 value) noexcept nogil
-    # Keeps the compiler from moving the sums that made an address after a later index.
+    # Gives the address unchanged, but hides how it was computed. In `opaque(a + b) + c`, the
+    # compiler must then add `c` last, so `a + b` need not wait for a `c` that is still loading.
     void* opaque "pytok_opaque"(void* address) noexcept nogil
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
     # These give the place of a bit in a number that is not 0.
@@ -153,7 +154,8 @@ cdef inline isize put_code(p_u8 at, u32 code) noexcept nogil:
     return width
 
 
-# Writes `position` twice, and keeps `count` of the two.
+# Appends `position` to `out` 0, 1 or 2 times, as `count` says, and gives the new end. It always
+# writes both copies, so that it needs no branch.
 cdef inline p_u32 put_bounds(p_u32 out, u64 position, isize count) noexcept nogil:
     position |= position << 32
     memcpy(out, &position, 8)
@@ -226,7 +228,7 @@ cdef inline isize from_byte_chars(p_u8 data, isize size) noexcept nogil:
     return count
 
 
-# Writes each marker of a token as a space, in place. Gives the new size.
+# Writes each U+2581 of a token as a space, in place. Gives the new size.
 cdef inline isize unmark(p_u8 data, isize size) noexcept nogil:
     cdef isize position = 0, count = 0
     cdef bint is_marker

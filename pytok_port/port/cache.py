@@ -126,7 +126,7 @@ class Cache:
         self.pins[request_id] = _Pin(digests, time.monotonic() + _PIN_SECONDS)
 
     def preload(self, key: bytes) -> None:
-        """Never evict this engine. The first may have any size, as any tokenizer in use may."""
+        """Never evict this engine. A lone one may exceed the budget, as the engine in use may."""
         self.engine(key)
         keys = self._preloaded | {key}
         if len(keys) > _MOST_PRELOADED:

@@ -20,7 +20,7 @@ _LARGEST_INTEGER = 2**63 - 1
 def describe(
     error: Exception, name: str, operation: Callable[..., object] | None, arguments: list[Any]
 ) -> Failure:
-    """The failure of a request for the operation `name`, which is None if there is no such one."""
+    """The failure of a request for `name`. `operation` is None if no operation has that name."""
     if isinstance(error, TokenizerError):
         details = {key: _packable(value) for key, value in error.details.items()}
         return error._wire_kind, str(error), (error.kind, details)

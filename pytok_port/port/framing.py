@@ -61,6 +61,7 @@ class Channel:
         return size
 
     def _skip(self, size: int) -> bytes:
+        """Read past a frame in small blocks, and give the first, which has the request's id."""
         sizes = (min(_BUFFER_SIZE, size - done) for done in range(0, size, _BUFFER_SIZE))
         blocks = (_whole(self._source.read(block_size), block_size) for block_size in sizes)
         start = next(blocks, b"")

@@ -2,7 +2,7 @@
 
 1. The worker speaks first, with `[0, "hello", facts]`.
 2. A request is `[id, operation, arguments]`. Requests may be pipelined.
-3. Each gets one answer, in order: `[id, "ok", value]`, `[id, "error", [kind, message]]`, or
+3. Each gets one answer, in order: `[id, "ok", value]`, `[id, "error", [cause, message]]`, or
    `[id, "missing", digests]`. Training may send `[id, "progress", …]` before its answer.
 4. After "missing", the client `put`s those parts and repeats the request with the same id.
    Until then, the parts that it needs are not evicted.
@@ -27,6 +27,7 @@ from pytok_port.table_cache import TableFolder
 
 # Word caches grow with the text that passes, so their sizes are looked at again after this much.
 _BYTES_PER_TRIM = 1024 * 1024
+# The replies to light requests of fewer bytes than this share one packer.
 _SHORT_FRAME = 64 * 1024
 _LONGEST_COMPILED_REPLY = 1024**3
 # The most bytes that a request's array header and its id take.

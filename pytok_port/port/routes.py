@@ -17,7 +17,11 @@ ARGUMENT_COUNTS = dict.fromkeys((*_ON_TEXT, b"decode"), 3) | _STEPS
 
 
 def find_route(engine: Engine, operation: bytes, flag: bool) -> "kernels.Route":
-    """`flag` is the operation's third argument. A bare `Route` declines every request."""
+    """The route for an operation, or a bare `Route`, which declines every request.
+
+    `flag` is `add_special` for an operation on text, and `skip_special` for `decode`. Steps carry
+    their own.
+    """
     if operation == b"decode":
         return engine.pipeline.detokenizer.route(skip_special=flag)
     if operation in _STEPS:
@@ -52,7 +56,7 @@ def find_route(engine: Engine, operation: bytes, flag: bool) -> "kernels.Route":
 
 
 def _truncation(engine: Engine, layout: Layout) -> tuple[int, Window | None]:
-    """The most tokens that a text keeps, and a longer text's window unless it is refused."""
+    """The most tokens that a text keeps, and a longer text's window, or None to decline it."""
     truncation = engine.truncation
     if truncation is None or truncation.max_length < layout.reserved:
         return sys.maxsize, None

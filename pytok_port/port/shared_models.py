@@ -6,7 +6,7 @@ import msgpack
 
 from pytok_port.table_cache import UNSHARED, TableFolder, Tables
 
-# A smaller model is sent and built about as soon as its files would be found.
+# A smaller model is not shared, as sending and building it is about as quick as finding its files.
 _LEAST_SHARED = 256 * 1024
 # These are the items of a packed model after its version and options.
 _LARGE_ITEMS = ("tokens", "ids", "table")

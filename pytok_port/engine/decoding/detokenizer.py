@@ -1,4 +1,4 @@
-"""Ids to text."""
+"""Ids to text: looking up their tokens, skipping special ones, and running the decoder."""
 
 from array import array
 from collections.abc import Callable, Iterable
@@ -117,7 +117,10 @@ class Detokenizer:
 
     @property
     def runs_regex(self) -> bool:
-        """A regex can take any time, and the responder holds other replies back while it works."""
+        """Whether a step replaces by a regex, which can take any time.
+
+        Such a decoder gets no route, as the responder holds other replies back while it works.
+        """
         replacing = [step for step in self.decoder.steps() if isinstance(step, decoders.Replace)]
         return not all(step.pattern.literal for step in replacing)
 
@@ -127,7 +130,7 @@ class Detokenizer:
 
     @cached_property
     def step_cache(self) -> "kernels.StepCache":
-        """It is kept here, as the responder often drops its routes."""
+        """The results of stream steps. No route owns it, as the responder often drops those."""
         return kernels.StepCache()
 
     def _finish(self, joined: bytes) -> str:

@@ -10,7 +10,7 @@ from pytok_port.components.pre_tokenizers import PreTokenizer
 def markers_around(
     normalizer: Normalizer | None, pre_tokenizer: PreTokenizer | None, token: AddedToken
 ) -> tuple[str, str]:
-    """The markers for the spaces that encoding took from before the token and after it."""
+    """The text, such as "▁", for the spaces that encoding took before the token and after it."""
     if normalizer is None or not token.normalized or token.sentencepiece is not None:
         return "", ""
     before = _taken_before(normalizer, token.content)
@@ -20,7 +20,7 @@ def markers_around(
 
 
 def _taken_after(normalizer: Normalizer, content: str) -> str:
-    """Some .model files mark a word's end. An added token then matches the space after it too."""
+    """The "▁" that an added token also matches after it, if the .model file marks words' ends."""
     alone, followed = normalizer.normalize(content), normalizer.normalize(content + "x")
     return MARKER if alone.endswith((MARKER, " ")) and not followed.startswith(alone) else ""
 

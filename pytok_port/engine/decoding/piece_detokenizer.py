@@ -46,6 +46,7 @@ class PieceDetokenizer(Detokenizer):
     def decode(self, ids: bytes, *, skip_special: bool) -> str:
         if not kernels.ENABLED:
             return super().decode(ids, skip_special=skip_special)
+        # The decoder strips "▁" at the text's start, so Python decodes until the start is past.
         opening, at_start, done = b"", True, 0
         for token_id in memoryview(ids).cast("I"):
             done += 1

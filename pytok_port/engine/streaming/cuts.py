@@ -13,6 +13,7 @@ CONTEXT = 8
 
 
 def is_safe(pipeline: Pipeline, text: str, cut: int) -> bool:
+    """Whether no added token, normalizer rule or word can span the place before `text[cut]`."""
     start = max(cut - CONTEXT, 0)
     left, right = text[start:cut], text[cut : cut + CONTEXT]
     raw, normalized = pipeline.finders

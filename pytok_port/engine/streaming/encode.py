@@ -21,6 +21,7 @@ from pytok_port.errors import SpecialTokenError, TokenizerError
 from pytok_port.limits import check_limit
 
 _LAYOUT = struct.Struct("=QQQQd")
+# An advance tries only this many places, from the text's end, for a safe split point.
 _MOST_TRIES = 256
 
 
@@ -78,6 +79,7 @@ def _advance(
 
 
 def _needs_whole_text(engine: Engine) -> bool:
+    """Whether no id can be given before the end, as with dropout, truncation or left padding."""
     model = engine.pipeline.model
     random = not (model.repeatable or model.keeps_running_score)
     return (

@@ -57,15 +57,17 @@ class Workspace:
     tokens: Tokens
     # Any function may use `scratch` until it returns, if it calls no other that does.
     scratch: Buffer
+    # BPE writes a word as byte characters here, and a character with its affixes to `affixed`.
     byte_chars: Buffer
     affixed: Buffer
+    # BPE's merge windows and Unigram's trie windows go here, as they are used beside `scratch`.
     windows: Buffer
-    # This tells whether no added token follows the words in hand.
+    # Whether `words` come from the text's last segment, so that they need not wait for more words.
     is_last_part: cython.bint
     # This is the score of the text so far, for a model that keeps one.
     running_score: f64
     random_state: u64
-    # This is set if the workspace is not to be used again.
+    # This is set after a MemoryError, so that the workspace is freed and not used again.
     is_spent: cython.bint
     _work_until_check: isize
     _next_check: f64
@@ -114,7 +116,7 @@ class Workspace:
     @cython.final
     @cython.exceptval(-1)
     def release_large(self) -> cython.int:
-        """Give back what one large text took."""
+        """Free the buffers over `_KEPT_BYTES`, so that one large text doesn't pin its memory."""
         buffer: Buffer
         for buffer in self._buffers:
             if buffer.capacity > _KEPT_BYTES:

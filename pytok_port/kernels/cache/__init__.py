@@ -1,1 +1,1 @@
-"""The cache from words to tokens, and the cuts that make words repeat more often."""
+"""The cache from words to tokens, and the split points that make words repeat more often."""

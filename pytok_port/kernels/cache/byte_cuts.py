@@ -8,7 +8,8 @@ bit for each *tie*, which is a thing that forbids a split:
     a token has these two bytes,  │ a token has these two        │ a token that no merge makes
     but not both their characters │ characters; by their hash    │ starts or ends with this one
 
-The last is for `ignore_merges`, which would take such a piece for a whole word, and so that token.
+`chars` is for `ignore_merges`. A piece with such a token's text would be taken for a whole word and
+become that token, which merging the real word never gives.
 """
 
 import cython
@@ -44,7 +45,11 @@ _LONGEST_UNCUT = cython.declare(cython.const[isize], 8)
 
 
 def build_ties(model: BPE) -> memoryview:
-    """Each byte of UTF-8 must be a token of the model, and each merge's text its two halves'."""
+    """The table of ties.
+
+    The model must have a token for each byte of UTF-8, and each merge must make the token whose
+    text is its two tokens' texts joined.
+    """
     table: Table = Table(cython.sizeof(Ties))
     ties = cython.cast(p_Ties, table.data)
     vocabulary = model.vocabulary
@@ -77,7 +82,7 @@ def _tie(ties: p_Ties, token: p_u8, position: isize, size: isize) -> cython.void
 @cython.final
 @cython.cclass
 class CutBeyondAscii(PreTokenizerStep):
-    """Adds no pieces if the words are all ASCII."""
+    """Splits words at untied places. It adds no pieces for ASCII text, so the words are used."""
 
     _table: object
     _ties: p_Ties

@@ -8,6 +8,8 @@ too, in the text's order, with the same rounding:
 
 SentencePiece sets the sum back to zero once it passes `Model.reset_beyond`, which may be inside a
 word. A word that could reach that point goes to the model even if it is cached.
+
+Invariant: after each word, the running score is what it would be with no word cache.
 """
 
 import cython

@@ -71,7 +71,7 @@ from pytok_port.kernels.models.model import Model
 
 # In a batch's entry, this count means that the model has just put the tokens in the workspace.
 FROM_MODEL = cython.declare(cython.const[u8], 6)
-# The first table holds a whole batch at half its load.
+# A new cache has 2**11 slots, so one batch of new words fills at most half of them.
 _FIRST_BITS = cython.declare(cython.const[cython.int], 11)
 # A home slot is prefetched this many words before it is read, which covers the wait for memory.
 _FETCHED_AHEAD = cython.declare(cython.const[isize], 32)
@@ -135,7 +135,10 @@ class WordCache:
     @cython.nogil
     @cython.exceptval(NULL)
     def look_up(self, data: p_u8, words: p_Span, count: isize, work: Workspace) -> p_CacheEntry:
-        """The entries of up to `BATCH` words, valid until the next call. None is `UNCACHED`."""
+        """The entries of up to `BATCH` words, valid until the next call.
+
+        Each entry is inline, `SPILLED` or `FROM_MODEL`, and never `UNCACHED`.
+        """
         while 2 * (self._count + count) > 1 << self._bits or self.spills.size > _MOST_SPILLS:
             self._make_room()
         work.spend(words[count - 1].stop - words[0].start)
@@ -153,7 +156,10 @@ class WordCache:
     @cython.nogil
     @cython.exceptval(check=False)
     def _look_at_homes(self, data: p_u8, words: p_Span, count: isize) -> isize:
-        """Copy the entry in each word's home slot. List and count the words that it is not for."""
+        """Copy the entry in each word's home slot to the batch, and give the number of misses.
+
+        A word goes in `missed` if that slot has another word, or an entry that is not inline.
+        """
         keys: p_Key = self.batch.keys
         homes: pp_Slot = self.batch.homes
         entries: p_CacheEntry = self.batch.entries
@@ -339,6 +345,7 @@ class WordCache:
     @cython.nogil
     @cython.exceptval(check=False)
     def _make_room(self) -> cython.void:
+        """Double the table, or empty it if it or the spills are at their bound or memory is out."""
         may_grow: cython.bint = self._bits < _MOST_BITS and self.spills.size <= _MOST_SPILLS
         if not (may_grow and self._larger.try_table(slots_size(self._bits + 1))):
             memset(self._slots, 0, slots_size(self._bits))

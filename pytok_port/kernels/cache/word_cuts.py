@@ -1,13 +1,13 @@
 """Splitting long words where that can't change their tokens, so that the word cache has the pieces.
 
-Invariant: no token spans two characters that no token has side by side, so a word may be split
-between them. The table of neighbours is:
+Invariant: the pieces give the same tokens as the whole word. If no token has two characters side by
+side, no token can span the place between them, so it is a split point. The table of neighbours is:
 
     verdicts: a byte for each two bytes │ a bit for each known code point │ a bit for each pair
 
 The two bytes at a place settle most places, and only the verdict `_LOOK` needs the two characters.
-Unknown characters may fuse into one token, so one of the two must be known. A collision of hashes
-only loses a split point.
+Unknown characters may fuse into one token, so one of the two must be known. A pair's bit is chosen
+by its hash, and a collision only loses a split point.
 """
 
 import cython
@@ -73,7 +73,11 @@ def _note_neighbours(table: p_u8, left: u32, right: u32) -> cython.void:
 def build_neighbours(
     vocabulary: Vocabulary, hidden: set[int] | None, reads_spaces: cython.bint
 ) -> memoryview:
-    """A known character is a token that is not `hidden`. If that is None, all count as known."""
+    """The table of neighbours.
+
+    A character is known if it is a token whose id is not in `hidden`. If `hidden` is None, unknown
+    characters don't fuse, and all count as known.
+    """
     table: Table = Table(_VERDICTS_SIZE + _KNOWN_SIZE + (1 << (PAIR_BITS - 3)))
     verdicts, known = table.data, table.data + _VERDICTS_SIZE
     memset(known, 0xFF if hidden is None else 0, _KNOWN_SIZE)
@@ -112,7 +116,11 @@ def build_neighbours(
 @cython.final
 @cython.cclass
 class CutAnywhere(PreTokenizerStep):
-    """Splits wherever `CutAtMarkers` does, which a stream's running score needs, and further."""
+    """Splits words at every split point of the table of neighbours.
+
+    These include all the places where `CutAtMarkers` splits. An encode stream may resume at any of
+    those, and can set the running score only between two pieces.
+    """
 
     _table: object
     _verdicts: p_u8

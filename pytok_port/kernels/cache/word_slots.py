@@ -1,9 +1,14 @@
 """The word cache's hash table, from a word to its *entry*. A slot is half a cache line:
 
-    key, 16 bytes                        │ entry, 16 bytes
-    a short word │ zeros │ its size      │ id │ id │ id │ stop stop stop │ count, up to 3
-    a long word's hash │ ~its size       │ place │ count │ the word's place │ … │ SPILLED
-                                         │ …             │ the word's place │ … │ UNCACHED
+    key, 16 bytes
+      short word   │ its text, up to 15 bytes, then zeros             │ its size
+      long word    │ its hash, 8 bytes      │ ~(its size << 16), 8 bytes
+    entry, 16 bytes
+      inline       │ id            │ id    │ id           │ 3 stops │ count, up to 3
+      spilled      │ tokens' place │ count │ word's place │ unused  │ SPILLED
+      uncached     │ unused                │ word's place │ unused  │ UNCACHED
+
+Only a short word's entry can be inline, and only a long word's entry has the word's place.
 
 A *stop* is where a token ends in its word. What doesn't fit in a slot goes to the *spills*, a list
 of numbers that a *place* points into: a long word's text, and the ids and stops of many tokens.
@@ -54,7 +59,8 @@ LONGEST_WORD = cython.declare(cython.const[isize], 255)
 MOST_PROBES = cython.declare(cython.const[isize], 16)
 _SPREAD = cython.declare(cython.const[u64], 0x56E8FEB86659FD93)
 
-# For each size there are four numbers: two masks for a word's bytes, and the size in its place.
+# Each size of a short word has a row of four numbers: the masks of the word's bytes in the key's
+# two halves, the size as the key's last byte, and one unused.
 _key_masks = cython.declare(u64x64)
 
 

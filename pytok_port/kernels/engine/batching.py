@@ -2,7 +2,7 @@
 
 Added tokens can split a text into many short segments, as Gemma's line breaks do. The cache is
 quickest with many words at once, so short segments wait in a backlog, with the tokens between them.
-Invariant: a subclass gets cache entries and added tokens in the text's order all the same.
+Invariant: despite the backlog, a subclass gets cache entries and added tokens in the text's order.
 """
 
 import cython
@@ -17,7 +17,7 @@ from pytok_port.kernels.engine.collectors import Collector
 
 # Entries are taken this many at a time, so that what is made of them stays in the L1 cache.
 TAKEN_AT_ONCE = cython.declare(cython.const[isize], 128)
-# A segment of more bytes than this is not worth copying.
+# A segment of more bytes than this is looked up at once, as copying it to the backlog costs more.
 _LONGEST_WAITING = cython.declare(cython.const[isize], 2048)
 
 
@@ -26,6 +26,7 @@ class BatchingCollector(Collector):
     """A subclass takes added tokens and cache entries in the order of the text."""
 
     cache: WordCache
+    # The backlog is a copy of the waiting segments' text, with their words and pieces as its spans.
     text: Aligned
     words: Spans
     pieces: Spans

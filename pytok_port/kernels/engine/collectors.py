@@ -13,7 +13,7 @@ from pytok_port.kernels.base.workspace import Workspace
 
 @cython.cclass
 class Collector:
-    # These are the buffers that a large text makes large.
+    # The buffers that grow with the text. The lane frees those that a large text has left large.
     buffers: list[Buffer]
     # This tells whether `add_token` reads the token's text.
     reads_tokens: cython.bint

@@ -41,7 +41,7 @@ from pytok_port.kernels.stages.pre_tokenizers import PreTokenizerStep
 
 Packed: TypeAlias = "array[int]"
 
-# A shorter text is done sooner than the GIL would come back from another thread.
+# A shorter text keeps the GIL, as encoding it takes less time than getting the GIL back.
 _LEAST_WITHOUT_GIL = cython.declare(cython.const[isize], 512)
 _ONE_ID = array("I", [0])
 _MOST_IDLE_LANES = cython.declare(isize, min(os.cpu_count() or 1, 16))
@@ -88,6 +88,7 @@ class Encoder:
     _pre_tokenizer_steps: tuple[PreTokenizerStep, ...]
     _pre_tokenizer_count: isize
     _is_byte_level: cython.bint
+    # This splits the words into pieces for the word cache, without changing their tokens.
     _cut: PreTokenizerStep | None
     _needs_origins: cython.bint
     # Taking from a list and adding to it can't be interrupted, so the lanes need no lock.

@@ -35,6 +35,11 @@ def trim(
 def trim_in_place(
     run: p_RunView, original: p_u8, spares_prefix: cython.bint, leading: isize, spaces: CharSet
 ) -> cython.void:
+    """Trim the offsets of a run of the text `original`.
+
+    With `spares_prefix`, a token keeps a lone space at its start if it is among the first
+    `leading` tokens, or starts the text.
+    """
     ends, tokens = run[0].ends, run[0].texts
     for index in range(run[0].count):
         first: isize = ends[index - 1] if index else 0

@@ -47,7 +47,11 @@ def _texts_size(run: p_RunView) -> isize:
 @cython.nogil
 @cython.exceptval(check=False)
 def fits_narrow(run: p_RunView, text_size: isize) -> cython.bint:
-    """Word ids and ends only grow. Offsets may not, but they stay within the caller's text."""
+    """Whether a run can be written narrow.
+
+    Word ids and ends only grow, so the last of each decides. Offsets can go back, but they stay
+    within the caller's text, so they are checked only if that text is long.
+    """
     count = run[0].count
     if count and max(run[0].words[count - 1], run[0].ends[count - 1]) >= _NARROW_LIMIT:
         return False

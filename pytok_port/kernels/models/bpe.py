@@ -50,7 +50,10 @@ def _filter_bit(text: p_u8, size: isize) -> u64:
 
 
 def build_token_filter(vocabulary: Vocabulary, is_wanted: bool) -> memoryview:
-    """A bit for the hash of each byte-level token's raw bytes. A word without one is no token."""
+    """A bit for the hash of each byte-level token's raw bytes, or no bits unless `is_wanted`.
+
+    A word whose bit is clear is not a token, so `ignore_merges` need not look it up.
+    """
     table: Table = Table((1 << (_FILTER_BITS - 3)) * is_wanted)
     text: Bytes = Bytes()
     for entry in range(vocabulary.count if is_wanted else 0):
@@ -61,6 +64,7 @@ def build_token_filter(vocabulary: Vocabulary, is_wanted: bool) -> memoryview:
 
 
 def build_char_ids(vocabulary: Vocabulary, reads_spaces: bool) -> memoryview:
+    """The id of each character that is a token. With `reads_spaces`, a space has U+2581's id."""
     table: Table = Table(_CHARS_WITH_IDS * cython.sizeof(i32))
     char_ids = cython.cast(p_i32, memset(table.data, 0xFF, table.capacity))
     for entry in range(vocabulary.count):
@@ -101,7 +105,8 @@ class BPE(Model):
     _prefix: Bytes
     _suffix: Bytes
     _is_affixed: cython.bint
-    # These have each byte's fallback token, and the token of its byte character.
+    # For each byte, the id of its fallback token, such as <0x41>, and that of its byte character.
+    # A missing token has -1.
     _byte_ids: i32x256
     _alphabet_ids: i32x256
     _drops_unknown: cython.bint
@@ -197,6 +202,7 @@ class BPE(Model):
     @cython.nogil
     @cython.exceptval(-1)
     def _prefer_whole(self, word: p_NewWord, work: Workspace) -> cython.int:
+        """For `ignore_merges`: if the whole word is a token, put that in place of its tokens."""
         chars_size = _write_byte_chars(word, work)
         token_id = self.vocabulary.find(work.byte_chars.data, chars_size)
         if token_id >= 0:
@@ -268,7 +274,7 @@ class BPE(Model):
     @cython.nogil
     @cython.exceptval(-1)
     def _add_known_chars(self, text: p_u8, size: isize, tokens: Tokens) -> isize:
-        """The quick way for characters that are tokens. Gives the position of the first other."""
+        """Add the word's leading characters that are tokens, and give the position after them."""
         out, char_ids = tokens.end(size), self._char_ids
         position: isize = 0
         while position < size:

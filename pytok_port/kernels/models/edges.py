@@ -114,7 +114,10 @@ class EdgeFinder:
     @cython.nogil
     @cython.exceptval(check=False)
     def _read_chars(self, stream: p_EdgeStream, chars: p_Char) -> isize:
-        """Decode a window, and what its walks can reach beyond. Count the window's own."""
+        """Fill `chars` with a trie window, and then the characters that its walks can reach.
+
+        Returns the number of the window's own characters, with a `_WORD_END` after each word.
+        """
         word: p_NewWord = stream[0].word
         position: isize = stream[0].position
         count: isize = 0

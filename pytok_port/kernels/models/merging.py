@@ -67,8 +67,9 @@ from pytok_port.kernels.models.ranks import (
 )
 
 _POSITION_BITS = cython.declare(cython.const[cython.int], 8)
+# A word of more symbols gets a heap, as its positions would not fit in a key.
 _LONGEST_SCANNED = cython.declare(cython.const[isize], 254)
-# This is the key of `NO_RANK`. The greater keys never merge either.
+# The key of `NO_RANK` at position 0. A symbol whose key is this or greater has no merge.
 _NEVER = cython.declare(cython.const[i32], 0x3FFFFF00)
 _WINDOW = cython.declare(cython.const[isize], 4096)
 # The tokens near a merge window's end may change when more symbols follow, and are redone.
@@ -82,6 +83,7 @@ _WINDOW_KEPT = cython.declare(cython.const[isize], 3584)
 def _ask_rank(
     table: p_RankTable, word: p_MergingWord, left: isize, query: p_RankQuery
 ) -> cython.void:
+    """Prefetch the rank of the symbol at `left` with the next one, for `_take_ranks` to read."""
     symbols = word[0].symbols
     pair = pair_of(symbols[left].id, symbols[symbols[left].after].id)
     slot = rank_slot(table, pair)
@@ -244,7 +246,10 @@ class Merger:
     @cython.nogil
     @cython.exceptval(check=False)
     def _round(self, active: p_MergingWord, count: isize, queries: p_RankQuery) -> isize:
-        """Make one merge in each word, and ask for two ranks. Keep and count the words that did."""
+        """Make one merge in each word, and ask for the ranks of the two new pairs.
+
+        Words with no merge left are dropped from `active`. Returns the number that stay.
+        """
         table = self._ranks
         leasts = cython.declare(u32x256)
         kept: isize = 0
@@ -286,7 +291,12 @@ class Merger:
     @cython.nogil
     @cython.exceptval(-1)
     def _by_heap(self, tokens: p_Token, count: isize, work: Workspace) -> isize:
-        """Each merge takes one entry and adds at most two, so the heap stays under 2 * count."""
+        """Merge `count` symbols in place, and give the new count. The scratch memory is:
+
+            heap of `rank << 32 | position` │ ranks │ after │ before
+
+        Each merge takes one entry and adds at most two, so the heap stays under 2 * count.
+        """
         table = cython.address(self._ranks)
         place_size = 2 * cython.sizeof(u64) + 3 * cython.sizeof(u32)
         heap = cython.cast(p_u64, work.scratch.reserve(place_size * (count + 1)))
@@ -339,9 +349,10 @@ class Merger:
     def _by_windows(self, tokens: p_Token, count: isize, work: Workspace) -> isize:
         """Merge a long word one merge window of symbols at a time, so that the heap stays small.
 
-        Tokens are a word's result exactly if each two neighbours are the result of their own
-        symbols. So each window starts with the last token kept, and if that token comes out
-        again, the windows join. If it doesn't, which takes a contrived vocabulary, start over.
+        A list of tokens is a word's result exactly if merging the symbols of any two neighbours
+        gives those two tokens. So each window starts with the symbols of the last token kept, and
+        if that token comes out again, the windows join. If it doesn't, which takes a contrived
+        vocabulary, the whole word is merged with one heap.
         """
         window = cython.cast(
             p_Token, work.windows.reserve((_WINDOW + count) * cython.sizeof(Token))
@@ -375,5 +386,6 @@ class Merger:
     @cython.nogil
     @cython.exceptval(check=False)
     def _drops(self, work: Workspace) -> cython.bint:
+        """Whether dropout skips the next merge, by a random number of 53 bits."""
         work.random_state += GOLDEN
         return (mix(mix(work.random_state, 0), 0) >> 11) < self.dropout * 2.0**53

@@ -106,6 +106,7 @@ def rank_slot(table: p_RankTable, pair: u64) -> p_u64:
 @cython.nogil
 @cython.exceptval(check=False)
 def rank_in(slot: p_u64, pair: u64) -> u32:
+    """The pair's rank, or `NO_RANK`: any other pair in the slot leaves high bits after the XOR."""
     return min(slot[0] ^ pair << _RANK_BITS, NO_RANK)
 
 
@@ -198,6 +199,7 @@ def _place_all(table: p_RankTable, merges: p_Merge, count: isize) -> cython.bint
 def _place(
     table: p_RankTable, merges: p_Merge, chain: p_u32, head: u32, index: isize
 ) -> cython.bint:
+    """Put a bucket's pairs in free slots, by the first shift that works. False if none does."""
     bucket = table[0].buckets + index
     for shift in range(256):
         bucket[0] = shift << 8

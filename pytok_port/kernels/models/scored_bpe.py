@@ -1,6 +1,10 @@
 """SentencePiece's BPE, as `components.models.scored_bpe` defines it.
 
-The word's symbols are a linked list, and a heap has each pair whose joined text is a token.
+The word's symbols are a linked list, and a heap has each pair whose joined text is a token. Both
+are in the scratch memory:
+
+    a `Piece` for each byte, and one more │ heap of `rank << 32 | the left symbol's first byte`
+
 Invariant: every pair that can merge has a current entry on the heap. Stale entries are skipped.
 """
 
@@ -36,7 +40,8 @@ class ScoredBPE(Model):
     with the next one has that rank.
     """
 
-    # These have an i32 and a flag for each id.
+    # For each id: its rank as an i32, negative if the token never matches, and a byte that is set
+    # if the model's file marks the token as unused.
     _ranks: Bytes
     _unused: Bytes
     _byte_ids: i32x256
@@ -82,7 +87,10 @@ class ScoredBPE(Model):
     @cython.nogil
     @cython.exceptval(NULL)
     def _merged(self, word: p_NewWord, work: Workspace) -> p_Piece:
-        """Each merge takes one entry and adds at most two, so the heap stays under 2 * size."""
+        """Make all of a word's merges, and give its pieces.
+
+        Each merge takes one entry and adds at most two, so the heap stays under 2 * size.
+        """
         size = cython.cast(isize, word[0].size)
         memory = work.scratch.reserve((size + 1) * (cython.sizeof(Piece) + 2 * cython.sizeof(u64)))
         pieces = cython.cast(p_Piece, memory)

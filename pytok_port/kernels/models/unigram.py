@@ -89,9 +89,9 @@ def build_first_chars(vocabulary: Vocabulary) -> memoryview:
 class Unigram(Model):
     """With `reset_beyond`, sums are float32, and go on from word to word in the running score.
 
-    Rounding then depends on the text before a word. A sum of n pieces is off by at most n/2
-    steps, so two sums are off by n steps against each other, both now and when the word comes
-    again. A word may be cached if each of its choices was won by more than that.
+    Rounding then depends on the text before a word. A sum of n pieces is off by at most n/2 times
+    `_COARSEST_STEP`, so the gap between two paths is off by n times that, both now and when the
+    word comes again. A word may be cached if each of its choices won by more than both together.
     """
 
     _trie: Trie
@@ -159,7 +159,7 @@ class Unigram(Model):
     @cython.nogil
     @cython.exceptval(-1)
     def _add_unknown(self, word: p_NewWord, work: Workspace) -> cython.int:
-        """Such a word has only one path, so it needs no trie and no search."""
+        """Add the tokens of a word that `is_unknown`. It has one path, so it needs no search."""
         text, size = word[0].text, cython.cast(isize, word[0].size)
         self.require_unknown()
         work.spend(size)
@@ -259,6 +259,7 @@ class Unigram(Model):
     @cython.nogil
     @cython.exceptval(check=False)
     def _reset(self, best: p_Path, start: isize, size: isize) -> cython.void:
+        """Set the score at `start` to zero, and shift the paths that end after it to match."""
         offset = best[start].score
         for position in range(start, min(start + self._trie.longest, size) + 1):
             best[position].score = cython.cast(cython.float, best[position].score - offset)

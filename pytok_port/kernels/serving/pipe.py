@@ -69,6 +69,7 @@ class Pipe:
     _input: Bytes
     _start: isize
     _replies: Bytes
+    # Whether the last read got its input within `_EAGER_SECONDS`, so that the next one polls first.
     _is_busy: cython.bint
 
     def __init__(self, source: cython.int, sink: cython.int) -> None:

@@ -46,7 +46,7 @@ class Route:
 
 @cython.cclass
 class _TextRoute(Route):
-    """A route whose input is a text. One of up to `room` tokens needs no truncation."""
+    """A route whose input is a text. A text of up to `room` tokens needs no truncation."""
 
     encoder: Encoder
     room: isize
@@ -136,7 +136,7 @@ class EncodeRoute(_TextRoute):
         └──────── before ───────────┘                └────────────────── after ─────────────────┘
 
     A text over `room` gets `after_truncated`, which has a window, in place of `after`. If that is
-    empty, such a text is declined. `trims` has the arguments `spares_prefix` and `leads` of
+    empty, such a text is declined. `trims` has the arguments `spares_prefix` and `leading` of
     `trim_in_place`, for each post-processor that trims offsets.
     """
 

@@ -123,6 +123,7 @@ def take_bin_size(reader: p_Reader) -> i64:
 @cython.nogil
 @cython.exceptval(check=False)
 def take_bool(reader: p_Reader) -> cython.bint:
+    # A `least` of 3 admits no tag that is followed by a number.
     return _take_number(reader, _FALSE, 2, 0, 3) == _TRUE - _FALSE
 
 

@@ -36,6 +36,7 @@ from cython.cimports.pytok_port.kernels.vectors import ByteSet, add_to_set, find
 from pytok_port.kernels.base.buffers import Buffer, Spans
 from pytok_port.kernels.base.workspace import Workspace
 
+# A scanner whose table of two-character moves would be larger takes one character at a time.
 _MOST_DOUBLE_MOVES = cython.declare(cython.const[isize], 1 << 17)
 
 
@@ -68,8 +69,8 @@ class Scanner(Matcher):
     A move that ends one match also starts the next, and says how many bounds (0, 1 or 2) fall
     at its character. The loop writes two bounds every time and keeps that many, so it has no
     branch on where words end, which no processor can predict. Each move waits for the load of the
-    one before, so ASCII goes two characters to a move. An attempt that gets stuck, which a move
-    to state 0 says, is run again to find where it last matched.
+    one before, so ASCII goes two characters to a move. A move to the state `DEAD` means that the
+    attempt is stuck. That attempt is run again to find where it last matched.
 
     What a stuck attempt read past its match is read again by the next, so `a*b` on "aaa…" would
     take quadratic time. Once that has cost as much as `_find_backwards` does, that takes over.
@@ -129,9 +130,10 @@ class Scanner(Matcher):
                 add_to_set(
                     cython.address(self._leads), cython.cast(p_u8, cython.address(encoded))[0]
                 )
-        # Characters of four bytes are too rare to be worth a look.
+        # Characters of four bytes are rare, so all of them count as possible starts, unchecked.
         for lead in range(0xF0, 0xF5):
             add_to_set(cython.address(self._leads), lead)
+        # A pattern that can't start at "e" is taken to match rarely, as it skips most letters.
         self._is_sparse = not self._leads.has[ord("e")]
 
     @cython.cfunc
@@ -170,6 +172,7 @@ class Scanner(Matcher):
         last_double = stop - 1 if doubles else 0
         position = start
         state: isize = START
+        # The bytes that may be read again before `_find_backwards` would have been cheaper.
         spare_bytes: isize = states * (stop - start)
         while True:
             while position < last_double and (data[position] | data[position + 1]) < 0x80:
@@ -258,7 +261,7 @@ class Scanner(Matcher):
     def _find_backwards(
         self, data: p_u8, start: isize, stop: isize, out: p_u32, work: Workspace
     ) -> p_u32:
-        """Write the matches' bounds at `out` and give its end, in one move a state and character.
+        """Write the matches' bounds at `out`, and give the new end. The time is states * bytes.
 
         From the last character to the first, `ends[state]` is where an attempt that is in that
         state here would last match, or 0. It follows from the same row of the next character.
@@ -295,6 +298,8 @@ class Scanner(Matcher):
 @cython.final
 @cython.cclass
 class Callback(Matcher):
+    """Matches a pattern that has no automaton, by a Python function that gives packed `Span`s."""
+
     _packed_spans: Callable[[bytes], bytes]
 
     def __init__(self, packed_spans: Callable[[bytes], bytes]) -> None:

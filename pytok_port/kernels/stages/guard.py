@@ -17,6 +17,7 @@ from cython.cimports.pytok_port.kernels.native import bytes_of, i64, isize, p_u8
 class Guard:
     """A guard counts what it admits, so it serves only one text, and one thread."""
 
+    # Whether the search goes on inside a refused match, as a trusted token may start there.
     looks_inside: cython.bint
     _has_refused: cython.bint
     _admitted: isize

@@ -62,7 +62,8 @@ from pytok_port.kernels.stages.automaton import Scanner
 from pytok_port.kernels.stages.pre_tokenizers import PreTokenizerStep
 
 _BLOCK = cython.declare(cython.const[isize], 64)
-# The automaton splits this many bytes sooner than the masks do. Earlier steps can leave many such.
+# With at most this many bytes left in a word, the automaton is quicker than building the masks.
+# An earlier step of the pre-tokenizer can leave many words that short.
 _MOST_WITHOUT_MASKS = cython.declare(cython.const[isize], 8)
 
 

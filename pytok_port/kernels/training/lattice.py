@@ -66,6 +66,7 @@ class Lattice:
         return edges.size
 
     def expected(self, words: list[bytes], weights: list[int]) -> list[float]:
+        """How often each piece is used, over all splits of the words by their likelihood."""
         scores, totals = cython.cast(p_f64, bytes_of(self._scores)), Buffer()
         expected = cython.cast(p_f64, totals.zeroed(len(self._scores)))
         for word_index in range(len(words)):
@@ -89,6 +90,7 @@ class Lattice:
         return [expected[index] for index in range(self._unknown)]
 
     def best(self, word: bytes, whole: cython.bint) -> tuple[float, list[int]]:
+        """The best split's score and pieces, last first. Unless `whole`, it has two or more."""
         count, size = self._find_edges(word), len(word)
         edges, scores = (
             self._edges.items(),

@@ -1,5 +1,7 @@
 """What a client can ask for. Each public method of a group is an operation of docs/protocol.md.
 
+A group's helpers and constants must start with an underscore, or they become operations too.
+
 A worker's start waits for the imports at the top of these modules, so they are only those that
 encoding and decoding need. Any other operation imports its own modules when it is first called.
 """

@@ -144,7 +144,7 @@ class ChatOperations(Group):
         from pytok_port import chat
 
         if not reports:
-            # A client that can't be told of losses gets the prompts that it has always got.
+            # This client can't be told of losses, so by default its messages are not adapted.
             options = {"adapt": False, "on_loss": "ignore"} | options
         config = _chat_config(tokens, templates)
         return chat.Conversation(self._engine(key), config, messages, options, indices)
