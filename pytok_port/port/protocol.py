@@ -53,6 +53,10 @@ _LIGHT = {
     "chat_encode",
     "chat_count",
     "chat_fit",
+    "stop_ids",
+    "reply_start",
+    "reply_step",
+    "reply_finish",
     "id_to_token",
     "token_to_id",
 }

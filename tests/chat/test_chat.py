@@ -273,6 +273,16 @@ def test_a_prompt_is_not_truncated_or_padded_or_given_a_second_start(bert):
         (HI, {"variables": {"messages": []}}, "messages is an option or argument of its own"),
         ([{("a",): 1}], {}, "a key: expected a string or a number"),
         ([], {}, "at least one"),
+        (
+            [HI[0] | {"draft": "So"}],
+            {"continue_final_message": "draft", "jinja": "{{ messages[0].content }}"},
+            "doesn't use 'draft'",
+        ),
+        (
+            HI,
+            {"continue_final_message": True, "jinja": "{{ messages[0].content[:2] }}"},
+            "leaves out or changes the last message",
+        ),
         ("Hi", {}, "messages: expected a list"),
         ([*HI, "Hi"], {}, r"messages\[1\]: expected an object"),
         ([{"content": b"\xff"}], {}, r"messages\[0\]: text is not valid UTF-8"),
@@ -288,6 +298,17 @@ def test_a_mask_needs_a_template_that_marks_the_assistant(tokenizer, bert):
         Chat(tokenizer).encode_with_mask(HI, template="plain")
     with pytest.raises(TokenizerError, match="has no chat template; load it"):
         Chat(bert).render(HI)
+
+
+def test_a_mask_of_a_continued_message_is_refused(tokenizer):
+    jinja = "{% generation %}{{ messages[0].content }}{% endgeneration %}"
+    with pytest.raises(TokenizerError, match="can't be used with the assistant's mask"):
+        Chat(tokenizer).encode_with_mask(HI, jinja=jinja, continue_final_message=True)
+
+
+def test_a_budget_must_be_an_integer(tokenizer):
+    with pytest.raises(TokenizerError, match="max_tokens: expected"):
+        Chat(tokenizer).fit(HI, max_tokens="90", template="plain")
 
 
 def test_a_worker_imports_jinja2_only_for_a_chat():

@@ -294,3 +294,37 @@ def test_a_reply_goes_back_into_a_template_that_refuses_text_beside_a_reasoned_c
     message = chat.parse("<|over|><|from|>assistant".join(sections)).message
     prompt = chat.render([*QUESTION, message], on_loss="error")
     assert [text in prompt for text in ("Hm", "Ok", "tools.now")] == [True] * 3
+
+
+def test_tags_may_nest_only_to_the_depth_of_json():
+    def reasons(depth):
+        tags = [f"k{number}" for number in range(depth)]
+        opening = "".join(f"<|x|><{tag}>" for tag in tags)
+        closing = "".join(f"<|x|></{tag}>" for tag in reversed(tags))
+        return summary(parse("nested", f"<act>tide{opening}1{closing}</act>", tools=None))[3]
+
+    assert (reasons(literals.MOST_DEPTH - 2), reasons(literals.MOST_DEPTH + 2)) == ([], ["syntax"])
+
+
+def test_a_value_that_only_starts_like_a_literal_stays_text():
+    reply = parse("tags", "<act><run=log><set=note>[1] and more</set></run></act>", tools=None)
+    assert summary(reply)[2] == [("log", {"note": "[1] and more"})]
+
+
+def test_an_unknown_name_outside_the_calls_tag_does_not_swallow_the_next_call():
+    prose = "Write <run=sample><set=key>a value."
+    assert summary(parse("tags", f"{prose}<act>{RUN}</act>")) == (prose, None, [TIDE], [])
+
+
+def test_json_with_a_tools_name_and_other_keys_is_no_call():
+    text = '{"name": "tide", "height": 3, "parameters": {"port": "Oban"}}'
+    assert summary(parse("bare", text)) == (text, None, [], [])
+
+
+def test_json_is_no_call_if_a_later_piece_goes_on_to_talk_about_it():
+    text = '{"name": "tide", "parameters": {"port": "Oban"}}'
+    parser = ReplyParser(tokenizer_for(TEMPLATES["bare"]), tools=TOOLS)
+    parser.feed(text)
+    parser.feed(" is how you call it.")
+    _done, reply = parser.finish()[-1]
+    assert summary(reply) == (f"{text} is how you call it.", None, [], [])

@@ -190,3 +190,14 @@ atexit.register(lambda: print(len(tokenizer.encode_batch(["a" * 200_000] * 3))))
 
 def test_a_batch_is_encoded_when_no_thread_can_start():
     assert subprocess.check_output([sys.executable, "-c", AT_EXIT], text=True) == "3\n"
+
+
+@pytest.mark.usefixtures("four_cores")
+def test_a_generator_may_reuse_one_list_for_its_pairs():
+    def pairs():
+        pair = ["a", ""]
+        for word in ("a", "b", "<s>"):
+            pair[1] = word
+            yield pair
+
+    assert [each.ids for each in Tokenizer(WORDS).encode_batch(pairs())] == [[1, 1], [1, 0], [1, 2]]

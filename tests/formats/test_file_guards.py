@@ -4,6 +4,7 @@ import base64
 import json
 
 import pytest
+from support.folders import CONFIG, SMALL, read
 from support.gguf_files import byte_level, gguf
 from support.small_models import LETTERS
 from support.text_files import write
@@ -90,3 +91,22 @@ def test_options_for_one_file_are_refused_for_a_folder(tmp_path, options):
 )
 def test_a_configs_length_is_a_limit_only_if_it_is_positive_and_fits_32_bits(stated, length):
     assert ConfigFile(Source(b'{"length": %d}' % stated)).length("length") == length
+
+
+def test_an_unknown_format_is_refused():
+    with pytest.raises(TokenizerError, match="unsupported tokenizer format 'json'"):
+        Tokenizer.from_buffer(json.dumps(LETTERS), format="json")
+
+
+def test_a_chat_template_of_another_type_is_refused():
+    with pytest.raises(TokenizerError, match="chat_template: expected a string, or a list"):
+        read(SMALL | {CONFIG: {"chat_template": 7}})
+
+
+@pytest.mark.parametrize("token", [" ", "\r", "\n"])
+def test_merges_that_a_line_cannot_hold_are_not_written(tmp_path, token):
+    vocab = {"a": 0, token: 1, f"a{token}": 2}
+    tokenizer = Tokenizer({"type": "BPE", "vocab": vocab, "merges": [["a", token]]})
+    with pytest.raises(TokenizerError, match=r"merges\.txt"):
+        tokenizer.save_model(tmp_path)
+    assert list(tmp_path.iterdir()) == []

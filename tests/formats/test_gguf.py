@@ -251,6 +251,11 @@ def test_the_number_of_keys_is_capped_even_if_the_file_could_hold_more():
         engine_of(header(keys=2**16 + 1), FORTY_GB)
 
 
+def test_more_keys_than_the_file_can_hold_are_refused_at_the_header():
+    with pytest.raises(TokenizerError, match="claims 1000 keys"):
+        engine_of(header(keys=1000), 2000)
+
+
 ONE_KEY = header(keys=1) + struct.pack("<Q", 1) + b"k"
 
 

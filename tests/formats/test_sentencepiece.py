@@ -12,6 +12,7 @@ import sentencepiece
 import tokenizers
 from huggingface_hub import hf_hub_download
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from support import folders
 
 from pytok_port import DecodeStream, EncodeStream, Tokenizer, TokenizerError, kernels
 
@@ -272,6 +273,30 @@ def test_what_cannot_be_matched_is_refused_by_name(change, message):
     model.MergeFrom(ModelProto(**change))
     with pytest.raises(TokenizerError, match=message):
         Tokenizer.from_buffer(model.SerializeToString(), format="sentencepiece_model")
+
+
+def test_a_file_that_is_cut_between_two_pieces_is_refused():
+    pieces_alone = ModelProto(pieces=small_model().pieces[:20]).SerializeToString()
+    with pytest.raises(TokenizerError, match="cut off"):
+        Tokenizer.from_buffer(pieces_alone, format="sentencepiece_model")
+
+
+def test_a_piece_of_an_unknown_type_is_refused():
+    # This appends one more piece, whose text is "Z" and whose type is 9.
+    data = small_model().SerializeToString() + b"\x0a\x05\x0a\x01Z\x18\x09"
+    with pytest.raises(TokenizerError, match="the piece type 9 is unsupported"):
+        Tokenizer.from_buffer(data, format="sentencepiece_model")
+
+
+@pytest.mark.parametrize(
+    ("model_type", "extra_ids", "message"),
+    [("bpe", 2, "needs a Unigram model, not BPE"), ("unigram", 2**31, "extra_ids.*max_token_id")],
+)
+def test_a_t5_folder_is_checked_before_it_is_built(model_type, extra_ids, message):
+    config = {"tokenizer_class": "T5Tokenizer", "extra_ids": extra_ids}
+    model = small_model(model_type=model_type).SerializeToString()
+    with pytest.raises(TokenizerError, match=message):
+        folders.read({"spiece.model": model, folders.CONFIG: config})
 
 
 def test_a_unigram_with_no_negative_score_is_refused():

@@ -2,11 +2,13 @@
 
 import gc
 import hashlib
+import json
 from array import array
 
 import msgpack
 import pytest
-from support.sessions import MODEL, Client
+from support.reply_templates import TEMPLATES, tokenizer_for
+from support.sessions import MODEL, Client, key_of
 
 from pytok_port import LimitError, Limits
 from pytok_port.port import failures
@@ -218,3 +220,17 @@ def test_max_text_bytes_cannot_be_set_beyond_what_positions_can_hold():
     assert Limits(max_text_bytes=2**30).max_text_bytes == 2**30
     with pytest.raises(LimitError, match="at most 1073741824"):
         Limits(max_text_bytes=2**30 + 1)
+
+
+def test_a_replys_steps_keep_the_cache_untrimmed_and_obey_max_result_bytes(monkeypatch):
+    client = Client(max_result_bytes=5000)
+    key = key_of(client, json.loads(tokenizer_for(TEMPLATES["object"]).to_json()))
+    trims = []
+    monkeypatch.setattr(type(client.session._cache), "trim", trims.append)
+    chat = ({"eos": "</s>"}, {"default": TEMPLATES["object"].encode()}, None, {})
+    _, (plan, state, _) = client.call("reply_start", key, *chat, [], None, False)
+    assert client.call("reply_step", key, plan, state, b"a " * 500, False)[0] == "ok"
+    assert client.call("reply_finish", key, plan, state, b"a", False, None)[0] == "ok"
+    assert trims == []
+    status, (cause, _) = client.call("reply_step", key, plan, state, b"a " * 5000, False)
+    assert (status, cause) == ("error", "limit")

@@ -99,7 +99,8 @@ def _slices(inputs: Iterable[Input], cores: int) -> Iterator[tuple[list[Input], 
     items: list[Input] = []
     size = 0
     for item in inputs:
-        items.append(item)
+        # A generator may fill the same list again for its next pair.
+        items.append(tuple(item) if isinstance(item, list) else item)
         if isinstance(item, (str, bytes)):
             size += len(item)
         elif isinstance(item, (list, tuple)):
