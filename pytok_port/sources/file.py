@@ -33,7 +33,10 @@ class Source:
         except FileNotFoundError as error:
             raise MissingFileError(error.errno, error.strerror, error.filename) from None
         check_limit(limits, "max_file_bytes", size, f"the size of {os.fspath(path)}")
-        return Source(Path(path).read_bytes(), os.fspath(path))
+        # A pipe or a device has no size, and may never end.
+        with Path(path).open("rb") as file:
+            data = file.read(-1 if size else limits.max_file_bytes + 1)
+        return Source.of(data, os.fspath(path), limits)
 
     @staticmethod
     def of(data: bytes, name: str | None, limits: Limits) -> "Source":

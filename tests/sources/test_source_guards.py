@@ -1,10 +1,12 @@
 """What reading, writing and downloading a file refuse, one check at a time."""
 
+from pathlib import Path
+
 import pytest
 from huggingface_hub import constants
 from support.hub import answering
 
-from pytok_port import Limits, Tokenizer, TokenizerError
+from pytok_port import LimitError, Limits, Tokenizer, TokenizerError
 from pytok_port.sources import hub as hub_source
 from pytok_port.sources import policy, web
 from pytok_port.sources.file import Source, write_atomically
@@ -22,6 +24,19 @@ from pytok_port.sources.hub.remote import Remote
 def test_a_text_file_that_is_something_else_is_not_read_as_lines(data, message):
     with pytest.raises(TokenizerError, match=message):
         list(Source(data).lines())
+
+
+def test_a_device_is_read_only_up_to_max_file_bytes():
+    with pytest.raises(LimitError, match="max_file_bytes"):
+        Tokenizer.from_file("/dev/zero", limits=Limits(max_file_bytes=1000))
+
+
+def test_a_file_over_max_file_bytes_is_refused_by_its_size_and_not_read(tmp_path, monkeypatch):
+    (path := tmp_path / "file").write_bytes(bytes(1000))
+    assert len(Source.read(path, Limits(max_file_bytes=1000)).data) == 1000
+    monkeypatch.setattr(Path, "open", None)
+    with pytest.raises(LimitError, match="max_file_bytes"):
+        Source.read(path, Limits(max_file_bytes=999))
 
 
 def test_a_write_that_fails_leaves_no_draft(tmp_path):
