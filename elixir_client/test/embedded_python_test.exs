@@ -46,12 +46,26 @@ defmodule Pytok.EmbeddedPythonTest do
     path = Path.join(folder, "commands")
     File.mkdir!(path)
     for name <- @commands, do: File.ln_s!(System.find_executable(name), Path.join(path, name))
-    %{folder: folder, app: app, release: release, path: path}
+    %{folder: folder, app: app, release: release, path: path, openssl: copy_openssl(folder)}
+  end
+
+  # A release needs the OpenSSL that its Erlang was built with, and conda's is not the system's.
+  defp copy_openssl(folder) do
+    :crypto.info_lib()
+    [library] = Regex.run(~r"/\S+/libcrypto\.so\.\d+", File.read!("/proc/self/maps")) || [nil]
+    File.mkdir!(copies = Path.join(folder, "openssl"))
+    if library, do: File.cp!(library, Path.join(copies, Path.basename(library)))
+    copies
   end
 
   # Runs code in the release, with no Python on the PATH and no HOME.
-  defp eval!(%{release: release, path: path}, code, options) do
-    env = [{"PATH", path}, {"LANG", "C.UTF-8"} | options[:env] || []]
+  defp eval!(%{release: release, path: path, openssl: openssl}, code, options) do
+    env = [
+      {"PATH", path},
+      {"LANG", "C.UTF-8"},
+      {"LD_LIBRARY_PATH", openssl} | options[:env] || []
+    ]
+
     start = ["env", "-i" | for({name, value} <- env, do: "#{name}=#{value}")]
     code = "{:ok, _} = Application.ensure_all_started(:tokenizers)\n" <> code
     [command | args] = (options[:as] || []) ++ start ++ ["#{release}/bin/shop", "eval", code]
