@@ -13,8 +13,8 @@ prepare() {
   cp -r pytok_port setup.py pyproject.toml MANIFEST.in README.md LICENSE "$work/source"
   rm -f "$work"/source/pytok_port/kernels/*.so
   cp -r tests docs README.md LICENSE priv pyproject.toml setup.py "$work"
-  # That one tests the checkout, whatever is installed.
-  rm "$work/tests/project/test_distributions.py"
+  # These test the checkout, whatever is installed.
+  rm "$work/tests/project/test_distributions.py" "$work/tests/project/test_docs_and_source.py"
   "$1" -m venv "$work/venv"
 }
 
