@@ -105,8 +105,7 @@ class GuardedEncoder:
 
     def finished(self, text: bytes, run: bytes, guard: "kernels.Guard") -> bytes:
         """What `encode` gives, from the run that the pipeline's encoder made with that guard."""
-        is_final = not (guard.was_bypassed(Run(run).ids.tobytes()) or guard.has_refused)
-        return run if is_final else self.encode(text)
+        return self.encode(text) if self._was_bypassed(text, Run(run).ids, guard) else run
 
     def _guarded(
         self, text: bytes, run: Callable[[Any, Any], T], ids_of: Callable[[T], "memoryview[int]"]
@@ -114,12 +113,18 @@ class GuardedEncoder:
         """Call `run` with an encoder and a guard."""
         control = self._control
         result = run(control.pipeline.encoder, guard := self.new_guard())
-        bypassed = guard.was_bypassed(ids_of(result).tobytes())
-        if self._strict and (bypassed or guard.has_refused):
-            self._refuse_first(text)
-        if bypassed:
+        if self._was_bypassed(text, ids_of(result), guard):
             return run(control.without_tokens.encoder, self.new_guard())
         return result
+
+    def _was_bypassed(
+        self, text: bytes, ids: "memoryview[int]", guard: "Guard | kernels.Guard"
+    ) -> bool:
+        """Whether the model made a control token. If `strict`, any that is untrusted raises."""
+        bypassed = guard.was_bypassed(ids.tobytes())
+        if self._strict and (bypassed or guard.has_refused):
+            self._refuse_first(text)
+        return bypassed
 
     def _refuse_first(self, text: bytes) -> None:
         """Raise for the first control token that the text would give, if it gives any."""

@@ -93,6 +93,14 @@ def test_a_text_that_fails_in_a_helper_raises_in_the_caller():
 
 
 @pytest.mark.usefixtures("four_cores", "eager_helpers")
+def test_a_special_token_that_a_helper_meets_is_an_error_if_asked(bert):
+    texts = ["a " * 400] * 9
+    texts[4] += "[SEP]"
+    with pytest.raises(TokenizerError, match="the input at index 4"):
+        bert.encode_batch(texts, special_tokens="error")
+
+
+@pytest.mark.usefixtures("four_cores", "eager_helpers")
 def test_a_helper_lets_no_model_make_a_control_token_from_text():
     tokenizer = Tokenizer(WORDS, added_tokens=[{"content": "<s>", "special": True}])
     encodings = tokenizer.encode_batch(["b" * 2000, "<s>", "a"], special_tokens="text")
