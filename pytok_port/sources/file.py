@@ -18,6 +18,8 @@ PathLike = str | os.PathLike[str]
 # What is left of JSON that is cut off: an open string, or the start of a value such as `fals`.
 _UNFINISHED_VALUE = re.compile(r'"(?:[^"\\]|\\.)*+\\?|[\w.+\\-]{0,6}\s*')
 
+_BLOCK_BYTES = 1024 * 1024
+
 
 @dataclass(frozen=True)
 class Source:
@@ -34,9 +36,12 @@ class Source:
             raise MissingFileError(error.errno, error.strerror, error.filename) from None
         check_limit(limits, "max_file_bytes", size, f"the size of {os.fspath(path)}")
         # A pipe or a device has no size, and may never end.
+        blocks, total = [], 0
         with Path(path).open("rb") as file:
-            data = file.read(-1 if size else limits.max_file_bytes + 1)
-        return Source.of(data, os.fspath(path), limits)
+            while total <= limits.max_file_bytes and (block := file.read(size or _BLOCK_BYTES)):
+                blocks.append(block)
+                total += len(block)
+        return Source.of(b"".join(blocks), os.fspath(path), limits)
 
     @staticmethod
     def of(data: bytes, name: str | None, limits: Limits) -> "Source":

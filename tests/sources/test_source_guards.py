@@ -31,6 +31,10 @@ def test_a_device_is_read_only_up_to_max_file_bytes():
         Tokenizer.from_file("/dev/zero", limits=Limits(max_file_bytes=1000))
 
 
+def test_a_high_max_file_bytes_takes_no_memory_for_a_device():
+    assert Source.read("/dev/null", Limits(max_file_bytes=2**50)).data == b""
+
+
 def test_a_file_over_max_file_bytes_is_refused_by_its_size_and_not_read(tmp_path, monkeypatch):
     (path := tmp_path / "file").write_bytes(bytes(1000))
     assert len(Source.read(path, Limits(max_file_bytes=1000)).data) == 1000
