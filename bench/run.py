@@ -63,9 +63,9 @@ _PUBLISHED = [
 
 def _locate(name: str) -> Path:
     """A tokenizer.json. A file of another format is converted, as the peers read only that one."""
-    path = Path(name if Path(name).exists() else hf_hub_download(name, "tokenizer.json")).resolve()
+    path = Path(name if Path(name).exists() else hf_hub_download(name, "tokenizer.json"))
     if path.suffix == ".json" and "model" in json.loads(path.read_bytes()):
-        return path
+        return path.resolve()
     ENVIRONMENTS.mkdir(parents=True, exist_ok=True)
     converted = ENVIRONMENTS / f"{path.stem}.tokenizer.json"
     Tokenizer.from_file(path).save(converted)
